@@ -1,0 +1,1 @@
+//! Files, to a vocabulary and a stream of tokens.

@@ -1,0 +1,1 @@
+//! Scores embeddings on analogies and word similarity.

@@ -1,0 +1,86 @@
+//! One `key = value`, checked, with the place where it was written.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use toml::Value;
+
+use super::keys::{KEYS, Key};
+
+/// A fault in a spec, a site file or a command line. Nothing has been started.
+#[derive(Debug)]
+pub struct SpecError(pub String);
+
+impl fmt::Display for SpecError {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for SpecError {}
+
+/// `file:line`, or the command-line option.
+#[derive(Clone, Debug)]
+pub struct Origin(Arc<str>);
+
+impl Origin {
+    pub fn new(place: impl fmt::Display) -> Self {
+        Self(place.to_string().into())
+    }
+
+    pub fn error(&self, message: impl fmt::Display) -> SpecError {
+        SpecError(format!("{}: {message}", self.0))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Assignment {
+    pub key: &'static Key,
+    /// In canonical form.
+    pub value: Value,
+    pub origin: Origin,
+}
+
+impl Assignment {
+    pub fn new(name: &str, written: &Value, folder: &Path, origin: Origin) -> Result<Self, SpecError> {
+        let key = known_key(name, &origin)?;
+        match key.form.canonical(written, folder) {
+            Some(value) => Ok(Self { key, value, origin }),
+            None => Err(origin.error(format!("{name} = {written} is not valid: use {}", key.form.accepts()))),
+        }
+    }
+
+    /// From a command line, where text needs no quotes and paths are relative to the working folder.
+    pub fn typed(name: &str, text: &str, origin: Origin) -> Result<Self, SpecError> {
+        let textual = known_key(name, &origin)?.form.is_textual();
+        let value = text.parse().ok().filter(|value: &Value| !textual || value.is_str() || value.is_array());
+        Self::new(name, &value.unwrap_or_else(|| text.into()), Path::new("."), origin)
+    }
+}
+
+pub(super) fn known_key(name: &str, origin: &Origin) -> Result<&'static Key, SpecError> {
+    Key::named(name).ok_or_else(|| unknown_key(name, KEYS.iter().map(|key| key.name), origin))
+}
+
+/// Suggests the nearest of `known`, also for a right name in the wrong table.
+pub fn unknown_key<'a>(name: &str, known: impl IntoIterator<Item = &'a str>, origin: &Origin) -> SpecError {
+    let last = |name: &str| name.rsplit('.').next().unwrap_or_default().to_lowercase().replace('-', "_");
+    let meant = match last(name).as_str() {
+        // What pWord2Vec and gensim call them.
+        "size" | "vector_size" if !name.starts_with("allreduce") => "dim".into(),
+        "alpha" | "lr" => "learning_rate".into(),
+        "iter" => "epochs".into(),
+        "workers" => "threads".into(),
+        "train" => "path".into(),
+        other => other.to_owned(),
+    };
+    let likeness = |key: &str| {
+        strsim::jaro_winkler(&meant, &last(key)) + 0.1 * strsim::normalized_levenshtein(name, key)
+    };
+    let nearest = known.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+    match nearest.filter(|key| likeness(key) > 0.85) {
+        Some(key) => origin.error(format!("unknown key `{name}`; did you mean `{key}`?")),
+        None => origin.error(format!("unknown key `{name}`")),
+    }
+}

@@ -1,0 +1,114 @@
+//! Every spec key, once. Validation, defaults, run ids, `runs.csv` and the reference page all read this table.
+
+use super::form::Form::{self, *};
+
+/// How a key enters the run id.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    /// Its value decides the trained model.
+    Decides,
+    /// It names an input, whose content stands in for it.
+    Input,
+    /// The model is the same whatever it says.
+    Aside,
+}
+
+#[derive(Debug)]
+pub struct Key {
+    pub name: &'static str,
+    pub form: Form,
+    /// As TOML; empty for a key that may stay unset.
+    pub default: &'static str,
+    pub role: Role,
+    pub meaning: &'static str,
+}
+
+impl Key {
+    pub fn named(name: &str) -> Option<&'static Key> {
+        KEYS.iter().find(|key| key.name == name)
+    }
+
+    /// The table's name and the name within it. Top-level keys have an empty table.
+    pub fn split(&self) -> (&'static str, &'static str) {
+        self.name.split_once('.').unwrap_or(("", self.name))
+    }
+}
+
+const MANY: i64 = i64::MAX;
+const AUTO: Form = Choice(&["auto"]);
+const AUTO_OR_NEVER: Form = Choice(&["auto", "never"]);
+const NEVER: Form = Choice(&["never"]);
+
+macro_rules! keys {
+    ($($role:ident $name:literal: $form:expr, $default:literal, $meaning:literal;)*) => {
+        &[$(Key { name: $name, form: $form, default: $default, role: Role::$role, meaning: $meaning }),*]
+    };
+}
+
+pub static KEYS: &[Key] = keys! {
+    Decides "seed": Whole(0, MANY), "1", "The source of all randomness in training.";
+
+    Input "corpus.path": List(&Path), "", "Files, folders or globs; plain or compressed.";
+    Decides "corpus.synthetic": Words, "", "Generate this much text with planted structure, in place of `path`.";
+    Decides "corpus.synthetic_vocabulary": Whole(16, 100_000_000), "2000", "Distinct words in the generated text.";
+    Decides "corpus.min_count": Whole(1, MANY), "5", "Rarer words are dropped.";
+    Decides "corpus.tokenize": Choice(&["whitespace", "words"]), "'whitespace'",
+        "`words` takes lower-cased Unicode words from raw prose.";
+    Input "corpus.vocabulary": Path, "", "A file of `word count` lines, used in place of counting.";
+    Decides "corpus.max_vocabulary": Whole(1, MANY), "", "Keep only this many of the most frequent words.";
+    Input "corpus.stop_words": Path, "", "A file of words to drop.";
+    Decides "corpus.encoding": Encoding, "'utf-8'", "The corpus's encoding. A byte-order mark overrides it.";
+    Decides "corpus.on_invalid": Choice(&["error", "replace", "skip"]), "'error'",
+        "What to do with bytes that do not decode.";
+    Aside "corpus.digest": Text, "", "Refuse any corpus whose `corpus_digest` differs.";
+
+    Decides "word2vec.dim": Whole(1, 16_384), "100", "Numbers in a vector.";
+    Decides "word2vec.window": Whole(1, 1_000), "5", "The farthest context word. Each step draws a reach up to this.";
+    Decides "word2vec.negative": Whole(1, 1_000), "5", "Negative samples a step.";
+    Decides "word2vec.sample": Number(0.0, 1.0), "1e-3", "The subsampling threshold; 0 keeps every word.";
+    Decides "word2vec.learning_rate": Number(1e-9, 1e3), "0.05", "The starting rate, which falls linearly.";
+    Decides "word2vec.epochs": Whole(1, 1_000_000), "5", "Passes over the corpus.";
+    Decides "word2vec.batch_size": Either(&AUTO, &Whole(1, 1_000_000)), "'auto'",
+        "Context words that share one draw of negatives; `auto` is the whole window.";
+    Decides "word2vec.init_range": Number(1e-9, 1e3), "8", "Input rows start uniform in ± `init_range / dim`.";
+
+    Decides "allreduce.algorithm": Choice(&["mpi", "tree"]), "'mpi'", "MPI's own all-reduce, or the binomial tree.";
+    Decides "allreduce.size": Bytes, "'1MB'", "Bytes of `f32` to sum.";
+    Decides "allreduce.repeats": Whole(1, 10_000_000), "20", "Timed all-reduces.";
+
+    Decides "cluster.ranks": Whole(1, 65_536), "1", "MPI processes.";
+    Decides "cluster.threads": Either(&AUTO, &Whole(1, 4_096)), "'auto'",
+        "Training threads a rank; `auto` divides a host's usable cores among its ranks.";
+    Decides "cluster.replicas": Either(&AUTO, &Whole(1, 4_096)), "'auto'",
+        "Copies of the model a rank; `auto` is one a thread while they fit, and 1 is Hogwild.";
+    Aside "cluster.ranks_per_host": Whole(1, 65_536), "", "On several hosts the default is 1.";
+
+    Decides "sync.period": Either(&AUTO, &Period), "'auto'", "A rank's training between two syncs.";
+    Decides "sync.min_words": Either(&Choice(&["auto", "all"]), &Whole(1, MANY)), "'auto'",
+        "Leading rows that every sync covers. Each doubling of the row number halves how often a row is covered.";
+    Decides "sync.cycle": Either(&AUTO_OR_NEVER, &Whole(1, 1 << 30)), "'auto'",
+        "Cover every row within this many syncs, with rare rows spread evenly over them. `never` gives pWord2Vec's bursts, as does `auto` when `min_words` is set.";
+    Decides "sync.full_every": Either(&AUTO_OR_NEVER, &Whole(1, MANY)), "'auto'",
+        "Syncs from one full sync, where a checkpoint can be taken, to the next.";
+    Decides "sync.full_syncs": Whole(0, 1_000_000), "0", "Forced full syncs, evenly spread. A run always ends with one more.";
+    Decides "sync.full_sync_at": List(&Number(0.0, 1.0)), "", "Forced full syncs at these shares of the run.";
+    Decides "sync.message_size": Bytes, "'1024MB'", "The largest single message.";
+    Decides "sync.merge": Choice(&["adaptive", "average"]), "'adaptive'", "How the replicas' changes combine.";
+    Decides "sync.overlap": Flag, "true", "Keep training while a sync travels.";
+    Decides "sync.wire": Choice(&["bf16", "f32", "int8"]), "'bf16'", "The number format between ranks.";
+    Decides "sync.rows": Choice(&["touched", "all"]), "'touched'", "Which of a sync's rows travel.";
+    Decides "sync.placement": Choice(&["replicated"]), "'replicated'", "Every rank holds the whole model.";
+
+    Aside "output.format": Choice(&["binary", "text", "npy", "none"]), "'binary'", "The vectors' file format.";
+    Aside "output.context_vectors": Flag, "false", "Also write the output matrix.";
+
+    Aside "eval.analogies": List(&Path), "", "Analogy sets to score.";
+    Aside "eval.similarity": List(&Path), "", "Word-similarity sets to score.";
+    Aside "eval.restrict_vocab": Whole(1, MANY), "300000", "Score with only this many leading words.";
+    Aside "eval.during": Whole(0, 10_000), "0", "Also score this many times during training, with the clock stopped.";
+
+    Aside "checkpoint.every": Either(&NEVER, &Time), "'10min'", "The least time between two checkpoints.";
+
+    Aside "limits.time": Either(&NEVER, &Time), "'never'", "Stop a run that takes longer.";
+    Aside "limits.stall": Either(&NEVER, &Time), "'30min'", "Stop a run that makes no progress for this long.";
+};

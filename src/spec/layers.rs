@@ -1,0 +1,152 @@
+//! A spec as written: its `extends` chain and the `--set` options, each layer laid over the last.
+
+use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
+use toml::Value;
+
+use super::assignment::{Assignment, Origin, SpecError, known_key, unknown_key};
+use super::document::{self, Entry, Item};
+use super::expect::Expectation;
+use super::keys::KEYS;
+use super::settings::Model;
+
+/// The values that one key takes; never empty.
+pub type Axis = Vec<Assignment>;
+
+#[derive(Default)]
+pub struct Layers {
+    /// Later ones win.
+    pub fixed: Vec<Assignment>,
+    pub grid: Vec<Axis>,
+    pub zip: Vec<Axis>,
+    pub include: Vec<Vec<Assignment>>,
+    pub exclude: Vec<Vec<Assignment>>,
+    pub expect: Vec<Expectation>,
+    pub models: Vec<(Model, Origin)>,
+}
+
+impl Layers {
+    /// `chain` holds the files that led here through `extends`.
+    pub fn add_file(&mut self, path: &Path, chain: &mut Vec<PathBuf>) -> Result<(), SpecError> {
+        let entries = document::read(path)?;
+        let folder = path.parent().unwrap_or(Path::new("."));
+        let (extends, entries): (Vec<_>, Vec<_>) = entries.into_iter().partition(|e| e.name == "extends");
+        chain.push(path.canonicalize().map_err(|error| Origin::new(path.display()).error(error))?);
+        for Entry { item, origin, .. } in extends {
+            let Item::Value(Value::String(base)) = item else {
+                return Err(origin.error("`extends` takes the path of one spec"));
+            };
+            let base = folder.join(base);
+            let real = base.canonicalize().map_err(|e| origin.error(format!("extends {base:?}: {e}")))?;
+            if chain.contains(&real) {
+                let cycle = chain.iter().chain([&real]).map(|file| file.display()).join(" -> ");
+                return Err(origin.error(format!("`extends` goes in a circle: {cycle}")));
+            }
+            self.add_file(&base, chain)?;
+        }
+        self.add_entries(entries, folder)
+    }
+
+    /// Adds one `--set KEY=VALUE`.
+    pub fn add_option(&mut self, option: &str) -> Result<(), SpecError> {
+        let origin = Origin::new(format!("--set {option}"));
+        let (name, text) = option.split_once('=').ok_or_else(|| origin.error("write it as KEY=VALUE"))?;
+        if name.starts_with("sweep.") {
+            return self.add_entries(document::parse(option, &|_| origin.clone())?, Path::new("."));
+        }
+        self.fix(Assignment::typed(name.trim(), text.trim(), origin)?);
+        Ok(())
+    }
+
+    fn add_entries(&mut self, mut entries: Vec<Entry>, folder: &Path) -> Result<(), SpecError> {
+        let sources = ["corpus.path", "corpus.synthetic"].map(|name| entries.iter().find(|e| e.name == name));
+        if let [Some(_), Some(synthetic)] = sources {
+            return Err(synthetic.origin.error("set `corpus.path` or `corpus.synthetic`, not both"));
+        }
+        // Within a file an axis wins over a plain value, wherever each stands.
+        entries.sort_by_key(|entry| entry.name.starts_with("sweep."));
+        let mut swept = Vec::new();
+        for Entry { name, item, origin } in entries {
+            let axis = ["sweep.grid.", "sweep.zip."].map(|prefix| name.strip_prefix(prefix));
+            match (name.as_str(), item, axis) {
+                (_, Item::Table, _) if name.starts_with("sweep.grid.") || name.starts_with("sweep.zip.") => {}
+                (_, Item::Table, _) => self.add_table(&name, origin)?,
+                (_, Item::Value(values), [Some(key), _] | [_, Some(key)]) => {
+                    if swept.contains(&key.to_owned()) {
+                        return Err(origin.error(format!("`{key}` is swept twice")));
+                    }
+                    swept.push(key.to_owned());
+                    let values = read_axis(key, &values, folder, origin)?;
+                    self.release(&values[0]);
+                    (if axis[0].is_some() { &mut self.grid } else { &mut self.zip }).push(values);
+                }
+                ("sweep.include" | "sweep.exclude", Item::Tables(tables), _) => {
+                    let points = if name == "sweep.include" { &mut self.include } else { &mut self.exclude };
+                    for (_, entries) in tables {
+                        points.push(read_point(entries, folder)?);
+                    }
+                }
+                ("expect", Item::Tables(tables), _) => {
+                    for (origin, entries) in tables {
+                        self.expect.push(Expectation::read(origin, entries, folder)?);
+                    }
+                }
+                (_, Item::Value(value), _) => self.fix(Assignment::new(&name, &value, folder, origin)?),
+                (_, Item::Tables(_), _) => {
+                    return Err(unknown_key(&name, ["sweep.include", "sweep.exclude", "expect"], &origin));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn add_table(&mut self, name: &str, origin: Origin) -> Result<(), SpecError> {
+        let tables = KEYS.iter().map(|key| key.split().0).chain(["sweep", "sweep.grid", "sweep.zip"]);
+        if ["sweep.include", "sweep.exclude", "expect"].contains(&name) {
+            return Err(origin.error(format!("write it with double brackets: [[{name}]]")));
+        }
+        if !tables.clone().contains(&name) {
+            return Err(unknown_key(name, tables, &origin));
+        }
+        self.note_model(name, &origin);
+        Ok(())
+    }
+
+    pub fn fix(&mut self, assignment: Assignment) {
+        self.release(&assignment);
+        self.fixed.push(assignment);
+    }
+
+    /// A later layer that sets a key takes it out of the earlier layers' sweeps.
+    fn release(&mut self, later: &Assignment) {
+        for axes in [&mut self.grid, &mut self.zip] {
+            axes.retain(|axis| axis[0].key.name != later.key.name);
+        }
+        for point in &mut self.include {
+            point.retain(|earlier| earlier.key.name != later.key.name);
+        }
+        self.note_model(later.key.split().0, &later.origin);
+    }
+
+    fn note_model(&mut self, table: &str, origin: &Origin) {
+        let model = Model::ALL.into_iter().find(|model| model.table() == table);
+        if let Some(model) = model.filter(|model| self.models.iter().all(|(seen, _)| seen != model)) {
+            self.models.push((model, origin.clone()));
+        }
+    }
+}
+
+fn read_axis(name: &str, values: &Value, folder: &Path, origin: Origin) -> Result<Axis, SpecError> {
+    known_key(name, &origin)?;
+    let Some(values) = values.as_array().filter(|values| !values.is_empty()) else {
+        return Err(origin.error(format!("{name} = {values} is not an axis: use a list such as [1, 2]")));
+    };
+    values.iter().map(|value| Assignment::new(name, value, folder, origin.clone())).collect()
+}
+
+fn read_point(entries: Vec<Entry>, folder: &Path) -> Result<Vec<Assignment>, SpecError> {
+    let assign =
+        |(name, value, origin): (String, Value, Origin)| Assignment::new(&name, &value, folder, origin);
+    document::values(entries).map(|entry| entry.and_then(assign)).collect()
+}

@@ -1,0 +1,21 @@
+//! TOML as written, to a list of resolved, validated runs.
+
+mod assignment;
+pub mod document;
+mod expect;
+mod form;
+mod keys;
+mod layers;
+mod run;
+mod settings;
+mod sweep;
+mod units;
+
+pub use assignment::{Assignment, Origin, SpecError, unknown_key};
+pub use expect::Expectation;
+pub use form::Form;
+pub use keys::{KEYS, Key, Role};
+pub use run::RunSpec;
+pub use settings::*;
+pub use sweep::Sweep;
+pub use units::{Bytes, Period, Time, Words};

@@ -1,0 +1,158 @@
+//! One validated run: a value for every key that its model uses.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use itertools::Itertools;
+use toml::{Table, Value};
+
+use super::assignment::{Assignment, Origin, SpecError};
+use super::keys::{KEYS, Key, Role};
+use super::settings::{Auto, Model, Settings};
+
+type Values = BTreeMap<&'static str, Value>;
+
+static DEFAULTS: LazyLock<Values> = LazyLock::new(|| {
+    let default = |key: &Key| key.form.canonical(&key.default.parse().ok()?, Path::new("."));
+    KEYS.iter().filter_map(|key| Some((key.name, default(key)?))).collect()
+});
+
+#[derive(Clone, Debug)]
+pub struct RunSpec {
+    pub model: Model,
+    pub settings: Settings,
+    /// Only those that were written; the rest are defaults.
+    written: Values,
+}
+
+impl RunSpec {
+    /// Later assignments win. `whole` is blamed for what is missing.
+    pub fn new(model: Model, assignments: &[&Assignment], whole: &Origin) -> Result<Self, SpecError> {
+        let mut written = Values::new();
+        for Assignment { key, value, origin } in assignments {
+            if !model.uses(key.split().0) {
+                return Err(origin.error(format!("`{}` does not apply to [{}]", key.name, model.table())));
+            }
+            match key.name {
+                "corpus.path" => written.remove("corpus.synthetic"),
+                "corpus.synthetic" => written.remove("corpus.path"),
+                _ => None,
+            };
+            written.insert(key.name, value.clone());
+        }
+        let run = Self::from_values(model, written);
+        run.conflict().map_or(Ok(run), |(name, message)| {
+            let blamed = assignments.iter().rfind(|assignment| assignment.key.name == name);
+            Err(blamed.map_or(whole, |assignment| &assignment.origin).error(message))
+        })
+    }
+
+    fn from_values(model: Model, written: Values) -> Self {
+        let all = KEYS.iter().filter_map(|key| Some((key, lookup(&written, key.name)?)));
+        let settings = nest(all).try_into().expect("the key table and the settings types agree");
+        Self { model, settings, written }
+    }
+
+    /// A rule between keys that this run breaks, with the key to blame.
+    fn conflict(&self) -> Option<(&'static str, String)> {
+        let Settings { corpus, cluster, sync, eval, .. } = &self.settings;
+        if self.model.uses("corpus") && corpus.path.is_empty() && corpus.synthetic.is_none() {
+            return Some((
+                "corpus.path",
+                "there is no input: set `corpus.path` or `corpus.synthetic`".into(),
+            ));
+        }
+        if let (Auto::Set(replicas), Auto::Set(threads)) = (cluster.replicas, cluster.threads)
+            && replicas > threads
+        {
+            let message = format!("cluster.replicas = {replicas} is more than cluster.threads = {threads}");
+            return Some(("cluster.replicas", message));
+        }
+        if sync.full_syncs > 0 && !sync.full_sync_at.is_empty() {
+            return Some((
+                "sync.full_sync_at",
+                "set `sync.full_syncs` or `sync.full_sync_at`, not both".into(),
+            ));
+        }
+        let stem =
+            eval.analogies.iter().chain(&eval.similarity).map(|set| set.file_stem()).duplicates().next()?;
+        Some((
+            "eval.similarity",
+            format!("two evaluation sets would share the column eval.{}", stem?.display()),
+        ))
+    }
+
+    /// The settings that `pairs` of key and command-line text give, over the defaults.
+    pub fn from_pairs(model: Model, pairs: &[(&str, &str)]) -> Result<Self, SpecError> {
+        let origin = Origin::new("settings");
+        let assign = |(name, text): &(&str, &str)| Assignment::typed(name, text, origin.clone());
+        let assignments: Vec<_> = pairs.iter().map(assign).try_collect()?;
+        Self::new(model, &assignments.iter().collect_vec(), &origin)
+    }
+
+    pub fn value(&self, name: &str) -> Option<&Value> {
+        lookup(&self.written, name)
+    }
+
+    pub fn default_value(name: &str) -> Option<&'static Value> {
+        DEFAULTS.get(name)
+    }
+
+    pub fn has(&self, values: &[Assignment]) -> bool {
+        values.iter().all(|wanted| self.value(wanted.key.name) == Some(&wanted.value))
+    }
+
+    /// The keys that this run's model uses, in the reference's order.
+    pub fn keys(&self) -> impl Iterator<Item = &'static Key> + use<> {
+        let model = self.model;
+        KEYS.iter().filter(move |key| model.uses(key.split().0))
+    }
+
+    /// The same run with other values, which must be canonical.
+    pub fn with(&self, values: impl IntoIterator<Item = (&'static str, Value)>) -> Self {
+        let mut written = self.written.clone();
+        written.extend(values);
+        Self::from_values(self.model, written)
+    }
+
+    /// A key's value as a table cell: text without quotes, and a list of one as its item.
+    pub fn cell(&self, name: &str) -> String {
+        fn plain(value: &Value) -> String {
+            match value {
+                Value::String(text) => text.clone(),
+                Value::Array(items) => items.iter().map(plain).join(";"),
+                other => other.to_string(),
+            }
+        }
+        self.value(name).map(plain).unwrap_or_default()
+    }
+
+    /// What the run id hashes of the settings. Leaving out defaults keeps ids stable when a release adds a key.
+    pub fn identity(&self) -> String {
+        let decides = |name: &str| Key::named(name).is_some_and(|key| key.role == Role::Decides);
+        let changed = self.written.iter().filter(|(name, value)| DEFAULTS.get(*name) != Some(value));
+        let lines = changed.filter(|(name, _)| decides(name)).map(|(name, value)| format!("{name}={value}"));
+        format!("{}\n{}", self.model.table(), lines.format("\n"))
+    }
+
+    pub fn to_toml(&self) -> String {
+        nest(self.keys().filter_map(|key| Some((key, self.value(key.name)?)))).to_string()
+    }
+}
+
+fn lookup<'a>(written: &'a Values, name: &str) -> Option<&'a Value> {
+    written.get(name).or_else(|| DEFAULTS.get(name))
+}
+
+fn nest<'a>(values: impl Iterator<Item = (&'static Key, &'a Value)>) -> Table {
+    let mut root = Table::new();
+    for (table, members) in &values.chunk_by(|(key, _)| key.split().0) {
+        let members = members.map(|(key, value)| (key.split().1.to_owned(), value.clone()));
+        match table {
+            "" => root.extend(members),
+            _ => root.extend([(table.to_owned(), Value::Table(members.collect()))]),
+        }
+    }
+    root
+}

@@ -1,0 +1,208 @@
+//! A validated run as typed values. `keys.rs` documents each field.
+
+use std::path::PathBuf;
+
+use serde::Deserialize;
+
+use super::units::{Bytes, Period, Time, Words};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Model {
+    Word2Vec,
+    AllReduce,
+}
+
+impl Model {
+    pub const ALL: [Self; 2] = [Self::Word2Vec, Self::AllReduce];
+
+    pub fn table(self) -> &'static str {
+        match self {
+            Self::Word2Vec => "word2vec",
+            Self::AllReduce => "allreduce",
+        }
+    }
+
+    /// Whether the keys of `table` mean anything to this model.
+    pub fn uses(self, table: &str) -> bool {
+        let own: &[&str] = match self {
+            Self::Word2Vec => &["corpus", "sync", "output", "eval", "checkpoint"],
+            Self::AllReduce => &[],
+        };
+        [self.table(), "", "cluster", "limits"].contains(&table) || own.contains(&table)
+    }
+}
+
+/// Tables that the run's model does not use hold their defaults.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Settings {
+    pub seed: u64,
+    pub corpus: CorpusSettings,
+    pub word2vec: Word2VecSettings,
+    pub allreduce: AllReduceSettings,
+    pub cluster: ClusterSettings,
+    pub sync: SyncSettings,
+    pub output: OutputSettings,
+    pub eval: EvalSettings,
+    pub checkpoint: CheckpointSettings,
+    pub limits: LimitSettings,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+pub enum Auto<T> {
+    #[serde(rename = "auto")]
+    Auto,
+    #[serde(untagged)]
+    Set(T),
+}
+
+impl<T> Auto<T> {
+    pub fn or_else(self, choose: impl FnOnce() -> T) -> T {
+        match self {
+            Self::Auto => choose(),
+            Self::Set(value) => value,
+        }
+    }
+}
+
+/// A value, or `"never"`.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+pub enum Never<T> {
+    #[serde(rename = "never")]
+    Never,
+    #[serde(untagged)]
+    Set(T),
+}
+
+impl<T> Never<T> {
+    pub fn get(self) -> Option<T> {
+        match self {
+            Self::Never => None,
+            Self::Set(value) => Some(value),
+        }
+    }
+}
+
+macro_rules! choices {
+    ($($name:ident { $($choice:ident),* })*) => {$(
+        #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+        #[serde(rename_all = "lowercase")]
+        pub enum $name { $($choice),* }
+    )*};
+}
+
+choices! {
+    Tokenize { Whitespace, Words }
+    OnInvalid { Error, Replace, Skip }
+    Algorithm { Mpi, Tree }
+    Merge { Adaptive, Average }
+    Wire { Bf16, F32, Int8 }
+    RowsSent { Touched, All }
+    Placement { Replicated }
+    OutputFormat { Binary, Text, Npy, None }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CorpusSettings {
+    /// Empty exactly when `synthetic` is set.
+    #[serde(default)]
+    pub path: Vec<PathBuf>,
+    pub synthetic: Option<Words>,
+    pub synthetic_vocabulary: usize,
+    pub min_count: u64,
+    pub tokenize: Tokenize,
+    pub vocabulary: Option<PathBuf>,
+    pub max_vocabulary: Option<usize>,
+    pub stop_words: Option<PathBuf>,
+    pub encoding: String,
+    pub on_invalid: OnInvalid,
+    pub digest: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Word2VecSettings {
+    pub dim: usize,
+    pub window: usize,
+    pub negative: usize,
+    pub sample: f64,
+    pub learning_rate: f64,
+    pub epochs: u64,
+    pub batch_size: Auto<usize>,
+    pub init_range: f64,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AllReduceSettings {
+    pub algorithm: Algorithm,
+    pub size: Bytes,
+    pub repeats: u64,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ClusterSettings {
+    pub ranks: usize,
+    pub threads: Auto<usize>,
+    pub replicas: Auto<usize>,
+    pub ranks_per_host: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+pub enum MinWords {
+    #[serde(rename = "all")]
+    All,
+    #[serde(untagged)]
+    Count(usize),
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SyncSettings {
+    pub period: Auto<Period>,
+    pub min_words: Auto<MinWords>,
+    pub cycle: Auto<Never<u64>>,
+    pub full_every: Auto<Never<u64>>,
+    pub full_syncs: usize,
+    #[serde(default)]
+    pub full_sync_at: Vec<f64>,
+    pub message_size: Bytes,
+    pub merge: Merge,
+    pub overlap: bool,
+    pub wire: Wire,
+    pub rows: RowsSent,
+    pub placement: Placement,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct OutputSettings {
+    pub format: OutputFormat,
+    pub context_vectors: bool,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct EvalSettings {
+    #[serde(default)]
+    pub analogies: Vec<PathBuf>,
+    #[serde(default)]
+    pub similarity: Vec<PathBuf>,
+    pub restrict_vocab: usize,
+    pub during: usize,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CheckpointSettings {
+    pub every: Never<Time>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct LimitSettings {
+    pub time: Never<Time>,
+    pub stall: Never<Time>,
+}

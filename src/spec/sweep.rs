@@ -1,0 +1,117 @@
+//! Expands a spec's axes into its runs.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use itertools::Itertools;
+
+use super::assignment::{Assignment, Origin, SpecError};
+use super::expect::Expectation;
+use super::keys::Key;
+use super::layers::Layers;
+use super::run::RunSpec;
+use super::settings::Model;
+
+pub const MAX_RUNS: usize = 100_000;
+
+pub struct Sweep {
+    /// The spec file's stem, which names its results folder.
+    pub name: String,
+    /// Every point's first seed comes before any point's second.
+    pub runs: Vec<RunSpec>,
+    /// The keys that differ between runs.
+    pub axes: Vec<&'static Key>,
+    pub expectations: Vec<Expectation>,
+}
+
+impl Sweep {
+    /// Reads a spec, lays the `--set` options over it and validates every run.
+    pub fn load(path: &Path, options: &[String]) -> Result<Self, SpecError> {
+        let mut layers = Layers::default();
+        layers.add_file(path, &mut Vec::new())?;
+        options.iter().try_for_each(|option| layers.add_option(option))?;
+        let whole = Origin::new(path.display());
+        let runs = expand(&layers, &whole)?;
+        let varies = |key: &&Key| !runs.iter().map(|run| run.value(key.name)).all_equal();
+        Ok(Self {
+            name: path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
+            axes: runs[0].keys().filter(varies).collect(),
+            runs,
+            expectations: layers.expect,
+        })
+    }
+
+    /// Tells `run` from the others, as in `seed=2 sync.merge=average`.
+    pub fn label(&self, run: &RunSpec) -> String {
+        self.axes.iter().map(|key| format!("{}={}", key.name, run.cell(key.name))).join(" ")
+    }
+}
+
+fn expand(layers: &Layers, whole: &Origin) -> Result<Vec<RunSpec>, SpecError> {
+    let model = the_model(layers, whole)?;
+    let axes = axes(layers)?;
+    let count = axes.iter().map(|axis| axis.len() as f64).product::<f64>() + layers.include.len() as f64;
+    if count > MAX_RUNS as f64 {
+        return Err(whole.error(format!("the sweep has {count} runs, and the limit is {MAX_RUNS}")));
+    }
+    let run_at =
+        |point: Vec<&Assignment>| RunSpec::new(model, &layers.fixed.iter().chain(point).collect_vec(), whole);
+
+    let mut runs = Vec::new();
+    for point in axes.iter().multi_cartesian_product() {
+        let point = point.into_iter().flatten().copied().collect_vec();
+        // Judged before validation, so that an impossible combination can be excluded.
+        if !layers.exclude.iter().any(|rule| excludes(rule, &layers.fixed, &point)) {
+            runs.push(run_at(point)?);
+        }
+    }
+    for point in &layers.include {
+        runs.push(run_at(point.iter().collect())?);
+    }
+    if runs.is_empty() {
+        return Err(whole.error("[[sweep.exclude]] leaves no run"));
+    }
+
+    let mut turns = HashMap::new();
+    runs.iter().for_each(|run| {
+        let next = turns.len();
+        turns.entry(run.settings.seed).or_insert(next);
+    });
+    runs.sort_by_cached_key(|run| turns[&run.settings.seed]);
+    Ok(runs)
+}
+
+fn excludes(rule: &[Assignment], fixed: &[Assignment], point: &[&Assignment]) -> bool {
+    rule.iter().all(|wanted| {
+        let written = fixed.iter().chain(point.iter().copied()).rfind(|a| a.key.name == wanted.key.name);
+        written.map(|a| &a.value).or_else(|| RunSpec::default_value(wanted.key.name)) == Some(&wanted.value)
+    })
+}
+
+/// Each axis as a list of steps, and each step as the values it sets.
+fn axes(layers: &Layers) -> Result<Vec<Vec<Vec<&Assignment>>>, SpecError> {
+    let mut axes =
+        layers.grid.iter().map(|axis| axis.iter().map(|value| vec![value]).collect()).collect_vec();
+    if let Some(first) = layers.zip.first() {
+        if let Some(other) = layers.zip.iter().find(|axis| axis.len() != first.len()) {
+            let [a, b] = [other, first].map(|axis| format!("`{}` has {}", axis[0].key.name, axis.len()));
+            return Err(other[0].origin.error(format!("[sweep.zip] lists must be equally long: {a}, {b}")));
+        }
+        axes.push((0..first.len()).map(|step| layers.zip.iter().map(|axis| &axis[step]).collect()).collect());
+    }
+    Ok(axes)
+}
+
+fn the_model(layers: &Layers, whole: &Origin) -> Result<Model, SpecError> {
+    match &layers.models[..] {
+        [(model, _)] => Ok(*model),
+        [] => {
+            let tables = Model::ALL.iter().map(|model| format!("[{}]", model.table())).join(" or ");
+            Err(whole.error(format!("there is no model: add a table, {tables}")))
+        }
+        [(first, _), (second, origin), ..] => {
+            let (first, second) = (first.table(), second.table());
+            Err(origin.error(format!("a spec has one model, and this has [{first}] and [{second}]")))
+        }
+    }
+}

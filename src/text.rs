@@ -1,0 +1,16 @@
+//! Small text files as people save them.
+
+use std::io;
+use std::path::Path;
+
+/// Reads UTF-8, or whatever a byte-order mark announces, and drops the mark.
+pub fn read(path: &Path) -> io::Result<String> {
+    let bytes = std::fs::read(path)?;
+    let (text, encoding, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if malformed {
+        let line = text.split('\u{fffd}').next().unwrap_or_default().matches('\n').count() + 1;
+        let message = format!("line {line} is not valid {}; save the file as UTF-8", encoding.name());
+        return Err(io::Error::new(io::ErrorKind::InvalidData, message));
+    }
+    Ok(text.into_owned())
+}
