@@ -1,5 +1,6 @@
-//! Small text files as people save them.
+//! Text on its way in from files that people save, and on its way out to spreadsheets.
 
+use std::borrow::Cow;
 use std::io;
 use std::path::Path;
 
@@ -13,4 +14,11 @@ pub fn read(path: &Path) -> io::Result<String> {
         return Err(io::Error::new(io::ErrorKind::InvalidData, message));
     }
     Ok(text.into_owned())
+}
+
+/// Puts an apostrophe before a cell that a spreadsheet would run as a formula.
+pub fn spreadsheet_safe(cell: &str) -> Cow<'_, str> {
+    let formula = cell.starts_with(['\t', '\r']) || cell.trim_start().starts_with(['=', '+', '-', '@']);
+    let number = cell.parse().is_ok_and(f64::is_finite);
+    if formula && !number { format!("'{cell}").into() } else { cell.into() }
 }
