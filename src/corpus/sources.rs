@@ -1,0 +1,98 @@
+//! From `corpus.path` to a sorted list of files.
+
+use std::collections::HashSet;
+use std::fs::{self, Metadata};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use walkdir::WalkDir;
+
+use crate::spec::CorpusSettings;
+
+/// Why the corpus's inputs cannot be found, if they cannot. Nothing is read.
+pub fn missing_input(settings: &CorpusSettings) -> Option<String> {
+    let check = || list(&settings.path).and_then(|_| word_lists(settings));
+    check().err().map(|error| format!("{error:#}"))
+}
+
+#[derive(Debug)]
+pub(super) struct Source {
+    pub path: PathBuf,
+    pub metadata: Metadata,
+}
+
+impl Source {
+    fn at(path: &Path) -> Result<Self> {
+        let metadata = fs::metadata(path).with_context(|| format!("cannot open {}", path.display()))?;
+        ensure!(!metadata.is_dir(), "{} is a folder, not a file", path.display());
+        ensure!(
+            metadata.is_file(),
+            "{} is a pipe or a device, which could not be read again by other ranks and later runs; \
+             save it to a file (it may be compressed)",
+            path.display()
+        );
+        Ok(Self { path: path.into(), metadata })
+    }
+}
+
+/// Every file that `patterns` name, in sorted order, and once however many names it has.
+pub(super) fn list(patterns: &[PathBuf]) -> Result<Vec<Source>> {
+    let mut sources = Vec::new();
+    for pattern in patterns {
+        let before = sources.len();
+        for path in matches(pattern).context("corpus.path")? {
+            add_files(&path, &mut sources).context("corpus.path")?;
+        }
+        ensure!(sources.len() > before, "corpus.path: there are no files in {}", pattern.display());
+    }
+    sources.sort_by(|a, b| a.path.cmp(&b.path));
+    let mut seen = HashSet::new();
+    sources.retain(|source| seen.insert((source.metadata.dev(), source.metadata.ino())));
+    Ok(sources)
+}
+
+/// The vocabulary and stop-word files, where set.
+pub(super) fn word_lists(settings: &CorpusSettings) -> Result<Vec<Source>> {
+    let lists = [("corpus.vocabulary", &settings.vocabulary), ("corpus.stop_words", &settings.stop_words)];
+    lists.into_iter().filter_map(|(key, path)| Some(Source::at(path.as_ref()?).context(key))).collect()
+}
+
+/// The part of `pattern` that exists is taken literally, since a folder's name may hold `[` or `*`.
+fn matches(pattern: &Path) -> Result<Vec<PathBuf>> {
+    let literal = pattern.ancestors().find(|path| path.symlink_metadata().is_ok()).unwrap_or(Path::new(""));
+    let rest = pattern.strip_prefix(literal)?;
+    if !rest.to_string_lossy().contains(['*', '?', '[']) {
+        return Ok(vec![pattern.into()]);
+    }
+    let escaped = Path::new(&glob::Pattern::escape(&literal.to_string_lossy())).join(rest);
+    let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
+    let found: Vec<_> = glob::glob_with(&escaped.to_string_lossy(), options)
+        .with_context(|| format!("{} is not a valid glob", pattern.display()))?
+        .collect::<Result<_, _>>()?;
+    if found.is_empty() {
+        bail!("no file matches {}", pattern.display());
+    }
+    Ok(found)
+}
+
+fn add_files(path: &Path, sources: &mut Vec<Source>) -> Result<()> {
+    if !path.is_dir() {
+        sources.push(Source::at(path)?);
+        return Ok(());
+    }
+    let walk = WalkDir::new(path).follow_links(true).into_iter();
+    for entry in walk.filter_entry(|entry| entry.depth() == 0 || !is_clutter(entry.file_name())) {
+        let entry = entry?;
+        if !entry.file_type().is_dir() {
+            sources.push(Source::at(entry.path())?);
+        }
+    }
+    Ok(())
+}
+
+/// What file managers, editors and version control leave in a folder.
+fn is_clutter(name: &std::ffi::OsStr) -> bool {
+    let name = name.to_string_lossy();
+    name.starts_with('.') || name.ends_with('~') || ["Thumbs.db", "desktop.ini", "__MACOSX"].contains(&&*name)
+}

@@ -1,0 +1,59 @@
+//! The words that are trained, with their counts.
+
+use std::io::{self, Write};
+
+/// pWord2Vec's name for a line end.
+pub(super) const LINE_END: &str = "</s>";
+
+/// Ids are in falling frequency. Counted words that tie are in byte order, and a file's keep the file's order.
+#[derive(Debug, Default, PartialEq)]
+pub struct Vocabulary {
+    /// All words, end to end.
+    text: String,
+    ends: Vec<u64>,
+    counts: Vec<u64>,
+    /// The corpus's lines that hold any text.
+    lines: u64,
+}
+
+impl Vocabulary {
+    pub(super) fn new<W: AsRef<str>>(words: impl IntoIterator<Item = (W, u64)>, lines: u64) -> Self {
+        let mut vocabulary = Self { lines, ..Self::default() };
+        for (word, count) in words {
+            vocabulary.text.push_str(word.as_ref());
+            vocabulary.ends.push(vocabulary.text.len() as u64);
+            vocabulary.counts.push(count);
+        }
+        vocabulary
+    }
+
+    pub fn len(&self) -> usize {
+        self.counts.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.counts.is_empty()
+    }
+
+    pub fn word(&self, id: usize) -> &str {
+        let start = id.checked_sub(1).map_or(0, |previous| self.ends[previous]);
+        &self.text[start as usize..self.ends[id] as usize]
+    }
+
+    pub fn words(&self) -> impl ExactSizeIterator<Item = &str> {
+        (0..self.len()).map(|id| self.word(id))
+    }
+
+    /// These add up to the corpus's tokens, unless they come from `corpus.vocabulary`.
+    pub fn counts(&self) -> &[u64] {
+        &self.counts
+    }
+
+    /// Writes `word count` lines, after pWord2Vec's `</s>` line.
+    pub fn write(&self, out: &mut impl Write) -> io::Result<()> {
+        let mut out = io::BufWriter::new(out);
+        writeln!(out, "{LINE_END} {}", self.lines)?;
+        self.words().zip(&self.counts).try_for_each(|(word, count)| writeln!(out, "{word} {count}"))?;
+        out.flush()
+    }
+}
