@@ -1,1 +1,5 @@
 //! CSV files, to tables and plots.
+
+mod table;
+
+pub use table::{Style, Table};

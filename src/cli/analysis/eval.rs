@@ -1,0 +1,49 @@
+//! `vecsweep eval`
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use crate::eval::{DEFAULT_RESTRICT_VOCAB, Sets};
+use crate::report::{Style, Table};
+use crate::vectors::Vectors;
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("sets").required(true).multiple(true))]
+pub struct Eval {
+    /// word2vec text or binary, GloVe text, or .npy
+    vectors: PathBuf,
+    /// Lines of four words, under lines like ": section"
+    #[arg(long, value_name = "FILE", group = "sets")]
+    analogies: Vec<PathBuf>,
+    /// Lines of two words and a rating
+    #[arg(long, value_name = "FILE", group = "sets")]
+    similarity: Vec<PathBuf>,
+    /// Score with only this many leading words
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_RESTRICT_VOCAB)]
+    restrict_vocab: NonZeroUsize,
+    /// How to print the table
+    #[arg(long, value_enum, default_value_t)]
+    format: Style,
+}
+
+impl Eval {
+    pub fn execute(self) -> anyhow::Result<()> {
+        let sets = Sets::read(&self.analogies, &self.similarity)?;
+        sets.warnings().iter().for_each(|warning| eprintln!("warning: {warning}"));
+        let limit = self.restrict_vocab.get();
+        let vectors = Vectors::read_leading(&self.vectors, limit)?;
+        let header = ["set", "section", "score", "pearson", "coverage", "covered", "total", "restrict_vocab"];
+        let mut table = Table::new(&header, 2);
+        let figure = |value: Option<f64>| value.map(|value| format!("{value:.2}")).unwrap_or_default();
+        for set in sets.score(&vectors, limit) {
+            let sections = set.sections.iter().map(|section| (section.name.as_str(), section));
+            for (section, part) in [("", &set)].into_iter().chain(sections) {
+                let mut row = vec![set.name.clone(), section.to_owned()];
+                row.extend([part.score, part.pearson, Some(part.coverage)].map(figure));
+                row.extend([part.covered, part.total, limit].map(|count| count.to_string()));
+                table.rows.push(row);
+            }
+        }
+        Ok(super::print(&table.render(self.format))?)
+    }
+}

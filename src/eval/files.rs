@@ -1,0 +1,151 @@
+//! Analogy and similarity sets as people save them: any common delimiter, titles, column names, empty rows.
+
+use std::borrow::Cow;
+
+use anyhow::ensure;
+use itertools::Itertools;
+
+use super::analogy::Section;
+use super::lexicon::Lexicon;
+use super::similarity::Pair;
+
+/// Spaces come last, because the other delimiters allow a phrase in a field.
+const DELIMITERS: [char; 5] = ['\t', ';', ',', '|', ' '];
+
+pub struct Parsed<T> {
+    pub items: Vec<T>,
+    pub warning: Option<String>,
+}
+
+impl<T> Parsed<T> {
+    fn new(items: Vec<T>, skipped: &[usize], form: &str) -> anyhow::Result<Self> {
+        ensure!(!items.is_empty(), "no line holds {form}");
+        let warning = skipped.first().map(|first| {
+            format!("skipped {} line(s), from line {first} on; each should hold {form}", skipped.len())
+        });
+        Ok(Self { items, warning })
+    }
+}
+
+pub fn analogies(text: &str, lexicon: &mut Lexicon) -> anyhow::Result<Parsed<Section>> {
+    let mut sections = vec![Section { title: String::new(), questions: Vec::new() }];
+    let mut skipped = Vec::new();
+    let first_section = lines(text).find(|(_, line)| section_title(line).is_some()).map(|(number, _)| number);
+    for (number, line) in lines(text) {
+        let started = sections.len() > 1 || !sections[0].questions.is_empty();
+        if let Some(title) = section_title(line) {
+            sections.push(Section { title: title.to_owned(), questions: Vec::new() });
+            continue;
+        }
+        match readings(line).find_map(|(_, fields)| <[_; 4]>::try_from(fields).ok()) {
+            Some(words) if !started && names_analogy_columns(&words) => {}
+            // Above the first section, four words are likelier a title than a question.
+            Some(_) if first_section.is_some_and(|first| number < first) => skipped.push(number),
+            Some(words) => {
+                let section = sections.len() - 1;
+                sections[section].questions.push(words.map(|word| lexicon.intern(&word)));
+            }
+            None if started => skipped.push(number),
+            None => {}
+        }
+    }
+    sections.retain(|section| !section.questions.is_empty());
+    Parsed::new(sections, &skipped, "the four words of a question, under a line like \": section\"")
+}
+
+fn section_title(line: &str) -> Option<&str> {
+    let title = line.trim_start_matches('"').strip_prefix(':')?;
+    (line.starts_with(": ") || line.split_whitespace().count() != 4).then(|| title.trim_matches(is_padding))
+}
+
+fn names_analogy_columns(fields: &[Cow<str>; 4]) -> bool {
+    fields.concat().eq_ignore_ascii_case("abcd") || fields.iter().all(|field| word_column(field).is_some())
+}
+
+/// The number in a column name like "Word 1" or "w2".
+fn word_column(name: &str) -> Option<u8> {
+    let name = name.to_lowercase();
+    name.strip_prefix("word").or(name.strip_prefix('w'))?.trim_start_matches([' ', '_']).parse().ok()
+}
+
+pub fn pairs(text: &str, lexicon: &mut Lexicon) -> anyhow::Result<Parsed<Pair>> {
+    let mut pairs = Vec::new();
+    let mut skipped = Vec::new();
+    let mut first_word_column = None;
+    // Where most lines are delimited, a title like "Ratings of 2024" is no pair.
+    let delimited = lines(text).filter(|(_, line)| line.contains(['\t', ';', '|']) || !line.contains(' '));
+    let spaces_delimit = 2 * delimited.count() <= lines(text).count();
+    for (number, line) in lines(text) {
+        let pair = readings(line).find_map(|(delimiter, fields)| {
+            if delimiter == ' ' && !spaces_delimit && pairs.is_empty() {
+                return None;
+            }
+            let [left, right, rest @ ..] = fields.get(first_word_column.unwrap_or(0)..)? else { return None };
+            let rating = match (first_word_column, rest) {
+                // Named columns may put others first, as SimLex-999 puts the part of speech.
+                (Some(_), _) => rest.iter().find_map(|field| rating(field)),
+                // A decimal comma would look the same as a further column.
+                (None, [_, _, ..]) if delimiter == ',' => None,
+                (None, _) => rating(rest.first()?),
+            }?;
+            Some(Pair { words: [left, right].map(|word| lexicon.intern(word)), rating })
+        });
+        match pair {
+            Some(pair) => pairs.push(pair),
+            None if pairs.is_empty() => first_word_column = named_word_columns(line).or(first_word_column),
+            None => skipped.push(number),
+        }
+    }
+    Parsed::new(
+        pairs,
+        &skipped,
+        "two words and then a rating, unless a header names the columns word1 and word2",
+    )
+}
+
+/// Where "word1" stands, if "word2" follows it.
+fn named_word_columns(line: &str) -> Option<usize> {
+    readings(line).find_map(|(_, fields)| {
+        fields
+            .iter()
+            .map(|field| word_column(field))
+            .tuple_windows()
+            .position(|(first, second)| first == Some(1) && second == Some(2))
+    })
+}
+
+fn rating(field: &str) -> Option<f64> {
+    field.replace(',', ".").parse().ok().filter(|rating: &f64| rating.is_finite())
+}
+
+fn is_padding(c: char) -> bool {
+    c.is_whitespace() || c == '"' || DELIMITERS.contains(&c)
+}
+
+/// The numbered lines that are neither empty nor comments.
+fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let lines = text.lines().flat_map(|line| line.split('\r')).map(|line| line.trim_matches(' '));
+    (1..)
+        .zip(lines)
+        .filter(|(_, line)| !line.chars().all(is_padding) && !line.trim_start_matches('"').starts_with('#'))
+}
+
+/// The line's fields under each delimiter that it holds.
+fn readings(line: &str) -> impl Iterator<Item = (char, Vec<Cow<'_, str>>)> {
+    DELIMITERS.into_iter().filter(|&delimiter| line.contains(delimiter)).map(|delimiter| {
+        let mut fields: Vec<Cow<str>> = if line.contains('"') {
+            let mut reader = csv::ReaderBuilder::new();
+            reader.delimiter(delimiter as u8).has_headers(false);
+            let record = reader.from_reader(line.as_bytes()).records().flatten().next().unwrap_or_default();
+            record.iter().map(|field| field.trim().to_owned().into()).collect()
+        } else if delimiter == ' ' {
+            line.split_whitespace().map(Cow::from).collect()
+        } else {
+            line.split(delimiter).map(|field| field.trim().into()).collect()
+        };
+        // An unnamed index column keeps its place; padding does not.
+        let mut column = 0..;
+        fields.retain(|field| column.next() == Some(0) && delimiter != ' ' || !field.is_empty());
+        (delimiter, fields)
+    })
+}

@@ -1,0 +1,51 @@
+//! Word similarity: how well cosines correlate with people's ratings.
+
+use itertools::Itertools;
+
+use super::Score;
+use super::lexicon::{Form, Known};
+use crate::vectors::{Vectors, cosine};
+
+#[derive(Debug)]
+pub struct Pair {
+    pub words: [Form; 2],
+    pub rating: f64,
+}
+
+pub fn score(name: &str, pairs: &[Pair], vectors: &Vectors, known: &Known) -> Score {
+    let measure = |pair: &Pair| {
+        let [left, right] = known.rows(pair.words)?;
+        // Rounded, so that pairs of equal vectors tie.
+        Some((f64::from(cosine(vectors.row(left), vectors.row(right)) as f32), pair.rating))
+    };
+    let (cosines, ratings): (Vec<_>, Vec<_>) = pairs.iter().filter_map(measure).unzip();
+    let spearman = correlation(&ranks(&cosines), &ranks(&ratings));
+    Score {
+        pearson: correlation(&cosines, &ratings),
+        ..Score::new(name, spearman, cosines.len(), pairs.len())
+    }
+}
+
+/// Equal values share the mean of their ranks.
+fn ranks(values: &[f64]) -> Vec<f64> {
+    let sorted = values.iter().copied().sorted_by(f64::total_cmp).collect_vec();
+    let rank = |value| {
+        sorted.partition_point(|other| other < value) + sorted.partition_point(|other| other <= value)
+    };
+    values.iter().map(|value| rank(value) as f64 / 2.0).collect()
+}
+
+/// 100 times Pearson's correlation, which is undefined when either side is constant.
+fn correlation(left: &[f64], right: &[f64]) -> Option<f64> {
+    if left.iter().all_equal() || right.iter().all_equal() {
+        return None;
+    }
+    let centred = |values: &[f64]| {
+        let mean = values.iter().sum::<f64>() / values.len() as f64;
+        values.iter().map(|value| value - mean).collect_vec()
+    };
+    let dot = |left: &[f64], right: &[f64]| left.iter().zip(right).map(|(a, b)| a * b).sum::<f64>();
+    let (left, right) = (centred(left), centred(right));
+    Some(100.0 * dot(&left, &right) / (dot(&left, &left) * dot(&right, &right)).sqrt())
+        .filter(|r| r.is_finite())
+}

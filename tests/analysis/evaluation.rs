@@ -1,0 +1,156 @@
+use itertools::Itertools;
+use proptest::prelude::*;
+use tempfile::tempdir;
+use vecsweep::eval::{Score, Sets};
+use vecsweep::vectors::{Vectors, cosine};
+
+use crate::{mutate, seeded, stderr, stdout, utf16, vecsweep, write};
+
+const VECTORS: &str = "man 1 0 0\nwoman 1 1 0\nKing 1 0 1\nqueen 1 1 1\napple -1 0 0.2\n";
+const ANALOGIES: &str = ": royal\nman woman king queen\nman king woman apple\n: other\nman woman boy girl\n";
+const PAIRS: &str = "king\tqueen\t8.5\nman\twoman\t9\nman\tapple\t1.25\nman\tpear\t2\n";
+
+fn score(analogies: impl AsRef<[u8]>, pairs: impl AsRef<[u8]>) -> anyhow::Result<(Vec<Score>, usize)> {
+    let folder = tempdir().unwrap();
+    let sets =
+        Sets::read(&[write(folder.path(), "a.txt", analogies)], &[write(folder.path(), "p.txt", pairs)])?;
+    let vectors = Vectors::read(&write(folder.path(), "v.txt", VECTORS))?;
+    Ok((sets.score(&vectors, 100), sets.warnings().len()))
+}
+
+#[test]
+fn eval_prints_scores_with_coverage_and_limit() {
+    let folder = tempdir().unwrap();
+    for (name, content) in [("v.txt", VECTORS), ("a.txt", ANALOGIES), ("p.txt", PAIRS)] {
+        write(folder.path(), name, content);
+    }
+    let eval = |limit| {
+        let sets =
+            ["--analogies", "a.txt", "--similarity", "p.txt", "--format", "csv", "--restrict-vocab", limit];
+        stdout(vecsweep(folder.path()).args(["eval", "v.txt"]).args(sets))
+    };
+    let expected = "set,section,score,pearson,coverage,covered,total,restrict_vocab\n\
+        a,,50.00,,66.67,2,3,9\na,royal,50.00,,100.00,2,2,9\na,other,,,0.00,0,1,9\np,,50.00,99.37,75.00,3,4,9\n";
+    assert_eq!(eval("9"), expected);
+    assert!(eval("2").contains("\na,,,,0.00,0,3,2\n") && eval("2").ends_with("\np,,,,25.00,1,4,2\n"));
+    stderr(vecsweep(folder.path()).args(["eval", "v.txt"]), 2);
+}
+
+#[test]
+fn near_lists_neighbours_and_answers_analogies() {
+    let folder = tempdir().unwrap();
+    write(folder.path(), "v.txt", VECTORS);
+    let query =
+        ["near", "v.txt", "king", "--analogy", "man", "woman", "king", "--top", "1", "--format", "csv"];
+    let expected = "query,word,cosine\nKing,queen,0.8165\nwoman - man + King,queen,0.9753\n";
+    assert_eq!(stdout(vecsweep(folder.path()).args(query)), expected);
+    assert!(
+        stderr(vecsweep(folder.path()).args(["near", "v.txt", "quen"]), 1).contains("did you mean \"queen\"")
+    );
+}
+
+#[test]
+fn sets_as_people_save_them_score_alike() {
+    let clean = score(ANALOGIES, PAIRS).unwrap();
+    let changes: [fn(&str) -> String; 9] = [
+        |text| text.replace('\n', "\r\n"),
+        |text| text.replace('\n', "\r"),
+        |text| format!("\u{feff}{}", text.trim_end()),
+        |text| text.replace("man", "MAN").replace('\t', "  "),
+        |text| format!("My set\n# made in May\n\n{}", text.replace('\n', "\n\n")),
+        |text| text.replace(['\t', ' '], ",").replace(":,", ": ").replace('\n', ",,\n,,,\n"),
+        |text| text.replace(['\t', ' '], ";").replace(":;", ": ").replace('.', ","),
+        |text| text.replace(' ', "\t"),
+        |text| {
+            format!("\"{}", text.replace(['\t', ' '], "\",\"").replace('\n', "\"\n\""))
+                .replace(":\",\"", ": ")
+        },
+    ];
+    for change in changes {
+        assert_eq!(score(change(ANALOGIES), change(PAIRS)).unwrap(), clean, "{}", change(ANALOGIES));
+    }
+    assert_eq!(score(utf16(ANALOGIES), utf16(PAIRS)).unwrap(), clean);
+    let rows = || PAIRS.lines().map(|line| line.split('\t').collect_vec());
+    let titled = format!("Ratings of 2024\nWord 1\tWord 2\tHuman (mean)\n{PAIRS}");
+    let with_tags = rows().map(|row| format!("{}\t{}\tN\t{}\t7\n", row[0], row[1], row[2])).join("");
+    let indexed = rows().enumerate().map(|(index, row)| format!("{index},{}\n", row.join(","))).join("");
+    for pairs in
+        [titled, format!("word1\tword2\tPOS\tscore\tsd\n{with_tags}"), format!(",word1,word2,sim\n{indexed}")]
+    {
+        assert_eq!(score(format!("a b c d\n{ANALOGIES}"), &pairs).unwrap(), clean, "{pairs}");
+    }
+}
+
+#[test]
+fn bad_sets_are_refused_and_bad_lines_are_told_of() {
+    let (clean, _) = score(ANALOGIES, PAIRS).unwrap();
+    assert_eq!(
+        score(format!("{ANALOGIES}only three words\n"), format!("{PAIRS}a\tb\tn/a\n")).unwrap(),
+        (clean, 2)
+    );
+    let error = |analogies, pairs| format!("{:#}", score(analogies, pairs).unwrap_err());
+    assert!(error(PAIRS, PAIRS).contains("a.txt: no line holds the four words"));
+    assert!(error(ANALOGIES, ANALOGIES).contains("p.txt: no line holds two words"));
+    assert!(error(ANALOGIES, "king,queen,8,5\n").contains("no line holds"));
+    assert!(
+        Sets::read(&["x/a.txt".into()], &["y/a.tsv".into()]).unwrap_err().to_string().contains("rename one")
+    );
+}
+
+#[test]
+fn tied_ratings_share_their_rank() {
+    // Ranks (4, 3, 2, 1) against (3.5, 3.5, 1, 2) correlate at 3.5 / sqrt(5 * 4.5).
+    let (scores, _) = score(ANALOGIES, "king queen 5\nman woman 5\nman queen 1\nman apple 2\n").unwrap();
+    assert!((scores[1].score.unwrap() - 73.786).abs() < 1e-3, "{scores:?}");
+}
+
+/// gensim's rule, one question at a time.
+fn naive_answer(vectors: &Vectors, limit: usize, given: [&str; 3]) -> String {
+    let form = |row: usize| vectors.words()[row].to_uppercase();
+    let [a, b, c] = given.map(|word| (0..limit).find(|&row| form(row) == word).unwrap());
+    let closeness = |row| {
+        [(b, 1.0), (c, 1.0), (a, -1.0)].map(|(x, sign)| sign * cosine(vectors.row(x), vectors.row(row)))
+    };
+    let others = (0..limit).filter(|row| ![a, b, c].contains(row));
+    let ranked =
+        others.map(|row| (closeness(row).iter().sum::<f64>(), row)).sorted_by(|x, y| y.0.total_cmp(&x.0));
+    ranked.take(5).map(|(_, row)| form(row)).find_or_last(|word| !given.contains(&word.as_str())).unwrap()
+}
+
+#[test]
+fn analogies_match_the_naive_rule_on_mixed_case_vectors() {
+    let mut random = fastrand::Rng::with_seed(5);
+    let (rows, dim, limit, forms) = (1400, 19, 1237, 200);
+    // The case forms of a word lie close together, so they crowd the top of a ranking.
+    let cases = ["abc", "Abc", "aBc", "abC", "ABc", "AbC", "ABC"];
+    let words = (0..rows).map(|row| format!("{}{}", cases[row / forms], row % forms)).collect_vec();
+    let mut matrix = (0..rows * dim).map(|_| random.f32() - 0.5).collect_vec();
+    for index in forms * dim..rows * dim {
+        matrix[index] += matrix[index % (forms * dim)] * (index / dim % 3) as f32;
+    }
+    let vectors = Vectors::from_rows(rows, dim, |row| (&words[row], &matrix[row * dim..][..dim]));
+    let questions = (0..300).map(|_| {
+        let [a, b, c] = [(); 3].map(|()| format!("ABC{}", random.usize(..forms)));
+        format!("{a} {b} {c} {}\n", naive_answer(&vectors, limit, [&a, &b, &c]))
+    });
+    let folder = tempdir().unwrap();
+    let sets = Sets::read(&[write(folder.path(), "a.txt", questions.collect::<String>())], &[]).unwrap();
+    for threads in [1, 3] {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        let scores = pool.install(|| sets.score(&vectors, limit));
+        assert_eq!((scores[0].score, scores[0].covered), (Some(100.0), 300));
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded())]
+
+    #[test]
+    fn damaged_sets_are_refused_or_score_within_bounds(seed: u64) {
+        let scores = score(mutate(ANALOGIES.as_bytes(), seed), mutate(PAIRS.as_bytes(), seed));
+        for set in scores.into_iter().flat_map(|(scores, _)| scores) {
+            prop_assert!((0.0..=100.0).contains(&set.coverage));
+            prop_assert!(set.score.is_none_or(|score| score.abs() < 100.001));
+        }
+    }
+}
