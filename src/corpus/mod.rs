@@ -1,75 +1,80 @@
-//! Files, to a vocabulary and a stream of tokens.
+//! Files, to a vocabulary and a stream of tokens: prepared once, then mapped by every run and rank.
 
+mod cache;
+mod chunks;
+mod entry;
+mod fill;
+mod pipeline;
+mod progress;
+mod selection;
 mod sources;
+mod spill;
 pub mod synthetic;
+mod tally;
+mod tokenise;
+mod unpack;
 mod vocabulary;
+mod word_lists;
 
-use std::collections::HashMap;
-use std::io::Read;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use itertools::Itertools;
 
+pub use cache::{Cache, Cached};
 pub use sources::missing_input;
 pub use vocabulary::Vocabulary;
 
 use crate::spec::CorpusSettings;
 
-/// Set on the first kept token of each line. The other bits are the word's id.
+/// Set on the first kept token of each line and file. The other bits are the word's id.
 pub const LINE_START: u32 = 1 << 31;
 
 pub struct Corpus {
-    tokens: Vec<u32>,
-    vocabulary: Vocabulary,
+    entry: entry::Entry,
     files: Vec<PathBuf>,
-    digest: String,
-    fingerprint: String,
 }
 
 impl Corpus {
+    /// Silent when the cache has the corpus. Otherwise reads it on the current rayon pool, with progress on stderr.
     pub fn prepare(settings: &CorpusSettings) -> Result<Self> {
-        let files = sources::list(&settings.path)?.into_iter().map(|source| source.path).collect_vec();
-        let mut text = String::new();
-        if let Some(words) = settings.synthetic {
-            synthetic::Text::new(words.0, settings.synthetic_vocabulary).read_to_string(&mut text)?;
-        }
-        for file in &files {
-            text += &(crate::text::read(file)? + "\n");
-        }
-        let counts = text.split_whitespace().counts().into_iter().map(|(word, count)| (word, count as u64));
-        let kept = counts.filter(|word| word.1 >= settings.min_count).sorted_by_key(|word| (!word.1, word.0));
-        let vocabulary = Vocabulary::new(kept, text.lines().count() as u64);
-        ensure!(!vocabulary.is_empty(), "no word reaches corpus.min_count");
-        let ids: HashMap<_, _> = vocabulary.words().zip(0..).collect();
-        let mut tokens = Vec::new();
-        for line in text.lines() {
-            let known = line.split_whitespace().filter_map(|word| ids.get(word));
-            tokens
-                .extend(known.enumerate().map(|(place, id)| if place == 0 { id | LINE_START } else { *id }));
-        }
-        let digest = format!("c{:.16}", blake3::hash(text.as_bytes()).to_hex());
-        let fingerprint = format!("t{:.32}", blake3::hash(bytemuck::cast_slice(&tokens)).to_hex());
-        Ok(Self { tokens, vocabulary, files, digest, fingerprint })
+        Self::prepare_in(&Cache::locate()?, settings)
     }
 
+    pub fn prepare_in(cache: &Cache, settings: &CorpusSettings) -> Result<Self> {
+        let sources = sources::list(&settings.path)?;
+        let entry = cache.entry(settings, &sources)?;
+        let found = &entry.summary.digest;
+        if let Some(wanted) = &settings.digest {
+            ensure!(
+                wanted.trim().eq_ignore_ascii_case(found),
+                "corpus.digest is \"{wanted}\", but this corpus's digest is \"{found}\"; \
+                 use the data that the spec was written for, or change corpus.digest"
+            );
+        }
+        Ok(Self { entry, files: sources.into_iter().map(|source| source.path).collect() })
+    }
+
+    /// Every token that is in the vocabulary; never empty.
     pub fn tokens(&self) -> &[u32] {
-        &self.tokens
+        self.entry.tokens()
     }
 
     pub fn vocabulary(&self) -> &Vocabulary {
-        &self.vocabulary
+        &self.entry.vocabulary
     }
 
+    /// The matched files, in the order of their tokens.
     pub fn files(&self) -> &[PathBuf] {
         &self.files
     }
 
+    /// Identifies the sources' bytes after decompression, whatever their paths and the settings.
     pub fn digest(&self) -> &str {
-        &self.digest
+        &self.entry.summary.digest
     }
 
+    /// Identifies all that training sees: tokens, line starts, words and counts.
     pub fn fingerprint(&self) -> &str {
-        &self.fingerprint
+        &self.entry.summary.fingerprint
     }
 }

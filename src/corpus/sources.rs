@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, bail, ensure};
 use walkdir::WalkDir;
@@ -34,6 +35,56 @@ impl Source {
         );
         Ok(Self { path: path.into(), metadata })
     }
+
+    /// Prose has about six bytes a token, and a third of that when compressed.
+    pub fn likely_tokens(&self) -> u64 {
+        let extension = self.path.extension().unwrap_or_default();
+        let compressed = ["gz", "dz", "zst", "bz2", "xz"].iter().any(|known| extension == *known);
+        self.metadata.len() / if compressed { 2 } else { 6 }
+    }
+
+    /// Tools can put back a size and a modification time, but not a change time. The device is left out,
+    /// because hosts that share a file system number it differently.
+    fn state(&self) -> [i64; 6] {
+        let file = &self.metadata;
+        [
+            file.len() as i64,
+            file.ino() as i64,
+            file.mtime(),
+            file.mtime_nsec(),
+            file.ctime(),
+            file.ctime_nsec(),
+        ]
+    }
+}
+
+/// Differs once any of the files is changed, replaced, added or removed.
+pub(super) fn stamp<'a>(sources: impl Iterator<Item = &'a Source>) -> String {
+    let mut hasher = blake3::Hasher::new();
+    for source in sources {
+        hasher.update(source.path.as_os_str().as_encoded_bytes()).update(bytemuck::bytes_of(&source.state()));
+    }
+    hasher.finalize().to_string()
+}
+
+/// Waits out the file system's clock tick after a fresh write, within which another would leave no trace.
+pub(super) fn settle<'a>(sources: impl Iterator<Item = &'a Source>) {
+    let changes = sources.map(|source| (source.metadata.ctime(), source.metadata.ctime_nsec()));
+    let Some((seconds, nanos)) = changes.max() else { return };
+    let tick = Duration::from_millis(if nanos == 0 { 1010 } else { 10 });
+    let changed = SystemTime::UNIX_EPOCH + Duration::new(seconds.max(0) as u64, nanos as u32);
+    std::thread::sleep(tick.saturating_sub(changed.elapsed().unwrap_or_default()));
+}
+
+pub(super) fn check_unchanged<'a>(sources: impl Iterator<Item = &'a Source>) -> Result<()> {
+    for source in sources {
+        ensure!(
+            Source::at(&source.path)?.state() == source.state(),
+            "{} changed while it was being read; try again when it is complete",
+            source.path.display()
+        );
+    }
+    Ok(())
 }
 
 /// Every file that `patterns` name, in sorted order, and once however many names it has.

@@ -27,6 +27,21 @@ impl Vocabulary {
         vocabulary
     }
 
+    /// The counts, the words' ends and the words, as bytes.
+    pub(super) fn parts(&self) -> [&[u8]; 3] {
+        [bytemuck::cast_slice(&self.counts), bytemuck::cast_slice(&self.ends), self.text.as_bytes()]
+    }
+
+    pub(super) fn from_parts([counts, ends, text]: [&[u8]; 3], lines: u64) -> Option<Self> {
+        let numbers = |bytes: &[u8]| bytes.as_chunks().0.iter().copied().map(u64::from_ne_bytes).collect();
+        let text = simdutf8::basic::from_utf8(text).ok()?.to_owned();
+        Some(Self { text, ends: numbers(ends), counts: numbers(counts), lines })
+    }
+
+    pub(super) fn lines(&self) -> u64 {
+        self.lines
+    }
+
     pub fn len(&self) -> usize {
         self.counts.len()
     }

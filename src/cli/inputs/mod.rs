@@ -1,5 +1,6 @@
 //! The commands that look after corpora.
 
+mod cache;
 mod prepare;
 
 use std::process::ExitCode;
@@ -8,12 +9,16 @@ use std::process::ExitCode;
 pub enum Command {
     /// Count and cache a spec's corpus, without training
     Prepare(prepare::Prepare),
+    /// List or clear the prepared corpora
+    #[command(subcommand)]
+    Cache(cache::Action),
 }
 
 impl Command {
     pub fn execute(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::Prepare(command) => command.execute()?,
+            Self::Cache(action) => action.execute()?,
         }
         Ok(ExitCode::SUCCESS)
     }

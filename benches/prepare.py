@@ -1,0 +1,121 @@
+"""Measures corpus preparation.
+
+    prepare.py compare VECSWEEP CORPUS       cold and warm, beside gensim's build_vocab
+    prepare.py scale VECSWEEP CORPUS...      time and peak memory of one cold preparation each
+    prepare.py grow CORPUS TIMES OUTPUT      write a corpus TIMES as long, with a larger vocabulary
+    prepare.py distinct MILLIONS OUTPUT      write a corpus in which that many million tokens occur once
+
+Run `compare` with a Python that has gensim. Caches go under TMPDIR.
+"""
+
+import argparse
+import collections
+import importlib
+import json
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+
+def prepare(vecsweep: str, corpus: Path, cache: str) -> tuple[float, float, dict[str, str]]:
+    """Seconds and peak megabytes of `vecsweep prepare`, and what it printed."""
+    spec = Path(cache, "spec.toml")
+    spec.write_text(f"[corpus]\npath = {json.dumps(str(corpus.resolve()), ensure_ascii=False)}\n[word2vec]\n")
+    command, environment = [vecsweep, "prepare", str(spec)], os.environ | {"VECSWEEP_CACHE": cache}
+    started = time.perf_counter()
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as child:
+        assert child.stdout
+        printed = dict(line.rstrip().split(maxsplit=1) for line in child.stdout)
+        _, status, usage = os.wait4(child.pid, 0)
+    if status != 0:
+        raise SystemExit(f"vecsweep failed on {corpus}")
+    return time.perf_counter() - started, usage.ru_maxrss / 1024, printed
+
+
+def compare(vecsweep: str, corpus: Path, repeats: int) -> None:
+    word2vec = importlib.import_module("gensim.models.word2vec")
+    seconds = collections.defaultdict(list)
+    for _ in range(repeats):
+        with tempfile.TemporaryDirectory() as cache:
+            for state in ("cold", "warm"):
+                elapsed, _, printed = prepare(vecsweep, corpus, cache)
+                seconds[state].append(elapsed)
+        # One dimension, so that allocating the model is not held against gensim.
+        model = word2vec.Word2Vec(min_count=5, vector_size=1)
+        started = time.perf_counter()
+        model.build_vocab(corpus_file=str(corpus))
+        seconds["gensim"].append(time.perf_counter() - started)
+        ours = int(printed["vocabulary"]), int(printed["tokens"])
+        theirs = len(model.wv), int(model.wv.expandos["count"].sum())
+        if ours != theirs:
+            raise SystemExit(f"vocabulary and tokens differ: {ours} against gensim's {theirs}")
+    medians = {name: statistics.median(times) for name, times in seconds.items()}
+    for name, times in seconds.items():
+        print(f"{name:8}{medians[name]:.3f} s ({min(times):.3f} to {max(times):.3f})")
+    print(f"gensim / cold: {medians['gensim'] / medians['cold']:.1f}x")
+
+
+def scale(vecsweep: str, corpora: list[Path]) -> None:
+    print("corpus,megabytes,tokens,vocabulary,cold_s,warm_s,peak_mb")
+    for corpus in corpora:
+        with tempfile.TemporaryDirectory() as cache:
+            cold, peak, printed = prepare(vecsweep, corpus, cache)
+            warm, _, _ = prepare(vecsweep, corpus, cache)
+        size = f"{corpus.stat().st_size >> 20},{printed['tokens']},{printed['vocabulary']}"
+        print(f"{corpus.name},{size},{cold:.2f},{warm:.3f},{peak:.0f}", flush=True)
+
+
+def grow(corpus: Path, times: int, output: Path) -> None:
+    """Each copy has its own spelling of the words that occur under 10 times, so the vocabulary grows too."""
+    lines = corpus.read_bytes().splitlines()
+    counts = collections.Counter(word for line in lines for word in line.split())
+    marked = (b" ".join(word + b"\0" * (counts[word] < 10) for word in line.split()) for line in lines)
+    template = b"\n".join(marked) + b"\n"
+    with output.open("wb") as file:
+        for copy in range(times):
+            file.write(template.replace(b"\0", b"_%d" % copy if copy else b""))
+
+
+def distinct(millions: int, output: Path) -> None:
+    template = b"".join(b"id\0_%d w%d%c" % (n, n % 1000, b" \n"[n % 10 == 9]) for n in range(1_000_000))
+    with output.open("wb") as file:
+        for million in range(millions):
+            file.write(template.replace(b"\0", b"%d" % million))
+
+
+def main() -> None:
+    layout = argparse.RawDescriptionHelpFormatter
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=layout)
+    commands = parser.add_subparsers(required=True)
+
+    command = commands.add_parser("compare")
+    command.set_defaults(action=compare)
+    command.add_argument("vecsweep")
+    command.add_argument("corpus", type=Path)
+    command.add_argument("--repeats", type=int, default=5)
+
+    command = commands.add_parser("scale")
+    command.set_defaults(action=scale)
+    command.add_argument("vecsweep")
+    command.add_argument("corpora", type=Path, nargs="+")
+
+    command = commands.add_parser("grow")
+    command.set_defaults(action=grow)
+    command.add_argument("corpus", type=Path)
+    command.add_argument("times", type=int)
+    command.add_argument("output", type=Path)
+
+    command = commands.add_parser("distinct")
+    command.set_defaults(action=distinct)
+    command.add_argument("millions", type=int)
+    command.add_argument("output", type=Path)
+
+    arguments = vars(parser.parse_args())
+    arguments.pop("action")(**arguments)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,168 @@
+//! The folder of prepared corpora. An entry is written under a private name and renamed, so nothing is locked.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::{Context, Result, ensure};
+use indicatif::{HumanBytes, HumanCount};
+use itertools::Itertools;
+
+use super::entry::{Entry, Summary};
+use super::fill::{Sizes, fill};
+use super::sources::{self, Source};
+use crate::spec::CorpusSettings;
+
+/// Raised whenever the same text and settings would give another entry.
+const REVISION: u32 = 1;
+const VARIABLE: &str = "VECSWEEP_CACHE";
+const PREFIX: &str = "corpus-";
+const FINISHED: &str = "tokens";
+const UNFINISHED: &str = "partial";
+/// An unfinished entry that has not grown for this long was left by a killed process.
+const ABANDONED_AFTER: Duration = Duration::from_secs(24 * 3600);
+
+pub struct Cache {
+    folder: PathBuf,
+}
+
+/// A file in the cache.
+pub struct Cached {
+    pub path: PathBuf,
+    pub bytes: u64,
+    pub modified: SystemTime,
+}
+
+impl Cached {
+    /// The entry's tokens, vocabulary size and source, unless it is unfinished or torn.
+    pub fn content(&self) -> Option<(usize, usize, String)> {
+        let entry = if self.is_unfinished() { None } else { open(&self.path) }?;
+        Some((entry.tokens().len(), entry.vocabulary.len(), entry.summary.source))
+    }
+
+    pub fn is_unfinished(&self) -> bool {
+        self.path.extension() == Some(UNFINISHED.as_ref())
+    }
+}
+
+impl Cache {
+    pub fn at(folder: impl Into<PathBuf>) -> Self {
+        Self { folder: folder.into() }
+    }
+
+    /// The cache in `$VECSWEEP_CACHE`, or else in the user's cache folder.
+    pub fn locate() -> Result<Self> {
+        let chosen = std::env::var_os(VARIABLE).filter(|folder| !folder.is_empty()).map(PathBuf::from);
+        let folder = chosen.or_else(|| Some(dirs::cache_dir()?.join("vecsweep")));
+        folder.map(Self::at).with_context(|| format!("there is no home folder for the cache; set {VARIABLE}"))
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// The cache's own files, oldest first. The folder may hold others.
+    pub fn list(&self) -> Result<Vec<Cached>> {
+        let listing = match fs::read_dir(&self.folder) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+            listing => listing.with_context(|| format!("cannot list {}", self.folder.display()))?,
+        };
+        let cached = |file: fs::DirEntry| {
+            let name = file.file_name();
+            let (key, rest) = name.to_str()?.strip_prefix(PREFIX)?.split_once('.')?;
+            let ours = key.len() == 24 && (rest == FINISHED || rest.ends_with(UNFINISHED));
+            let metadata = file.metadata().ok().filter(|_| ours)?;
+            Some(Cached { path: file.path(), bytes: metadata.len(), modified: metadata.modified().ok()? })
+        };
+        Ok(listing.flatten().filter_map(cached).sorted_by_key(|file| file.modified).collect())
+    }
+
+    /// The entry for these settings, made now if it is missing, torn or outdated.
+    pub(super) fn entry(&self, settings: &CorpusSettings, files: &[Source]) -> Result<Entry> {
+        let key = format!("{REVISION} {:?}", CorpusSettings { digest: None, ..settings.clone() });
+        let name = format!("{PREFIX}{:.24}.", blake3::hash(key.as_bytes()).to_hex());
+        let path = self.folder.join(name.clone() + FINISHED);
+        let lists = sources::word_lists(settings)?;
+        let stamp = sources::stamp(files.iter().chain(&lists));
+        let current = || open(&path).filter(|entry| entry.summary.stamp == stamp);
+        if let Some(entry) = current() {
+            return Ok(entry);
+        }
+
+        let started = Instant::now();
+        let source = match settings.synthetic {
+            Some(words) => format!("{} generated words", HumanCount(words.0)),
+            None => settings.path.iter().map(|path| path.display()).join(", "),
+        };
+        eprintln!(
+            "preparing {source}{}",
+            if files.len() > 1 { format!(" ({} files)", files.len()) } else { String::new() }
+        );
+        let unwritable = || {
+            format!("cannot write the cache in {}; set {VARIABLE} to another folder", self.folder.display())
+        };
+        fs::create_dir_all(&self.folder).with_context(unwritable)?;
+        self.make_room(settings, files)?;
+        let suffix = format!(".{UNFINISHED}");
+        let draft = tempfile::Builder::new()
+            .prefix(&name)
+            .suffix(&suffix)
+            .tempfile_in(&self.folder)
+            .with_context(unwritable)?;
+        sources::settle(files.iter().chain(&lists));
+        let filled = fill(settings, files, draft.as_file(), &self.folder, Sizes::default());
+        // A source's errors come wrapped in its name, so a bare one is the cache's.
+        let filled = filled.map_err(|error| match error.chain().count() == 1 && error.is::<io::Error>() {
+            true => error.context(unwritable()),
+            false => error,
+        })?;
+        sources::check_unchanged(files.iter().chain(&lists))?;
+
+        let (vocabulary, digest, fingerprint) = (filled.vocabulary, filled.digest, filled.fingerprint);
+        let summary =
+            Summary { source, stamp: stamp.clone(), digest, fingerprint, lines: vocabulary.lines() };
+        Entry::finish(draft.as_file(), &vocabulary, &summary).with_context(unwritable)?;
+        filled.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+        eprintln!(
+            "prepared in {:.2} s (tokens: {}; vocabulary: {})",
+            started.elapsed().as_secs_f64(),
+            HumanCount(filled.tokens),
+            HumanCount(vocabulary.len() as u64)
+        );
+        drop(vocabulary);
+        // Another process may have finished first, and over NFS its readers would not survive a replacement.
+        if let Some(entry) = current() {
+            return Ok(entry);
+        }
+        let file = draft.persist(&path).map_err(|failure| failure.error).with_context(unwritable)?;
+        Entry::open(&file)?.with_context(|| format!("{} did not read back as written", path.display()))
+    }
+
+    fn make_room(&self, settings: &CorpusSettings, files: &[Source]) -> Result<()> {
+        for file in self.list()? {
+            if file.is_unfinished() && file.modified.elapsed().is_ok_and(|age| age > ABANDONED_AFTER) {
+                // It may be gone already, or another user's.
+                _ = fs::remove_file(&file.path);
+            }
+        }
+        let tokens =
+            settings.synthetic.map_or_else(|| files.iter().map(Source::likely_tokens).sum(), |words| words.0);
+        let disk = rustix::fs::statvfs(&self.folder)?;
+        let (needed, free) = (tokens.saturating_mul(4), disk.f_bavail.saturating_mul(disk.f_frsize));
+        // Some network file systems report no size at all.
+        ensure!(
+            needed <= free || disk.f_blocks == 0,
+            "the corpus needs about {} in {}, which has {} free; set {VARIABLE} to another folder, \
+             or run `vecsweep cache clear`",
+            HumanBytes(needed),
+            self.folder.display(),
+            HumanBytes(free)
+        );
+        Ok(())
+    }
+}
+
+fn open(path: &Path) -> Option<Entry> {
+    Entry::open(&File::open(path).ok()?).ok()?
+}

@@ -1,0 +1,126 @@
+//! Counts words, and numbers them in the order in which they are first seen.
+
+use std::hash::BuildHasher;
+
+use foldhash::fast::RandomState;
+
+/// A word shorter than this is its own key, padded with zero bytes, which no word contains.
+pub const SHORT_BYTES: usize = 16;
+
+/// Marks a long word's key. UTF-8 never has this byte.
+const LONG: u64 = 0xff << 56;
+const VACANT: u32 = u32::MAX;
+
+#[derive(Clone, Copy)]
+struct Entry {
+    /// A long word's is its hash, then `LONG`, its place in `long_words` and its length.
+    key: [u64; 2],
+    count: u64,
+}
+
+/// Frequent words are seen first, so their entries lie together in the cache and hold their first-choice slots.
+pub struct Tally {
+    slots: Vec<u32>,
+    entries: Vec<Entry>,
+    long_words: Vec<u8>,
+    hasher: RandomState,
+}
+
+impl Default for Tally {
+    fn default() -> Self {
+        let (entries, long_words) = Default::default();
+        Self { slots: vec![VACANT; 4096], entries, long_words, hasher: RandomState::default() }
+    }
+}
+
+impl Tally {
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    pub fn bytes(&self) -> usize {
+        size_of_val(&*self.entries) + self.long_words.len()
+    }
+
+    pub fn clear(&mut self) {
+        self.slots.fill(VACANT);
+        self.entries.clear();
+        self.long_words.clear();
+    }
+
+    /// Every word with its count, in the order of their ids.
+    pub fn words(&self) -> impl Iterator<Item = (&[u8], u64)> {
+        self.entries.iter().map(|entry| (self.spelling(&entry.key), entry.count))
+    }
+
+    #[inline(always)]
+    pub fn add_short(&mut self, word: u128, count: u64) -> u32 {
+        let key = [(word as u64).to_le(), ((word >> 64) as u64).to_le()];
+        match self.find(key, |found| (found[0] ^ key[0]) | (found[1] ^ key[1]) == 0) {
+            Ok(id) => self.bump(id, count),
+            Err(slot) => self.insert(slot, Entry { key, count }),
+        }
+    }
+
+    pub fn add(&mut self, word: &[u8], count: u64) -> u32 {
+        if word.len() < SHORT_BYTES {
+            let mut padded = [0; SHORT_BYTES];
+            padded[..word.len()].copy_from_slice(word);
+            return self.add_short(u128::from_le_bytes(padded), count);
+        }
+        let place = LONG | (self.long_words.len() as u64) << 16 | word.len() as u64;
+        let key = [self.hasher.hash_one(word), place.to_le()];
+        match self.find(key, |found| found[0] == key[0] && self.spelling(found) == word) {
+            Ok(id) => self.bump(id, count),
+            Err(slot) => {
+                self.long_words.extend_from_slice(word);
+                self.insert(slot, Entry { key, count })
+            }
+        }
+    }
+
+    fn spelling<'a>(&'a self, key: &'a [u64; 2]) -> &'a [u8] {
+        let [low, high] = key.map(u64::from_le);
+        if high >= LONG {
+            return &self.long_words[((high - LONG) >> 16) as usize..][..usize::from(high as u16)];
+        }
+        let padding = (u128::from(high) << 64 | u128::from(low)).leading_zeros() as usize / 8;
+        &bytemuck::bytes_of(key)[..SHORT_BYTES - padding]
+    }
+
+    /// The word's id, or the vacant slot where it belongs.
+    #[inline(always)]
+    fn find(&self, key: [u64; 2], is_it: impl Fn(&[u64; 2]) -> bool) -> Result<u32, usize> {
+        let tail = if u64::from_le(key[1]) >= LONG { 0 } else { key[1] };
+        let mut slot = self.hasher.hash_one((key[0], tail)) as usize;
+        loop {
+            slot &= self.slots.len() - 1;
+            let id = self.slots[slot];
+            match self.entries.get(id as usize) {
+                Some(entry) if is_it(&entry.key) => return Ok(id),
+                Some(_) => slot += 1,
+                None => return Err(slot),
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn bump(&mut self, id: u32, count: u64) -> u32 {
+        self.entries[id as usize].count += count;
+        id
+    }
+
+    #[cold]
+    fn insert(&mut self, slot: usize, entry: Entry) -> u32 {
+        self.slots[slot] = self.len() as u32;
+        self.entries.push(entry);
+        if self.len() * 2 > self.slots.len() {
+            self.slots = vec![VACANT; self.slots.len() * 2];
+            for (id, entry) in self.entries.iter().enumerate() {
+                let vacant = self.find(entry.key, |_| false).unwrap_err();
+                self.slots[vacant] = id as u32;
+            }
+        }
+        self.len() as u32 - 1
+    }
+}

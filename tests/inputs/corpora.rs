@@ -1,0 +1,194 @@
+use std::io::Read;
+
+use vecsweep::corpus::missing_input;
+
+use super::*;
+
+fn drain(mut encoder: impl Read) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    encoder.read_to_end(&mut bytes).unwrap();
+    bytes
+}
+
+const COMPRESSORS: [fn(&[u8]) -> Vec<u8>; 4] = [
+    |text| drain(flate2::read::GzEncoder::new(text, Default::default())),
+    |text| zstd::encode_all(text, 1).unwrap(),
+    |text| drain(bzip2::read::BzEncoder::new(text, bzip2::Compression::fast())),
+    |text| drain(liblzma::read::XzEncoder::new(text, 0)),
+];
+
+fn utf16(text: &str, bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
+    text.encode_utf16().flat_map(bytes).collect()
+}
+
+#[test]
+fn text_as_people_save_it_gives_the_clean_result() {
+    let marked = format!("\u{feff}{TEXT}");
+    let variants = [
+        TEXT.replace('\n', "\r\n").into_bytes(),
+        TEXT.replace('\n', "\r").into(),
+        TEXT.replace('\n', " \n\n\t\n").into(),
+        TEXT.replace('\n', " </s> ").into(),
+        TEXT.replace('\n', "\n\u{feff}").into(),
+        TEXT.replace(' ', "\t ").into(),
+        TEXT.replace(' ', "\u{a0}").into(),
+        TEXT.trim_end().into(),
+        format!("{TEXT}\u{1a}").into(),
+        utf16(&marked, u16::to_le_bytes),
+        utf16(&marked, u16::to_be_bytes),
+        marked.into(),
+    ];
+    let desk = Desk::new();
+    desk.write("clean", TEXT);
+    let clean = desk.prepare(&["clean"], &[]).unwrap();
+    assert_eq!(spelled(&clean), TEXT);
+    for variant in variants {
+        desk.write("variant", &variant);
+        let corpus = desk.prepare(&["variant"], &[]).unwrap();
+        assert_eq!(corpus.vocabulary(), clean.vocabulary());
+        assert_eq!(corpus.fingerprint(), clean.fingerprint(), "{variant:?}");
+    }
+}
+
+#[test]
+fn every_member_of_a_compressed_file_is_read() {
+    let desk = Desk::new();
+    desk.write("plain", TEXT);
+    let plain = desk.prepare(&["plain"], &[]).unwrap();
+    for compress in COMPRESSORS {
+        desk.write("packed", TEXT.as_bytes().chunks(30).flat_map(compress).collect_vec());
+        let packed = desk.prepare(&["packed"], &[]).unwrap();
+        assert_eq!((spelled(&packed).as_str(), packed.digest()), (TEXT, plain.digest()));
+    }
+}
+
+#[test]
+fn a_damaged_compressed_file_is_refused_or_read_right() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    for compress in COMPRESSORS {
+        let packed = compress(TEXT.as_bytes());
+        assert_refused(read(&packed[..packed.len() - 9], &[]), &["corpus.txt", "cut short"]);
+        for _ in 0..20 {
+            let cut = read(&packed[..rng.usize(10..packed.len())], &[]);
+            assert!(cut.is_err() || cut.as_deref() == Ok(TEXT), "{cut:?}");
+        }
+    }
+}
+
+#[test]
+fn binary_files_are_never_text() {
+    let mut tar = vec![0; 512];
+    tar[..5].copy_from_slice(b"a.txt");
+    tar[257..262].copy_from_slice(b"ustar");
+    tar.extend(TEXT.repeat(200).bytes());
+    let mut rng = fastrand::Rng::with_seed(1);
+    let files = [
+        (COMPRESSORS[0](&tar), "tar file"),
+        (tar, "tar file"),
+        ([b"PK\x03\x04\x14\0\0\0", TEXT.repeat(200).as_bytes()].concat(), "zip file"),
+        (b"%PDF-1.4\n1 0 obj\n".into(), "pdf file"),
+        ((0..5000).map(|_| rng.u8(..)).collect(), "not text"),
+        (utf16(TEXT, u16::to_le_bytes), "utf-16le"),
+    ];
+    for (content, cause) in files {
+        assert_refused(read(content, &[("corpus.on_invalid", "replace")]), &["corpus.txt", cause]);
+    }
+    for prose in ["BMW makes cars\n", "MZ made bikes\n", "BZh is text\n", "<html> tags\n"] {
+        assert_eq!(read(prose, &[]).unwrap(), prose);
+    }
+    assert_eq!(read("one stray\0byte", &[]).unwrap(), "one stray byte\n");
+}
+
+#[test]
+fn bytes_that_do_not_decode_are_placed_or_handled() {
+    let latin = b"un\ncaf\xe9 noir";
+    assert_refused(
+        read(latin, &[]),
+        &["corpus.txt", "line 2 (byte 7)", "corpus.encoding", "corpus.on_invalid"],
+    );
+    assert_refused(
+        read([&b"ab\n".repeat(900_000)[..], b"\xc3"].concat(), &[]),
+        &["line 900001 (byte 2700001)"],
+    );
+    assert_eq!(read(latin, &[("corpus.encoding", "latin1")]).unwrap(), "un\ncafé noir\n");
+    assert_eq!(read(latin, &[("corpus.on_invalid", "skip")]).unwrap(), "un\ncaf noir\n");
+    assert_eq!(read(latin, &[("corpus.on_invalid", "replace")]).unwrap(), "un\ncaf\u{fffd} noir\n");
+    assert_eq!(read(utf16(TEXT, u16::to_be_bytes), &[("corpus.encoding", "utf-16be")]).unwrap(), TEXT);
+}
+
+#[test]
+fn long_lines_are_kept_and_long_tokens_dropped() {
+    let line = "word ".repeat(600_000) + &"é".repeat(500) + "\n";
+    assert_eq!(read(&line, &[]).unwrap(), line);
+    assert_eq!(read(format!("a {} b", "x".repeat(1001)), &[]).unwrap(), "a b\n");
+    let unbroken = format!("a\n{} b", "語".repeat(6 << 20));
+    assert_refused(read(&unbroken, &[]), &["line 2", "without whitespace"]);
+    assert_eq!(read(&unbroken, &[("corpus.on_invalid", "skip")]).unwrap(), "a\nb\n");
+}
+
+#[test]
+fn prose_becomes_lower_case_words() {
+    let prose = "“Don’t,” said _Ann_—it's 3.5 km/h!\r\nCAFE\u{301}, café; ΟΔΟΣ. hy\u{ad}phen </s> New_York";
+    let words = "don't said ann it's 3.5 km h\ncafé café οδος hyphen\nnew_york\n";
+    assert_eq!(read(prose, &[("corpus.tokenize", "words")]).unwrap(), words);
+}
+
+#[test]
+fn folders_globs_and_lists_give_each_file_once_in_order() {
+    let desk = Desk::new();
+    for (name, text) in [("b.txt", "three"), ("a/1.txt", "one"), ("a/[2].txt", "two"), (".hidden.txt", "no")]
+    {
+        desk.write(&format!("texts/{name}"), text);
+    }
+    std::os::unix::fs::symlink(desk.path("texts/b.txt"), desk.path("texts/link.txt")).unwrap();
+    let namings: [&[&str]; 4] = [
+        &["texts"],
+        &["texts/**/*.txt"],
+        &["texts/b.txt", "texts/a/[2].txt", "texts/a/1.txt"],
+        &["texts/*", "texts/b.txt", "texts"],
+    ];
+    for paths in namings {
+        let corpus = desk.prepare(paths, &[]).unwrap();
+        assert_eq!((spelled(&corpus).as_str(), corpus.files().len()), ("one\ntwo\nthree\n", 3), "{paths:?}");
+    }
+}
+
+#[test]
+fn missing_inputs_are_found_without_reading() {
+    let desk = Desk::new();
+    desk.write("text", TEXT);
+    std::fs::create_dir(desk.path("empty")).unwrap();
+    assert!(std::process::Command::new("mkfifo").arg(desk.path("fifo")).status().unwrap().success());
+    let check = |path, pairs| missing_input(&desk.settings(&[path], pairs)).map_or(Ok(()), Err);
+    assert_eq!(check("text", &[]), Ok(()));
+    assert_refused(check("txet", &[]), &["corpus.path", "txet"]);
+    assert_refused(check("*.gz", &[]), &["no file matches"]);
+    assert_refused(check("empty", &[]), &["no files"]);
+    assert_refused(check("fifo", &[]), &["is a pipe"]);
+    assert_refused(check("text", &[("corpus.stop_words", "absent")]), &["corpus.stop_words", "absent"]);
+}
+
+#[test]
+fn nothing_to_train_on_names_the_setting() {
+    assert_refused(read("", &[]), &["nothing to train on", "corpus.path"]);
+    assert_refused(read(" \r\n</s>\n", &[]), &["nothing to train on", "corpus.path"]);
+    assert_refused(read(TEXT, &[("corpus.min_count", "4")]), &["corpus.min_count = 4", "highest count is 3"]);
+}
+
+#[test]
+fn the_vocabulary_is_cut_by_count_and_by_size() {
+    assert_eq!(read(TEXT, &[("corpus.min_count", "2")]).unwrap(), "the sat the\nthe sat\n");
+    assert_eq!(read(TEXT, &[("corpus.max_vocabulary", "3")]).unwrap(), "the sat the\ncafé\nthe sat\n");
+}
+
+#[test]
+fn the_digest_pins_the_content_alone() {
+    let desk = Desk::new();
+    desk.write("a", TEXT);
+    desk.write("b", TEXT);
+    desk.write("c", TEXT.replace("cat", "cow"));
+    let first = desk.prepare(&["a"], &[]).unwrap();
+    let pinned = [("corpus.digest", first.digest()), ("corpus.min_count", "2")];
+    assert_ne!(desk.prepare(&["b"], &pinned).unwrap().fingerprint(), first.fingerprint());
+    assert_refused(desk.prepare(&["c"], &pinned), &["corpus.digest", first.digest()]);
+}
