@@ -10,7 +10,9 @@ fn drain(mut encoder: impl Read) -> Vec<u8> {
     bytes
 }
 
-const COMPRESSORS: [fn(&[u8]) -> Vec<u8>; 4] = [
+type Compress = fn(&[u8]) -> Vec<u8>;
+
+const COMPRESSORS: [Compress; 4] = [
     |text| drain(flate2::read::GzEncoder::new(text, Default::default())),
     |text| zstd::encode_all(text, 1).unwrap(),
     |text| drain(bzip2::read::BzEncoder::new(text, bzip2::Compression::fast())),
