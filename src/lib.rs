@@ -1,9 +1,16 @@
 //! An experiment runner for distributed training: TOML specs in, MPI ranks launched, CSV out.
 
 pub mod cli;
+pub mod cluster;
 pub mod corpus;
 pub mod eval;
+pub mod job;
+pub mod math;
+pub mod models;
+pub mod record;
 pub mod report;
+pub mod runner;
 pub mod spec;
+pub mod sync;
 pub mod text;
 pub mod vectors;

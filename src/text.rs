@@ -22,3 +22,12 @@ pub fn spreadsheet_safe(cell: &str) -> Cow<'_, str> {
     let number = cell.parse().is_ok_and(f64::is_finite);
     if formula && !number { format!("'{cell}").into() } else { cell.into() }
 }
+
+/// As `eprintln!`, but a terminal that has gone away does not end a night's work.
+#[macro_export]
+macro_rules! say {
+    ($($text:tt)*) => {{
+        use std::io::Write;
+        writeln!(std::io::stderr(), $($text)*).ok();
+    }};
+}

@@ -1,34 +1,80 @@
 //! The command line: a file per command, which parses, calls the library and prints.
 
 mod analysis;
+mod doctor;
+mod init;
 mod inputs;
+mod internal;
+mod run;
+mod status;
+mod topics;
+mod word2vec;
 
 use std::process::ExitCode;
 
 use clap::Parser;
 
+use crate::say;
 use crate::spec::SpecError;
 
 #[derive(Parser)]
 #[command(version, about)]
 enum Command {
+    /// Expand the specs, run what is not yet done, and log it
+    Run(run::Run),
+    /// Write a commented starter spec, experiment.toml, that runs as it is
+    Init(init::Init),
+    /// Show each run's state, and why a run failed
+    Status(status::Status),
+    #[command(flatten)]
+    Analysis(analysis::Command),
     #[command(flatten)]
     Inputs(inputs::Command),
     #[command(flatten)]
-    Analysis(analysis::Command),
+    Topics(topics::Command),
+    /// Launch two ranks and show what they see
+    Doctor(doctor::Doctor),
+    /// Train with pWord2Vec's flags, alone or under your own mpirun or srun
+    #[command(disable_help_flag = true)]
+    Word2vec(word2vec::Word2vec),
+    #[command(flatten)]
+    Internal(internal::Command),
 }
 
 /// Exits with 2 for a bad spec or command line, and with 1 for any other failure.
 pub fn main() -> ExitCode {
     execute(Command::parse()).unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
+        // A reader such as `head` has all that it wants.
+        if error
+            .downcast_ref::<std::io::Error>()
+            .is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
+        {
+            return ExitCode::SUCCESS;
+        }
+        say!("error: {error:#}");
         ExitCode::from(if error.is::<SpecError>() { 2 } else { 1 })
     })
 }
 
 fn execute(command: Command) -> anyhow::Result<ExitCode> {
     match command {
-        Command::Inputs(command) => command.execute(),
+        Command::Run(command) => command.execute(),
+        Command::Init(command) => command.execute(),
+        Command::Status(command) => command.execute(),
         Command::Analysis(command) => command.execute(),
+        Command::Inputs(command) => command.execute(),
+        Command::Topics(command) => command.execute(),
+        Command::Doctor(command) => command.execute(),
+        Command::Word2vec(command) => command.execute(),
+        Command::Internal(command) => command.execute(),
     }
+}
+
+fn exit_code(success: bool) -> ExitCode {
+    if success { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+/// For whatever goes wrong before anything has started.
+fn refusal(error: anyhow::Error) -> SpecError {
+    SpecError(format!("{error:#}"))
 }

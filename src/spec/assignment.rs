@@ -45,10 +45,7 @@ pub struct Assignment {
 impl Assignment {
     pub fn new(name: &str, written: &Value, folder: &Path, origin: Origin) -> Result<Self, SpecError> {
         let key = known_key(name, &origin)?;
-        match key.form.canonical(written, folder) {
-            Some(value) => Ok(Self { key, value, origin }),
-            None => Err(origin.error(format!("{name} = {written} is not valid: use {}", key.form.accepts()))),
-        }
+        Ok(Self { key, value: key.form.check(name, written, folder, &origin)?, origin })
     }
 
     /// From a command line, where text needs no quotes and paths are relative to the working folder.

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use itertools::Itertools;
 use toml::Value;
 
+use super::assignment::{Origin, SpecError};
 use super::units::{Bytes, Period, Time, Words};
 
 #[derive(Clone, Copy, Debug)]
@@ -29,6 +30,18 @@ pub enum Form {
 }
 
 impl Form {
+    /// The canonical value, or an error that repeats the bad one and gives the accepted form.
+    pub fn check(
+        &self,
+        name: &str,
+        value: &Value,
+        folder: &Path,
+        origin: &Origin,
+    ) -> Result<Value, SpecError> {
+        let invalid = || origin.error(format!("{name} = {value} is not valid: use {}", self.accepts()));
+        self.canonical(value, folder).ok_or_else(invalid)
+    }
+
     /// The one spelling of `value` that runs are hashed and logged by. Paths are relative to `folder`.
     pub fn canonical(&self, value: &Value, folder: &Path) -> Option<Value> {
         match *self {

@@ -1,6 +1,10 @@
-//! Every spec key, once. Validation, defaults, run ids, `runs.csv` and the reference page all read this table.
+//! Every spec key, once; the models' own are in `models/`.
+//! Validation, defaults, run ids, `runs.csv` and the reference page all read this table.
+
+use std::sync::LazyLock;
 
 use super::form::Form::{self, *};
+use super::models;
 
 /// How a key enters the run id.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -13,7 +17,7 @@ pub enum Role {
     Aside,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Key {
     pub name: &'static str,
     pub form: Form,
@@ -34,23 +38,30 @@ impl Key {
     }
 }
 
-const MANY: i64 = i64::MAX;
-const AUTO: Form = Choice(&["auto"]);
+pub(super) const MANY: i64 = i64::MAX;
+pub(super) const AUTO: Form = Choice(&["auto"]);
 const AUTO_OR_NEVER: Form = Choice(&["auto", "never"]);
 const NEVER: Form = Choice(&["never"]);
 
 macro_rules! keys {
     ($($role:ident $name:literal: $form:expr, $default:literal, $meaning:literal;)*) => {
-        &[$(Key { name: $name, form: $form, default: $default, role: Role::$role, meaning: $meaning }),*]
+        &[$(Key { name: $name, form: $form, default: $default, role: $crate::spec::Role::$role, meaning: $meaning }),*]
     };
 }
 
-pub static KEYS: &[Key] = keys! {
+pub(super) use keys;
+
+pub static KEYS: LazyLock<Vec<Key>> =
+    LazyLock::new(|| [&[INPUT], models::KEYS, &[RUNNING]].concat().concat());
+
+const INPUT: &[Key] = keys! {
     Decides "seed": Whole(0, MANY), "1", "The source of all randomness in training.";
 
     Input "corpus.path": List(&Path), "", "Files, folders or globs; plain or compressed.";
     Decides "corpus.synthetic": Words, "", "Generate this much text with planted structure, in place of `path`.";
     Decides "corpus.synthetic_vocabulary": Whole(16, 100_000_000), "2000", "Distinct words in the generated text.";
+    Decides "corpus.format": Choice(&["lines", "ldac", "contexts"]), "'lines'",
+        "Text, or for `[topics]` one of two formats of counted terms.";
     Decides "corpus.min_count": Whole(1, MANY), "5", "Rarer words are dropped.";
     Decides "corpus.tokenize": Choice(&["whitespace", "words"]), "'whitespace'",
         "`words` takes lower-cased Unicode words from raw prose.";
@@ -61,21 +72,9 @@ pub static KEYS: &[Key] = keys! {
     Decides "corpus.on_invalid": Choice(&["error", "replace", "skip"]), "'error'",
         "What to do with bytes that do not decode.";
     Aside "corpus.digest": Text, "", "Refuse any corpus whose `corpus_digest` differs.";
+};
 
-    Decides "word2vec.dim": Whole(1, 16_384), "100", "Numbers in a vector.";
-    Decides "word2vec.window": Whole(1, 1_000), "5", "The farthest context word. Each step draws a reach up to this.";
-    Decides "word2vec.negative": Whole(1, 1_000), "5", "Negative samples a step.";
-    Decides "word2vec.sample": Number(0.0, 1.0), "1e-3", "The subsampling threshold; 0 keeps every word.";
-    Decides "word2vec.learning_rate": Number(1e-9, 1e3), "0.05", "The starting rate, which falls linearly.";
-    Decides "word2vec.epochs": Whole(1, 1_000_000), "5", "Passes over the corpus.";
-    Decides "word2vec.batch_size": Either(&AUTO, &Whole(1, 1_000_000)), "'auto'",
-        "Context words that share one draw of negatives; `auto` is the whole window.";
-    Decides "word2vec.init_range": Number(1e-9, 1e3), "8", "Input rows start uniform in ± `init_range / dim`.";
-
-    Decides "allreduce.algorithm": Choice(&["mpi", "tree"]), "'mpi'", "MPI's own all-reduce, or the binomial tree.";
-    Decides "allreduce.size": Bytes, "'1MB'", "Bytes of `f32` to sum.";
-    Decides "allreduce.repeats": Whole(1, 10_000_000), "20", "Timed all-reduces.";
-
+const RUNNING: &[Key] = keys! {
     Decides "cluster.ranks": Whole(1, 65_536), "1", "MPI processes.";
     Decides "cluster.threads": Either(&AUTO, &Whole(1, 4_096)), "'auto'",
         "Training threads a rank; `auto` divides a host's usable cores among its ranks.";

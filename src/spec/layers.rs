@@ -9,7 +9,7 @@ use super::assignment::{Assignment, Origin, SpecError, known_key, unknown_key};
 use super::document::{self, Entry, Item};
 use super::expect::Expectation;
 use super::keys::KEYS;
-use super::settings::Model;
+use super::models::Model;
 
 /// The values that one key takes; never empty.
 pub type Axis = Vec<Assignment>;
@@ -59,7 +59,7 @@ impl Layers {
         Ok(())
     }
 
-    fn add_entries(&mut self, mut entries: Vec<Entry>, folder: &Path) -> Result<(), SpecError> {
+    pub fn add_entries(&mut self, mut entries: Vec<Entry>, folder: &Path) -> Result<(), SpecError> {
         let sources = ["corpus.path", "corpus.synthetic"].map(|name| entries.iter().find(|e| e.name == name));
         if let [Some(_), Some(synthetic)] = sources {
             return Err(synthetic.origin.error("set `corpus.path` or `corpus.synthetic`, not both"));

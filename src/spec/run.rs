@@ -9,7 +9,8 @@ use toml::{Table, Value};
 
 use super::assignment::{Assignment, Origin, SpecError};
 use super::keys::{KEYS, Key, Role};
-use super::settings::{Auto, Model, Settings};
+use super::models::Model;
+use super::settings::{Auto, CorpusFormat, Settings};
 
 type Values = BTreeMap<&'static str, Value>;
 
@@ -31,7 +32,7 @@ impl RunSpec {
     pub fn new(model: Model, assignments: &[&Assignment], whole: &Origin) -> Result<Self, SpecError> {
         let mut written = Values::new();
         for Assignment { key, value, origin } in assignments {
-            if !model.uses(key.split().0) {
+            if !model.uses(key.name) {
                 return Err(origin.error(format!("`{}` does not apply to [{}]", key.name, model.table())));
             }
             match key.name {
@@ -61,6 +62,12 @@ impl RunSpec {
             return Some((
                 "corpus.path",
                 "there is no input: set `corpus.path` or `corpus.synthetic`".into(),
+            ));
+        }
+        if corpus.format != CorpusFormat::Lines && self.model != Model::Topics {
+            return Some((
+                "corpus.format",
+                "only [topics] reads counted terms: vectors need the words in order".into(),
             ));
         }
         if let (Auto::Set(replicas), Auto::Set(threads)) = (cluster.replicas, cluster.threads)
@@ -106,7 +113,7 @@ impl RunSpec {
     /// The keys that this run's model uses, in the reference's order.
     pub fn keys(&self) -> impl Iterator<Item = &'static Key> + use<> {
         let model = self.model;
-        KEYS.iter().filter(move |key| model.uses(key.split().0))
+        KEYS.iter().filter(move |key| model.uses(key.name))
     }
 
     /// The same run with other values, which must be canonical.

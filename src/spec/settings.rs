@@ -4,33 +4,8 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
+use super::models::*;
 use super::units::{Bytes, Period, Time, Words};
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Model {
-    Word2Vec,
-    AllReduce,
-}
-
-impl Model {
-    pub const ALL: [Self; 2] = [Self::Word2Vec, Self::AllReduce];
-
-    pub fn table(self) -> &'static str {
-        match self {
-            Self::Word2Vec => "word2vec",
-            Self::AllReduce => "allreduce",
-        }
-    }
-
-    /// Whether the keys of `table` mean anything to this model.
-    pub fn uses(self, table: &str) -> bool {
-        let own: &[&str] = match self {
-            Self::Word2Vec => &["corpus", "sync", "output", "eval", "checkpoint"],
-            Self::AllReduce => &[],
-        };
-        [self.table(), "", "cluster", "limits"].contains(&table) || own.contains(&table)
-    }
-}
 
 /// Tables that the run's model does not use hold their defaults.
 #[derive(Clone, Debug, Deserialize)]
@@ -39,6 +14,8 @@ pub struct Settings {
     pub seed: u64,
     pub corpus: CorpusSettings,
     pub word2vec: Word2VecSettings,
+    pub topics: TopicsSettings,
+    pub kmeans: KMeansSettings,
     pub allreduce: AllReduceSettings,
     pub cluster: ClusterSettings,
     pub sync: SyncSettings,
@@ -57,11 +34,15 @@ pub enum Auto<T> {
 }
 
 impl<T> Auto<T> {
-    pub fn or_else(self, choose: impl FnOnce() -> T) -> T {
+    pub fn get(self) -> Option<T> {
         match self {
-            Self::Auto => choose(),
-            Self::Set(value) => value,
+            Self::Auto => None,
+            Self::Set(value) => Some(value),
         }
+    }
+
+    pub fn or_else(self, choose: impl FnOnce() -> T) -> T {
+        self.get().unwrap_or_else(choose)
     }
 }
 
@@ -91,10 +72,12 @@ macro_rules! choices {
     )*};
 }
 
+pub(super) use choices;
+
 choices! {
     Tokenize { Whitespace, Words }
     OnInvalid { Error, Replace, Skip }
-    Algorithm { Mpi, Tree }
+    CorpusFormat { Lines, Ldac, Contexts }
     Merge { Adaptive, Average }
     Wire { Bf16, F32, Int8 }
     RowsSent { Touched, All }
@@ -110,6 +93,7 @@ pub struct CorpusSettings {
     pub path: Vec<PathBuf>,
     pub synthetic: Option<Words>,
     pub synthetic_vocabulary: usize,
+    pub format: CorpusFormat,
     pub min_count: u64,
     pub tokenize: Tokenize,
     pub vocabulary: Option<PathBuf>,
@@ -118,27 +102,6 @@ pub struct CorpusSettings {
     pub encoding: String,
     pub on_invalid: OnInvalid,
     pub digest: Option<String>,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Word2VecSettings {
-    pub dim: usize,
-    pub window: usize,
-    pub negative: usize,
-    pub sample: f64,
-    pub learning_rate: f64,
-    pub epochs: u64,
-    pub batch_size: Auto<usize>,
-    pub init_range: f64,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct AllReduceSettings {
-    pub algorithm: Algorithm,
-    pub size: Bytes,
-    pub repeats: u64,
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -4,13 +4,15 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use itertools::Itertools;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::assignment::{Assignment, Origin, SpecError};
+use super::document;
 use super::expect::Expectation;
 use super::keys::Key;
 use super::layers::Layers;
+use super::models::Model;
 use super::run::RunSpec;
-use super::settings::Model;
 
 pub const MAX_RUNS: usize = 100_000;
 
@@ -44,6 +46,23 @@ impl Sweep {
     /// Tells `run` from the others, as in `seed=2 sync.merge=average`.
     pub fn label(&self, run: &RunSpec) -> String {
         self.axes.iter().map(|key| format!("{}={}", key.name, run.cell(key.name))).join(" ")
+    }
+}
+
+/// Runs travel as the TOML that they resolve to, to other ranks and to jobs that start later.
+impl Serialize for RunSpec {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.to_toml().serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for RunSpec {
+    fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
+        let (text, whole, mut layers) =
+            (String::deserialize(source)?, Origin::new("a saved run"), Layers::default());
+        let read = document::parse(&text, &|_| whole.clone())
+            .and_then(|all| layers.add_entries(all, Path::new("/")));
+        Ok(read.and_then(|()| expand(&layers, &whole)).map_err(serde::de::Error::custom)?.swap_remove(0))
     }
 }
 

@@ -1,0 +1,129 @@
+//! `vecsweep doctor`
+
+use std::io::{Write, stdout};
+use std::path::PathBuf;
+use std::process::{ExitCode, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{bail, ensure};
+use indicatif::HumanBytes;
+use itertools::Itertools;
+
+use crate::cluster::{self, Cluster, MAX_MESSAGE_BYTES};
+use crate::job::Job;
+use crate::math::simd;
+use crate::models;
+use crate::record::{self, Audience, Columns, Event, Journal};
+use crate::runner::{Launcher, Process, Report, Site};
+use crate::spec::{Auto, ClusterSettings, Model, RunSpec, Sweep};
+
+#[derive(clap::Args)]
+pub struct Doctor {
+    /// Also check that every rank sees this spec's input, and has cores for its threads
+    spec: Option<PathBuf>,
+    #[arg(long, default_value_t = if cfg!(feature = "mpi") { 2 } else { 1 }, value_parser = clap::value_parser!(u16).range(1..))]
+    ranks: u16,
+    /// How jobs start here: launcher, hosts
+    #[arg(long, value_name = "FILE", env = "VECSWEEP_SITE")]
+    site: Option<PathBuf>,
+}
+
+const START_WITHIN: Duration = Duration::from_secs(60);
+
+impl Doctor {
+    pub fn execute(self) -> anyhow::Result<ExitCode> {
+        let (ranks, mut out) = (usize::from(self.ranks), stdout());
+        let spec = self
+            .spec
+            .map(|spec| Sweep::load(&spec, &[]).map(|_| std::path::absolute(spec)))
+            .transpose()?
+            .transpose()?;
+        writeln!(out, "build      {}", record::build())?;
+        writeln!(
+            out,
+            "MPI        {}",
+            cluster::library().as_deref().unwrap_or("none: this build runs one rank")
+        )?;
+        let shape =
+            ClusterSettings { ranks, threads: Auto::Auto, replicas: Auto::Auto, ranks_per_host: None };
+        let arguments = ["probe".into(), ranks.to_string()]
+            .into_iter()
+            .chain(spec.map(|spec| spec.display().to_string()))
+            .collect_vec();
+        let launcher = Launcher::new(Site::read(self.site.as_deref())?);
+        let launch = launcher.launch(&shape, &arguments.iter().map(String::as_str).collect_vec())?;
+        writeln!(out, "launch     {launch}")?;
+
+        let mut process = Process::start(&launch, Stdio::inherit())?;
+        let (mut deadline, mut finished) = (Some(Instant::now() + START_WITHIN), false);
+        loop {
+            match process.report()? {
+                Report::Event(Event::Note(line)) => {
+                    deadline = None;
+                    writeln!(out, "{line}")?;
+                }
+                Report::Event(Event::Ended { error, .. }) => bail!(error),
+                Report::Event(Event::Finished { .. }) => finished = true,
+                Report::Exited(_) if finished => return Ok(ExitCode::SUCCESS),
+                Report::Exited(exit) => bail!("the launcher ended with {exit}"),
+                _ => ensure!(
+                    deadline.is_none_or(|deadline| Instant::now() < deadline),
+                    "the ranks did not start within a minute"
+                ),
+            }
+        }
+    }
+}
+
+/// What each rank runs.
+pub fn probe(cluster: &Cluster, spec: Option<PathBuf>) -> anyhow::Result<()> {
+    let given = spec.filter(|_| cluster.is_root()).map(|spec| Sweep::load(&spec, &[])).transpose()?;
+    let given = cluster.follow_root(given.map(|mut sweep| sweep.runs.swap_remove(0)));
+    let run = given.clone().map_or_else(|| RunSpec::from_pairs(Model::AllReduce, &[]), Ok)?;
+    let mut job = Job::new(
+        run,
+        cluster,
+        Journal::new(if cluster.is_root() { Audience::Runner } else { Audience::Nobody }),
+    );
+
+    let builds = cluster.all_describe(&(record::build(), simd::level_name().to_owned()));
+    for (rank, (seat, (build, simd))) in job.hosts.0.iter().zip(&builds).enumerate() {
+        job.journal.note(format!(
+            "rank {rank:<5} {}: CPUs {} of {}, {} of memory, SIMD {simd}, MPI threads {}, {}",
+            seat.host,
+            seat.cpu_mask,
+            seat.host_cores,
+            HumanBytes(seat.memory_bytes),
+            seat.thread_level.as_deref().unwrap_or("unused"),
+            seat.cpu
+        ));
+        ensure!(*build == builds[0].0, "rank {rank} runs build {build}, and rank 0 {}", builds[0].0);
+    }
+    job.journal.note(format!("threads    {} a rank", job.threads));
+    if cluster.size() > 1 {
+        job.journal.note(format!(
+            "bandwidth  {}/s out of each rank, all sending at once",
+            HumanBytes(bandwidth(cluster))
+        ));
+    }
+    if let Some(run) = given {
+        job.check_input(&models::trainer(run.model).input(&run.settings)?.fingerprint)?;
+        job.journal.note("input      the same on every rank".into());
+    }
+    job.finish(Columns::new());
+    Ok(())
+}
+
+/// In bytes a second: the best of a few of the exchanges that a sync makes.
+fn bandwidth(cluster: &Cluster) -> u64 {
+    let peers = cluster.size() - 1;
+    let message = vec![1; (16 << 20) / peers];
+    let mut incoming = vec![Vec::new(); cluster.size()];
+    let mut exchange = || {
+        let (traffic, start) =
+            cluster.exchange(&vec![&message[..]; cluster.size()], &mut incoming, MAX_MESSAGE_BYTES);
+        cluster.barrier();
+        (traffic.bytes as f64 / start.elapsed().as_secs_f64()) as u64
+    };
+    (0..4).map(|_| exchange()).max().unwrap_or(0)
+}

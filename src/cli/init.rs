@@ -1,0 +1,44 @@
+//! `vecsweep init`
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, ensure};
+
+use super::refusal;
+use crate::corpus;
+use crate::record::files;
+use crate::say;
+use crate::spec::{Model, RunSpec};
+
+#[derive(clap::Args)]
+pub struct Init {
+    /// A text file, folder or glob. Without one, the spec trains on generated text
+    corpus: Option<String>,
+}
+
+const SPEC: &str = "experiment.toml";
+
+impl Init {
+    pub fn execute(self) -> anyhow::Result<ExitCode> {
+        let spec = include_str!("starter.toml").replace("CORPUS", &self.input().map_err(refusal)?);
+        files::write(&PathBuf::from(SPEC), |out| out.write_all(spec.as_bytes()))?;
+        writeln!(std::io::stdout(), "{SPEC}")?;
+        say!("Next: vecsweep run {SPEC}");
+        Ok(ExitCode::SUCCESS)
+    }
+
+    fn input(&self) -> anyhow::Result<String> {
+        ensure!(!std::fs::exists(SPEC).context(SPEC)?, "{SPEC} exists already, and is left as it is");
+        let Some(path) = &self.corpus else {
+            return Ok(
+                r#"synthetic = "2M words"    # generated; for your own text, use path = "corpus.txt""#.into(),
+            );
+        };
+        let quoted = toml::Value::from(path.as_str()).to_string();
+        let run = RunSpec::from_pairs(Model::Word2Vec, &[("corpus.path", &quoted)])?;
+        corpus::missing_input(&run.settings.corpus)
+            .map_or(Ok(format!("path = {quoted}")), |problem| Err(anyhow::anyhow!(problem)))
+    }
+}

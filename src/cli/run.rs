@@ -1,0 +1,183 @@
+//! `vecsweep run`
+
+use std::io::{Write, stdout};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, bail, ensure};
+use itertools::Itertools;
+
+use super::{exit_code, refusal, status};
+use crate::record::Experiment;
+use crate::runner::slurm::{self, Array};
+use crate::runner::{Launcher, Options, Plan, Planner, Runner, Signals, Site, Work, check_expectations};
+use crate::say;
+use crate::spec::Sweep;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  vecsweep run experiment.toml --set cluster.ranks=4 --set 'sweep.grid.seed=[1,2,3]'
+  vecsweep run experiments/ --site cluster.toml --dry-run")]
+pub struct Run {
+    /// Spec files, or folders of them
+    #[arg(required = true, value_name = "SPEC")]
+    specs: Vec<PathBuf>,
+    /// Override a key of every spec
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+    #[arg(long, value_name = "DIR", default_value = "results")]
+    results: PathBuf,
+    /// How jobs start here: launcher, hosts, Slurm
+    #[arg(long, value_name = "FILE", env = "VECSWEEP_SITE")]
+    site: Option<PathBuf>,
+    /// List the runs and their launch lines, and start nothing
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    options: Options,
+}
+
+impl Run {
+    pub fn execute(self) -> anyhow::Result<ExitCode> {
+        let launcher = Launcher::new(Site::read(self.site.as_deref())?);
+        let submits = launcher.site.slurm.is_some() && !slurm::in_allocation();
+        let plans = self.plan(&launcher, submits).map_err(refusal)?;
+        if self.dry_run {
+            plans.iter().try_for_each(|plan| self.show(plan, &launcher, submits))?;
+            return Ok(ExitCode::SUCCESS);
+        }
+        plans.iter().try_for_each(Plan::register).map_err(refusal)?;
+
+        let signals = Signals::listen()?;
+        let runner = Runner { launcher: &launcher, signals: &signals, options: self.options };
+        let mut success = true;
+        for plan in &plans {
+            if signals.want_stop() || (self.options.fail_fast && !success) {
+                plan.experiment.refresh()?;
+                success = false;
+            } else if !(submits && self.submit(plan, &launcher.site)?) {
+                let all_done = runner
+                    .run_all(&plan.experiment, &plan.runs)
+                    .inspect_err(|_| drop(plan.experiment.refresh()))?;
+                success &= conclude(plan, !signals.want_stop())? && all_done;
+            }
+        }
+        Ok(exit_code(success))
+    }
+
+    /// Checks all that can be checked, cheapest first.
+    fn plan(&self, launcher: &Launcher, submits: bool) -> anyhow::Result<Vec<Plan>> {
+        let files = self.spec_files()?;
+        let sweeps: Vec<_> = files.iter().map(|file| Sweep::load(file, &self.set)).try_collect()?;
+        if let Some(name) = sweeps.iter().map(|sweep| &sweep.name).duplicates().next() {
+            bail!("two specs are called `{name}`, and would share one results folder: rename one");
+        }
+        for sweep in &sweeps {
+            if !self.dry_run {
+                Plan::check_writable(&self.results.join(&sweep.name))?;
+            }
+            // A job finds its launcher on the compute node, once its modules are loaded.
+            for run in sweep.runs.iter().filter(|_| !submits) {
+                launcher.launch(&run.settings.cluster, &[])?;
+            }
+        }
+        let mut planner = Planner::default();
+        let plan = |(sweep, file): (Sweep, PathBuf)| {
+            planner.plan(sweep, &self.results).map_err(|error| match error.is::<crate::spec::SpecError>() {
+                true => error,
+                false => error.context(file.display().to_string()),
+            })
+        };
+        sweeps.into_iter().zip(files).map(plan).collect()
+    }
+
+    fn spec_files(&self) -> anyhow::Result<Vec<PathBuf>> {
+        let mut files = Vec::new();
+        for path in &self.specs {
+            let Ok(folder) = path.read_dir() else {
+                files.push(path.clone());
+                continue;
+            };
+            let visible =
+                folder.flatten().filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+            let specs = visible
+                .map(|entry| entry.path())
+                .filter(|file| file.extension().is_some_and(|e| e == "toml"));
+            let specs = specs.sorted().collect_vec();
+            ensure!(!specs.is_empty(), "{} holds no .toml file", path.display());
+            files.extend(specs);
+        }
+        Ok(files.into_iter().unique().collect())
+    }
+
+    fn show(&self, plan: &Plan, launcher: &Launcher, submits: bool) -> anyhow::Result<()> {
+        let (experiment, mut out) = (&plan.experiment, stdout().lock());
+        writeln!(out, "{}: {} runs", experiment.0.display(), plan.runs.len())?;
+        let (busy, mut unqueued) = (busy(experiment, submits)?, Vec::new());
+        for run in &plan.runs {
+            let work = Work::needed(experiment, run, self.options.force)?;
+            let state = match work {
+                Work::Nothing => "done",
+                _ if busy.contains(&run.id) => "started",
+                Work::Diverged(_) => "diverged",
+                Work::Complete => "rescore",
+                Work::Train if experiment.folder(&run.id).checkpoint().exists() && !self.options.force => {
+                    "resume"
+                }
+                Work::Train => "to run",
+                Work::Redo => "redo",
+            };
+            writeln!(out, "{state:8}  {}", run.name())?;
+            match work.trains() && !busy.contains(&run.id) {
+                true if submits => unqueued.push(run.clone()),
+                true => writeln!(out, "    {}", launcher.worker(experiment, run, &work)?.0)?,
+                false => {}
+            }
+        }
+        for array in Array::split(&launcher.site, self.options, unqueued) {
+            writeln!(out, "    {}", array.submit_line(experiment))?;
+        }
+        plan.inert_axes().iter().for_each(|note| say!("note: {note}"));
+        Ok(())
+    }
+
+    /// Queues what needs training. Tells whether anything is now left to Slurm.
+    fn submit(&self, plan: &Plan, site: &Site) -> anyhow::Result<bool> {
+        let experiment = &plan.experiment;
+        let _claim =
+            experiment.claim("submission")?.context("another vecsweep is submitting this sweep right now")?;
+        let (busy, mut unqueued) = (busy(experiment, true)?, Vec::new());
+        let (waiting, idle): (Vec<_>, Vec<_>) = plan.runs.iter().partition(|run| busy.contains(&run.id));
+        for run in idle {
+            if Work::needed(experiment, run, self.options.force)?.trains() {
+                unqueued.push(run.clone());
+            }
+        }
+        let arrays = Array::split(site, self.options, unqueued);
+        if !waiting.is_empty() {
+            say!("{}: {} runs are already queued or running", plan.name, waiting.len());
+        }
+        experiment.refresh()?;
+        for array in &arrays {
+            let job = array.submit(experiment)?;
+            say!("{}: submitted {} runs as job {job}", plan.name, array.runs.len());
+            writeln!(stdout(), "{job}")?;
+        }
+        Ok(!arrays.is_empty() || !waiting.is_empty())
+    }
+}
+
+/// The runs that another runner has, or that wait in Slurm's queue.
+fn busy(experiment: &Experiment, ask_slurm: bool) -> anyhow::Result<std::collections::HashSet<String>> {
+    let queued = if ask_slurm { slurm::queued(experiment)? } else { Default::default() };
+    Ok(&queued | &experiment.claimed())
+}
+
+/// Writes the tables and the report, and tells whether the expectations hold.
+fn conclude(plan: &Plan, judge: bool) -> anyhow::Result<bool> {
+    let states = plan.experiment.refresh()?;
+    say!("{}: {}", plan.name, status::summary(&states));
+    let report = plan.experiment.0.join("report.html"); //REPORT
+    writeln!(stdout(), "{}\n{}", plan.experiment.runs_csv().display(), report.display()).ok();
+    Ok(!judge || check_expectations(plan, &states))
+}

@@ -1,0 +1,1 @@
+//! Files that all ranks read or write together.

@@ -1,0 +1,112 @@
+//! Where the ranks run, and how many cores and how much memory that leaves each.
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use sysinfo::{MemoryRefreshKind, RefreshKind, System};
+
+use super::Cluster;
+
+/// What one rank sees of its machine.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Seat {
+    pub host: String,
+    pub cpu: String,
+    /// The CPUs that it may run on, as in `0-3,8`.
+    pub cpu_mask: String,
+    /// Those CPUs, or fewer under a quota.
+    pub cores: usize,
+    pub host_cores: usize,
+    /// The host's, or its container's or job's.
+    pub memory_bytes: u64,
+    pub thread_level: Option<String>,
+}
+
+pub fn usable_cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// The values of a `name: value` file of the kernel's.
+fn kernel_fields(file: &str, name: &str) -> Vec<String> {
+    let text = std::fs::read_to_string(file).unwrap_or_default();
+    let fields = text.lines().filter_map(|line| line.split_once(':'));
+    fields.filter(|(key, _)| key.trim() == name).map(|(_, value)| value.trim().to_owned()).collect()
+}
+
+pub fn peak_rss_bytes() -> Option<u64> {
+    let peak = kernel_fields("/proc/self/status", "VmHWM").pop()?;
+    Some(peak.trim_end_matches(" kB").parse::<u64>().ok()? << 10)
+}
+
+/// The tightest memory limit on this process's control group or any above it, which is how Slurm sets one.
+fn group_memory_limit() -> Option<u64> {
+    let groups = std::fs::read_to_string("/proc/self/cgroup").ok()?;
+    let files = groups.lines().filter_map(|line| match line.splitn(3, ':').collect_tuple()? {
+        (_, "", group) => Some(("/sys/fs/cgroup", group, "memory.max")),
+        (_, "memory", group) => Some(("/sys/fs/cgroup/memory", group, "memory.limit_in_bytes")),
+        _ => None,
+    });
+    let limits = files.flat_map(|(mount, group, file)| {
+        let levels = std::path::Path::new(group).ancestors();
+        levels.filter_map(move |level| {
+            std::fs::read_to_string(format!("{mount}{}/{file}", level.display())).ok()
+        })
+    });
+    limits.filter_map(|limit| limit.trim().parse().ok()).min()
+}
+
+impl Seat {
+    fn here(cluster: &Cluster) -> Self {
+        let memory = RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram());
+        let installed = System::new_with_specifics(memory).total_memory();
+        let models = kernel_fields("/proc/cpuinfo", "model name");
+        Self {
+            host: System::host_name().unwrap_or_default(),
+            cpu: models.first().map_or(std::env::consts::ARCH, String::as_str).to_owned(),
+            cpu_mask: kernel_fields("/proc/self/status", "Cpus_allowed_list").pop().unwrap_or_default(),
+            cores: usable_cores(),
+            host_cores: models.len().max(usable_cores()),
+            memory_bytes: group_memory_limit().map_or(installed, |limit| limit.min(installed)),
+            thread_level: cluster.world.as_ref().map(|world| world.thread_level()),
+        }
+    }
+}
+
+/// Every rank's seat, in rank order.
+pub struct Hosts(pub Vec<Seat>);
+
+impl Hosts {
+    pub fn survey(cluster: &Cluster) -> Self {
+        Self(cluster.all_describe(&Seat::here(cluster)))
+    }
+
+    pub fn names(&self) -> Vec<&str> {
+        self.0.iter().map(|seat| seat.host.as_str()).unique().collect()
+    }
+
+    /// The cores that every rank can have to itself; zero when there are more ranks than cores.
+    pub fn cores_per_rank(&self) -> usize {
+        let sharing = self.0.iter().counts_by(|seat| (&seat.host, &seat.cpu_mask));
+        self.0.iter().map(|seat| seat.cores / sharing[&(&seat.host, &seat.cpu_mask)]).min().unwrap_or(1)
+    }
+
+    /// From total memory, not from what is free, so that the choices made by it repeat.
+    pub fn memory_per_rank(&self) -> u64 {
+        let sharing = self.0.iter().counts_by(|seat| &seat.host);
+        self.0.iter().map(|seat| seat.memory_bytes / sharing[&seat.host] as u64).min().unwrap_or(0)
+    }
+
+    /// A warning if a rank is bound to fewer cores than it has threads, or to one, while its host has more to give.
+    pub fn squeeze(&self, threads: Option<usize>) -> Option<String> {
+        let sharing = self.0.iter().counts_by(|seat| &seat.host);
+        let squeezed = |seat: &&Seat| match threads {
+            Some(threads) => seat.cores < threads.min(seat.host_cores),
+            None => seat.cores == 1 && seat.host_cores >= 2 * sharing[&seat.host],
+        };
+        let (rank, seat) = self.0.iter().find_position(squeezed)?;
+        Some(format!(
+            "rank {rank}'s threads are squeezed onto {} of the {} cores of {} (CPUs {}); \
+             start mpirun with --bind-to none, or srun with --cpus-per-task",
+            seat.cores, seat.host_cores, seat.host, seat.cpu_mask
+        ))
+    }
+}

@@ -1,0 +1,34 @@
+//! Stands for MPI in a build that has none: a world that can never be joined.
+
+use super::Traffic;
+
+pub fn library() -> Option<String> {
+    None
+}
+
+pub enum World {}
+
+macro_rules! never_called {
+    ($(fn $name:ident($($argument:ty),*) -> $result:ty;)*) => {
+        $(pub fn $name(&self $(, _: $argument)*) -> $result { match *self {} })*
+    };
+}
+
+impl World {
+    pub fn join() -> anyhow::Result<Self> {
+        anyhow::bail!("this build has no MPI, so it runs one rank only")
+    }
+
+    never_called! {
+        fn leave() -> ();
+        fn abort() -> ();
+        fn rank() -> usize;
+        fn size() -> usize;
+        fn thread_level() -> String;
+        fn spin() -> ();
+        fn all_to_all(&[u64]) -> Vec<u64>;
+        fn all_gather(&[u8], &mut [u8]) -> ();
+        fn sum(&[f32], &mut [f32]) -> ();
+        fn transfer(Vec<(usize, &[u8])>, Vec<(usize, &mut [u8])>, usize) -> Traffic;
+    }
+}

@@ -1,0 +1,87 @@
+//! Rows as whole cache lines, and arithmetic on them. Padding is zero and stays zero.
+
+use bytemuck::{Pod, Zeroable};
+use fearless_simd::f32x16;
+use fearless_simd::prelude::*;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C, align(64))]
+pub struct Line(pub [f32; Line::LEN]);
+
+impl Line {
+    pub const LEN: usize = 16;
+
+    pub fn count_for(dim: usize) -> usize {
+        dim.div_ceil(Self::LEN)
+    }
+
+    pub fn zeros(dim: usize) -> Vec<Self> {
+        vec![Self::default(); Self::count_for(dim)]
+    }
+
+    #[inline(always)]
+    pub fn get<S: Simd>(&self, simd: S) -> f32x16<S> {
+        f32x16::load_array_ref(simd, &self.0)
+    }
+
+    #[inline(always)]
+    pub fn set<S: Simd>(&mut self, value: f32x16<S>) {
+        value.store_array(&mut self.0);
+    }
+}
+
+pub fn floats(row: &[Line]) -> &[f32] {
+    bytemuck::cast_slice(row)
+}
+
+pub fn floats_mut(row: &mut [Line]) -> &mut [f32] {
+    bytemuck::cast_slice_mut(row)
+}
+
+#[inline(always)]
+pub fn dot<S: Simd>(simd: S, a: &[Line], b: &[Line]) -> f32 {
+    let mut sum = f32x16::splat(simd, 0.0);
+    for (a, b) in a.iter().zip(b) {
+        sum = a.get(simd).mul_add(b.get(simd), sum);
+    }
+    sum.reduce_sum()
+}
+
+/// `row = keep * row + scale * other`
+#[inline(always)]
+pub fn blend<S: Simd>(simd: S, row: &mut [Line], keep: f32, other: &[Line], scale: f32) {
+    for (line, other) in row.iter_mut().zip(other) {
+        line.set(other.get(simd).mul_add(scale, line.get(simd) * keep));
+    }
+}
+
+#[inline(always)]
+pub fn add<S: Simd>(simd: S, row: &mut [Line], other: &[Line]) {
+    for (line, other) in row.iter_mut().zip(other) {
+        line.set(line.get(simd) + other.get(simd));
+    }
+}
+
+/// `row = a + scale * b`
+#[inline(always)]
+pub fn set_sum<S: Simd>(simd: S, row: &mut [Line], a: &[Line], b: &[Line], scale: f32) {
+    for ((line, a), b) in row.iter_mut().zip(a).zip(b) {
+        line.set(b.get(simd).mul_add(scale, a.get(simd)));
+    }
+}
+
+/// Asks for the cache line at `address`, which need not be valid.
+#[inline(always)]
+#[allow(unsafe_code)]
+pub fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch is a hint that never faults, and SSE is part of x86-64.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: a prefetch is a hint that never faults.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, preserves_flags, readonly));
+    }
+}

@@ -1,0 +1,150 @@
+//! A matrix of cache-aligned rows that remembers which rows training has touched.
+
+use std::io;
+use std::marker::PhantomData;
+use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use memmap2::MmapMut;
+use rayon::prelude::*;
+
+use super::line::{self, Line};
+
+pub struct Matrix {
+    memory: MmapMut,
+    touched: Vec<AtomicBool>,
+    dim: usize,
+}
+
+impl Matrix {
+    pub fn bytes_for(rows: usize, dim: usize) -> u64 {
+        rows as u64 * (Line::count_for(dim) * size_of::<Line>() + 1) as u64
+    }
+
+    pub fn zeros(rows: usize, dim: usize) -> io::Result<Self> {
+        let memory = MmapMut::map_anon(rows * Line::count_for(dim) * size_of::<Line>())?;
+        // Rows are visited at random, so small pages would miss the TLB at every step. It is only a hint.
+        #[cfg(target_os = "linux")]
+        memory.advise(memmap2::Advice::HugePage).ok();
+        Ok(Self { memory, touched: (0..rows).map(|_| AtomicBool::new(false)).collect(), dim })
+    }
+
+    pub fn rows(&self) -> usize {
+        self.touched.len()
+    }
+
+    pub fn dim(&self) -> usize {
+        self.dim
+    }
+
+    fn width(&self) -> usize {
+        Line::count_for(self.dim)
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.memory
+    }
+
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        &mut self.memory
+    }
+
+    pub fn lines(&self, row: usize) -> &[Line] {
+        &bytemuck::cast_slice(&self.memory)[row * self.width()..][..self.width()]
+    }
+
+    pub fn row(&self, row: usize) -> &[f32] {
+        &line::floats(self.lines(row))[..self.dim]
+    }
+
+    /// Calls `fill` with each row's number and values, in parallel.
+    pub fn fill(&mut self, fill: impl Fn(usize, &mut [f32]) + Sync) {
+        let (width, dim) = (self.width(), self.dim);
+        let rows = bytemuck::cast_slice_mut(&mut self.memory).par_chunks_exact_mut(width);
+        rows.enumerate()
+            .with_min_len(256)
+            .for_each(|(row, lines)| fill(row, &mut line::floats_mut(lines)[..dim]));
+    }
+
+    pub fn copy_from(&mut self, other: &Self) {
+        const HUGE_PAGE: usize = 2 << 20;
+        let pages = self.memory.par_chunks_mut(HUGE_PAGE).zip(other.memory.par_chunks(HUGE_PAGE));
+        pages.for_each(|(page, source)| page.copy_from_slice(source));
+    }
+
+    /// Borrows ascending, disjoint ranges of rows all at once.
+    pub fn slices(&mut self, ranges: impl Iterator<Item = Range<usize>>) -> impl Iterator<Item = Rows<'_>> {
+        let width = self.width();
+        let mut lines: &mut [Line] = bytemuck::cast_slice_mut(&mut self.memory);
+        let (mut touched, mut next) = (&mut self.touched[..], 0);
+        ranges.map(move |range| {
+            let (skipped, taken) = (range.start - next, range.end - next);
+            next = range.end;
+            Rows {
+                lines: &mut lines.split_off_mut(..taken * width).expect("rows exist")[skipped * width..],
+                touched: &mut touched.split_off_mut(..taken).expect("rows exist")[skipped..],
+                width,
+            }
+        })
+    }
+
+    pub fn share(&mut self) -> SharedRows<'_> {
+        let first = self.memory.as_mut_ptr().cast();
+        SharedRows { first, touched: &self.touched, dim: self.dim, exclusive: PhantomData }
+    }
+}
+
+/// Consecutive rows of a matrix, numbered from zero.
+pub struct Rows<'a> {
+    lines: &'a mut [Line],
+    touched: &'a mut [AtomicBool],
+    width: usize,
+}
+
+impl Rows<'_> {
+    #[inline(always)]
+    pub fn row(&mut self, row: usize) -> &mut [Line] {
+        &mut self.lines[row * self.width..][..self.width]
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, row: usize) {
+        (0..self.width)
+            .for_each(|line| line::prefetch(self.lines.as_ptr().wrapping_add(row * self.width + line)));
+    }
+
+    /// A bit for each of up to 64 rows touched since the last call.
+    pub fn take_touched(&mut self) -> u64 {
+        let flags = self.touched.iter_mut().map(|flag| std::mem::take(flag.get_mut()));
+        flags.enumerate().fold(0, |mask, (row, touched)| mask | u64::from(touched) << row)
+    }
+}
+
+/// A matrix lent to training threads, which reach it only through raw pointers.
+///
+/// Threads that share one race on its numbers, as Hogwild means them to. No reference to those numbers can
+/// exist meanwhile, and no address or length is ever computed from them.
+#[derive(Clone, Copy)]
+pub struct SharedRows<'a> {
+    first: *mut Line,
+    touched: &'a [AtomicBool],
+    dim: usize,
+    exclusive: PhantomData<&'a mut Matrix>,
+}
+
+#[allow(unsafe_code)]
+// SAFETY: no method reads or writes through the pointer.
+unsafe impl Sync for SharedRows<'_> {}
+
+impl SharedRows<'_> {
+    pub fn dim(&self) -> usize {
+        self.dim
+    }
+
+    /// Marks a row as touched and gives its address, which is valid for `Line::count_for(dim)` lines.
+    #[inline(always)]
+    pub fn touch(&self, row: u32) -> *mut f32 {
+        self.touched[row as usize].store(true, Ordering::Relaxed);
+        self.first.wrapping_add(row as usize * Line::count_for(self.dim)).cast()
+    }
+}

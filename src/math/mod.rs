@@ -1,0 +1,8 @@
+//! Aligned matrices, SIMD kernels and samplers.
+
+pub mod alias;
+pub mod fused;
+pub mod line;
+pub mod matrix;
+pub mod random;
+pub mod simd;

@@ -1,0 +1,97 @@
+//! A run's word vectors: their files and their scores.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use crate::eval::Sets;
+use crate::record::{self, Columns, RunFolder, files};
+use crate::spec::{EvalSettings, OutputFormat, OutputSettings};
+use crate::vectors::{self, Format, Vectors, Writer};
+
+pub const VECTORS: &str = "vectors";
+pub const CONTEXT_VECTORS: &str = "context_vectors";
+const FORMATS: [(OutputFormat, Format, &str); 3] = [
+    (OutputFormat::Binary, Format::Binary, "bin"),
+    (OutputFormat::Text, Format::Text, "txt"),
+    (OutputFormat::Npy, Format::Npy, "npy"),
+];
+const ROWS_AT_A_TIME: usize = 1 << 16;
+
+/// Words with their vectors, wherever those are kept.
+#[derive(Clone, Copy)]
+pub struct Embedding<'a> {
+    pub rows: usize,
+    pub dim: usize,
+    pub row: &'a (dyn Fn(usize) -> (&'a str, &'a [f32]) + Sync),
+}
+
+impl Embedding<'_> {
+    pub fn write(self, out: &mut dyn Write, format: Format) -> io::Result<()> {
+        let mut writer = Writer::new(out, format, self.rows, self.dim)?;
+        for start in (0..self.rows).step_by(ROWS_AT_A_TIME) {
+            writer.write_rows(start..self.rows.min(start + ROWS_AT_A_TIME), self.row)?;
+            record::pulse();
+        }
+        writer.finish().map(drop)
+    }
+
+    /// Writes the files that `output` asks for under the name `stem`.
+    pub fn save(self, folder: &RunFolder, stem: &str, output: &OutputSettings) -> anyhow::Result<()> {
+        let Some((format, name)) = wanted(stem, output) else { return Ok(()) };
+        let path = folder.0.join(name);
+        if format == Format::Npy {
+            let words = |out: &mut dyn Write| {
+                (0..self.rows).try_for_each(|row| writeln!(out, "{}", (self.row)(row).0))
+            };
+            files::write(&vectors::words_path(&path), words)?;
+        }
+        files::write(&path, |out| self.write(out, format))
+    }
+
+    pub fn score(self, sets: &Sets, eval: &EvalSettings) -> Columns {
+        if sets.is_empty() {
+            return Columns::new();
+        }
+        let leading = Vectors::from_rows(self.rows.min(eval.restrict_vocab), self.dim, self.row);
+        let columns = sets.score(&leading, eval.restrict_vocab).into_iter().flat_map(|set| {
+            let [score, coverage] = score_columns(&set.name);
+            [(score, set.score.into()), (coverage, set.coverage.into())]
+        });
+        columns.collect()
+    }
+}
+
+pub fn score_columns(set: &str) -> [String; 2] {
+    [format!("eval.{set}"), format!("coverage.{set}")]
+}
+
+fn wanted(stem: &str, output: &OutputSettings) -> Option<(Format, String)> {
+    let (_, format, extension) = FORMATS.iter().find(|(wanted, ..)| *wanted == output.format)?;
+    (stem == VECTORS || output.context_vectors).then(|| (*format, format!("{stem}.{extension}")))
+}
+
+pub fn file_names(output: &OutputSettings) -> Vec<String> {
+    let matrices = [VECTORS, CONTEXT_VECTORS].into_iter().filter_map(|stem| wanted(stem, output));
+    let with_words = |(format, name): (Format, String)| {
+        let words =
+            (format == Format::Npy).then(|| vectors::words_path(Path::new(&name)).display().to_string());
+        [name].into_iter().chain(words)
+    };
+    matrices.flat_map(with_words).collect()
+}
+
+/// A finished run's file for `stem`, in any format. All formats hold the same numbers.
+pub fn saved(folder: &RunFolder, stem: &str) -> Option<PathBuf> {
+    let whole =
+        |format, path: &Path| path.exists() && (format != Format::Npy || vectors::words_path(path).exists());
+    let paths =
+        FORMATS.iter().map(|(_, format, extension)| (*format, folder.0.join(format!("{stem}.{extension}"))));
+    paths.filter(|(format, path)| whole(*format, path)).map(|(_, path)| path).next()
+}
+
+/// Calls `work` on the vectors in a file.
+pub fn with_file<T>(path: &Path, work: impl FnOnce(Embedding) -> T) -> anyhow::Result<T> {
+    let vectors = Vectors::read(path)?;
+    let row = |row: usize| (vectors.words()[row].as_str(), vectors.row(row));
+    Ok(work(Embedding { rows: vectors.rows(), dim: vectors.dim(), row: &row }))
+}

@@ -1,0 +1,26 @@
+//! The files of one run.
+
+use std::path::PathBuf;
+
+#[derive(Clone, Debug)]
+pub struct RunFolder(pub PathBuf);
+
+macro_rules! files {
+    ($($(#[$doc:meta])* $method:ident: $name:literal,)*) => {
+        impl RunFolder {
+            $($(#[$doc])* pub fn $method(&self) -> PathBuf { self.0.join($name) })*
+        }
+    };
+}
+
+files! {
+    spec: "spec.toml",
+    manifest: "manifest.json",
+    log: "log.txt",
+    syncs: "syncs.csv",
+    scores: "scores.csv",
+    checkpoint: "checkpoint.bin",
+    damaged_checkpoint: "checkpoint.damaged",
+    /// Asks the run to checkpoint and stop. Unlike a signal, a file gets through every launcher.
+    stop_request: "stop",
+}

@@ -1,0 +1,248 @@
+//! A running job's record: its clock, its logs and its checkpoints. Every rank has one; only rank 0's writes.
+
+use std::fs;
+use std::io::{self, Write};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::ensure;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::checkpoint::{self, Payload};
+use super::events::take_pulse;
+use super::files::TooNew;
+use super::rows::Log;
+use super::{Columns, Event, Progress, ProgressDisplay, RunFolder, SyncRow, Totals, columns};
+
+pub enum Audience {
+    Runner,
+    Person(ProgressDisplay),
+    Nobody,
+}
+
+/// What the world outside wants of the run, in a form that ranks can exchange.
+#[derive(Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub struct Requests {
+    checkpoint: u32,
+    stop: u32,
+}
+
+impl Requests {
+    /// Whether to take a checkpoint at the next chance.
+    pub fn any(self) -> bool {
+        self.checkpoint != 0 || self.stop()
+    }
+
+    pub fn stop(self) -> bool {
+        self.stop != 0
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Header<State> {
+    run_id: String,
+    totals: Totals,
+    syncs_csv_bytes: u64,
+    scores_csv_bytes: u64,
+    state: State,
+}
+
+pub struct Journal {
+    run_id: String,
+    audience: Audience,
+    folder: Option<RunFolder>,
+    syncs: Option<Log>,
+    scores: Option<Log>,
+    totals: Totals,
+    /// Training time up to `running_since`.
+    banked_s: f64,
+    running_since: Instant,
+    last_progress: Instant,
+    last_checkpoint: Instant,
+    checkpoint_every: Option<Duration>,
+    stop: Arc<AtomicBool>,
+}
+
+const BETWEEN_PROGRESS_EVENTS: Duration = Duration::from_millis(100);
+
+impl Journal {
+    /// A journal that keeps no files.
+    pub fn new(audience: Audience) -> Self {
+        let now = Instant::now();
+        Self {
+            run_id: String::new(),
+            audience,
+            folder: None,
+            syncs: None,
+            scores: None,
+            totals: Totals::default(),
+            banked_s: 0.0,
+            running_since: now,
+            last_progress: now,
+            last_checkpoint: now,
+            checkpoint_every: None,
+            stop: Arc::default(),
+        }
+    }
+
+    /// Rank 0's journal under a runner.
+    pub fn in_folder(run_id: &str, folder: RunFolder, checkpoint_every: Option<Duration>) -> Self {
+        let journal = Self::new(Audience::Runner);
+        let (stop, request) = (journal.stop.clone(), folder.stop_request());
+        std::thread::spawn(move || {
+            // The event fails when the runner is gone, and then nobody holds the run's claim.
+            while !take_pulse() || Event::Alive.send().is_ok() {
+                stop.fetch_or(request.exists(), Ordering::Relaxed);
+                std::thread::sleep(BETWEEN_PROGRESS_EVENTS);
+            }
+            std::process::exit(1);
+        });
+        Self { run_id: run_id.into(), folder: Some(folder), checkpoint_every, ..journal }
+    }
+
+    pub fn folder(&self) -> Option<&RunFolder> {
+        self.folder.as_ref()
+    }
+
+    pub fn tell(&mut self, event: Event) {
+        match (&mut self.audience, event) {
+            (Audience::Runner, event) => drop(event.send()),
+            (Audience::Person(display), Event::Note(text)) => display.note(&text),
+            (Audience::Person(display), Event::Progress(progress)) => drop(display.update(&progress)),
+            _ => {}
+        }
+    }
+
+    pub fn note(&mut self, text: String) {
+        self.tell(Event::Note(text));
+    }
+
+    /// Opens the logs, cut back to the checkpoint if there is a sound one, and gives its content.
+    pub fn open<State: DeserializeOwned>(&mut self) -> anyhow::Result<Option<(State, Payload)>> {
+        let Some(folder) = self.folder.clone() else { return Ok(None) };
+        let found = match folder.checkpoint().exists().then(|| self.read_checkpoint::<State>(&folder)) {
+            Some(Err(error)) if error.is::<TooNew>() || error.is::<io::Error>() => {
+                return Err(error.context("cannot resume from the checkpoint"));
+            }
+            Some(Err(error)) => {
+                let kept = folder.damaged_checkpoint();
+                fs::rename(folder.checkpoint(), &kept)?;
+                self.note(format!(
+                    "the checkpoint is damaged ({error}); it is now {}, and the run starts over",
+                    kept.display()
+                ));
+                None
+            }
+            found => found.transpose()?,
+        };
+        let (syncs, scores) =
+            found.as_ref().map_or((0, 0), |(at, _)| (at.syncs_csv_bytes, at.scores_csv_bytes));
+        self.syncs = Some(Log::open(&folder.syncs(), syncs)?);
+        self.scores = (scores > 0).then(|| Log::open(&folder.scores(), scores)).transpose()?;
+        if scores == 0 {
+            super::files::if_present(fs::remove_file(folder.scores()))?;
+        }
+        Ok(found.map(|(header, payload)| {
+            self.note(format!("resuming after sync {}", header.totals.syncs));
+            self.totals = header.totals;
+            (header.state, payload)
+        }))
+    }
+
+    fn read_checkpoint<State: DeserializeOwned>(
+        &self,
+        folder: &RunFolder,
+    ) -> anyhow::Result<(Header<State>, Payload)> {
+        let (header, payload) = checkpoint::read::<Header<State>>(&folder.checkpoint())?;
+        ensure!(header.run_id == self.run_id, "it belongs to run {}", header.run_id);
+        for (log, bytes) in
+            [(folder.syncs(), header.syncs_csv_bytes), (folder.scores(), header.scores_csv_bytes)]
+        {
+            ensure!(
+                log.metadata().map_or(0, |found| found.len()) >= bytes,
+                "{} has lost rows",
+                log.display()
+            );
+        }
+        Ok((header, payload))
+    }
+
+    pub fn totals(&self) -> Totals {
+        self.totals
+    }
+
+    /// Starts the clock, going on from `totals`.
+    pub fn begin(&mut self, totals: Totals) {
+        self.totals = totals;
+        self.set_clock(totals.train_s);
+    }
+
+    pub fn set_clock(&mut self, elapsed_s: f64) {
+        (self.banked_s, self.running_since) = (elapsed_s, Instant::now());
+    }
+
+    pub fn elapsed_s(&self) -> f64 {
+        self.banked_s + self.running_since.elapsed().as_secs_f64()
+    }
+
+    pub fn log(&mut self, row: SyncRow) -> anyhow::Result<()> {
+        let columns = self.totals.add(&self.run_id, &row);
+        self.syncs.as_mut().map(|log| log.append(&columns)).transpose()?;
+        super::pulse();
+        if row.progress >= 1.0 || self.last_progress.elapsed() >= BETWEEN_PROGRESS_EVENTS {
+            self.last_progress = Instant::now();
+            let mut measures = [("loss", self.totals.loss)].into_iter().chain(row.own);
+            self.tell(Event::Progress(Progress {
+                share: row.progress,
+                elapsed_s: row.elapsed_s,
+                words_per_s: self.totals.words_per_s,
+                measure: measures
+                    .find_map(|(name, value)| Some((name.into(), value.filter(|v| v.is_finite())?))),
+            }));
+        }
+        Ok(())
+    }
+
+    /// Logs how the model scored at `elapsed_s`, after the syncs logged so far.
+    pub fn log_scores(&mut self, elapsed_s: f64, progress: f64, scores: &Columns) -> anyhow::Result<()> {
+        let Some(folder) = &self.folder else { return Ok(()) };
+        let mut row = columns(json!({
+            "run_id": self.run_id,
+            "sync": self.totals.syncs,
+            "elapsed_s": elapsed_s,
+            "progress": progress,
+            "bytes_sent": self.totals.bytes_sent.unwrap_or(0),
+        }));
+        row.extend(scores.clone());
+        let log = self.scores.take().map_or_else(|| Log::open(&folder.scores(), 0), Ok)?;
+        self.scores.insert(log).append(&row)
+    }
+
+    pub fn requests(&self) -> Requests {
+        let due = self.checkpoint_every.is_some_and(|every| self.last_checkpoint.elapsed() >= every);
+        Requests { checkpoint: due.into(), stop: self.stop.load(Ordering::Relaxed).into() }
+    }
+
+    pub fn save_checkpoint(
+        &mut self,
+        state: &impl Serialize,
+        payload: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> anyhow::Result<()> {
+        let Some(folder) = &self.folder else { return Ok(()) };
+        let secure = |log: &Option<Log>| log.as_ref().map_or(Ok(0), Log::secure);
+        let header = Header {
+            run_id: self.run_id.clone(),
+            totals: self.totals,
+            syncs_csv_bytes: secure(&self.syncs)?,
+            scores_csv_bytes: secure(&self.scores)?,
+            state,
+        };
+        checkpoint::write(&folder.checkpoint(), &header, payload)?;
+        self.last_checkpoint = Instant::now();
+        Ok(())
+    }
+}

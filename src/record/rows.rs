@@ -1,0 +1,166 @@
+//! The rows of `syncs.csv`, and the logs that grow a row at a time.
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{Columns, columns};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum SyncKind {
+    Partial,
+    #[default]
+    Full,
+    Forced,
+    Closing,
+}
+
+/// Waiting and transfer count only while training stands still.
+#[derive(Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub struct Times {
+    pub compute_s: f64,
+    pub wait_s: f64,
+    pub transfer_s: f64,
+}
+
+impl Times {
+    pub fn mean(ranks: impl ExactSizeIterator<Item = Self> + Clone) -> Self {
+        let mean = |time: fn(Self) -> f64| ranks.clone().map(time).sum::<f64>() / ranks.len() as f64;
+        Self {
+            compute_s: mean(|t| t.compute_s),
+            wait_s: mean(|t| t.wait_s),
+            transfer_s: mean(|t| t.transfer_s),
+        }
+    }
+}
+
+/// One sync, over all ranks. What does not apply to a model stays `None`.
+#[derive(Clone, Debug, Default)]
+pub struct SyncRow {
+    pub kind: SyncKind,
+    pub elapsed_s: f64,
+    pub progress: f64,
+    /// Since the run began.
+    pub words: Option<u64>,
+    pub learning_rate: Option<f64>,
+    pub loss: Option<f64>,
+    pub words_synced: Option<u64>,
+    pub rows_sent: Option<u64>,
+    pub messages: Option<u64>,
+    pub bytes_sent: Option<u64>,
+    pub times: Times,
+    /// The model's own columns, the same in every row.
+    pub own: Vec<(&'static str, Option<f64>)>,
+}
+
+/// The rows so far, as columns of `runs.csv`.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Totals {
+    pub train_s: f64,
+    pub words: Option<u64>,
+    pub words_per_s: Option<f64>,
+    pub syncs: u64,
+    pub words_synced: Option<u64>,
+    pub bytes_sent: Option<u64>,
+    pub loss: Option<f64>,
+}
+
+impl Totals {
+    /// Takes in the next row, and gives that row's columns.
+    pub fn add(&mut self, run_id: &str, row: &SyncRow) -> Columns {
+        let plus = |total: Option<u64>, more: Option<u64>| more.map(|more| total.unwrap_or(0) + more);
+        let since_last =
+            row.words.map(|words| (words - self.words.unwrap_or(0)) as f64 / (row.elapsed_s - self.train_s));
+        *self = Self {
+            train_s: row.elapsed_s,
+            words: row.words,
+            words_per_s: row.words.map(|words| words as f64 / row.elapsed_s),
+            syncs: self.syncs + 1,
+            words_synced: plus(self.words_synced, row.words_synced),
+            bytes_sent: plus(self.bytes_sent, row.bytes_sent),
+            loss: row.loss.or(self.loss),
+        };
+        let mut all = columns(json!({
+            "run_id": run_id,
+            "sync": self.syncs,
+            "kind": row.kind,
+            "elapsed_s": row.elapsed_s,
+            "progress": row.progress,
+            "words": row.words,
+            "words_per_s": since_last,
+            "mean_words_per_s": self.words_per_s,
+            "learning_rate": row.learning_rate,
+            "loss": row.loss,
+            "words_synced": row.words_synced,
+            "rows_sent": row.rows_sent,
+            "messages": row.messages,
+            "bytes_sent": row.bytes_sent,
+            "compute_s": row.times.compute_s,
+            "wait_s": row.times.wait_s,
+            "transfer_s": row.times.transfer_s,
+        }));
+        all.extend(row.own.iter().map(|&(name, value)| (name.to_owned(), value.into())));
+        all
+    }
+}
+
+/// A value as a CSV cell. Measurements keep nine digits, which is more than any of them has.
+pub fn cell(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => crate::text::spreadsheet_safe(text).into_owned(),
+        Value::Number(number) if number.is_f64() => {
+            let rounded: Option<f64> = number.as_f64().and_then(|exact| format!("{exact:.8e}").parse().ok());
+            Value::from(rounded).to_string()
+        }
+        other => other.to_string(),
+    }
+}
+
+/// A CSV file that takes its header from its first row, and to which each row is one write.
+pub struct Log {
+    path: PathBuf,
+    file: File,
+    length: u64,
+}
+
+impl Log {
+    /// Keeps the first `length` bytes.
+    pub fn open(path: &Path, length: u64) -> anyhow::Result<Self> {
+        let open = || -> io::Result<File> {
+            let mut file = OpenOptions::new().create(true).write(true).truncate(false).open(path)?;
+            file.set_len(length)?;
+            file.seek(SeekFrom::End(0))?;
+            Ok(file)
+        };
+        Ok(Self { path: path.to_owned(), file: open().with_context(|| cannot_write(path))?, length })
+    }
+
+    pub fn append(&mut self, row: &Columns) -> anyhow::Result<()> {
+        let mut lines = csv::Writer::from_writer(Vec::new());
+        if self.length == 0 {
+            lines.write_record(row.keys())?;
+        }
+        lines.write_record(row.values().map(cell))?;
+        let lines = lines.into_inner()?;
+        // A full disk can take half a row, which would read as a row with wrong numbers.
+        let written = self.file.write_all(&lines).inspect_err(|_| drop(self.file.set_len(self.length)));
+        self.length += lines.len() as u64;
+        written.with_context(|| cannot_write(&self.path))
+    }
+
+    /// Puts the rows on the disk and gives their length.
+    pub fn secure(&self) -> anyhow::Result<u64> {
+        self.file.sync_data().map(|()| self.length).with_context(|| cannot_write(&self.path))
+    }
+}
+
+fn cannot_write(path: &Path) -> String {
+    format!("cannot write {}", path.display())
+}

@@ -1,0 +1,65 @@
+//! `runs.csv` and `superseded.csv`.
+
+use std::fs;
+use std::path::Path;
+
+use itertools::Itertools;
+
+use super::rows::cell;
+use super::{RunState, files};
+use crate::text::spreadsheet_safe;
+
+/// Always present, after the keys. A model's own columns and the scores follow them.
+pub const RESULT_COLUMNS: [&str; 21] = [
+    "threads",
+    "replicas",
+    "period_s",
+    "period_words",
+    "message_bytes",
+    "wall_s",
+    "train_s",
+    "words",
+    "words_per_s",
+    "syncs",
+    "words_synced",
+    "bytes_sent",
+    "peak_rss_mb",
+    "vocabulary_size",
+    "restarts",
+    "hosts",
+    "cpu",
+    "build",
+    "corpus_digest",
+    "repeatable",
+    "loss",
+];
+
+/// Makes the file hold `runs`, or removes it if there are none. Tells whether that changed it.
+pub fn update(path: &Path, runs: &[RunState]) -> anyhow::Result<bool> {
+    if runs.is_empty() {
+        return Ok(files::if_present(fs::remove_file(path))?.is_some());
+    }
+    let keys =
+        runs.iter().flat_map(|run| run.listing.settings.keys()).unique().map(String::as_str).collect_vec();
+    let measured = runs.iter().flat_map(|run| run.results.keys()).map(String::as_str);
+    let results = RESULT_COLUMNS.into_iter().chain(measured).unique().collect_vec();
+
+    let mut table = csv::Writer::from_writer(Vec::new());
+    table.write_record(["run_id", "status", "error"].iter().chain(&keys).chain(&results))?;
+    for run in runs {
+        // One line a run keeps the file fit for grep and wc.
+        let error = run.error.as_deref().unwrap_or_default().lines().join(" ");
+        let state =
+            [run.listing.run_id.clone(), run.status.to_string(), spreadsheet_safe(&error).into_owned()];
+        let values = keys.iter().map(|key| run.listing.settings.get(*key));
+        let values = values.chain(results.iter().map(|name| run.results.get(*name)));
+        table
+            .write_record(state.into_iter().chain(values.map(|value| value.map(cell).unwrap_or_default())))?;
+    }
+    let table = table.into_inner()?;
+    let changed = fs::read(path).ok().as_ref() != Some(&table);
+    if changed {
+        files::write(path, |out| out.write_all(&table))?;
+    }
+    Ok(changed)
+}

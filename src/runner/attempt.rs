@@ -1,0 +1,239 @@
+//! One attempt to train one run: start it, watch it, and record how it ended.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::Write;
+use std::process::ExitStatus;
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::{Context, ensure};
+use itertools::Itertools;
+use serde_json::json;
+
+use super::{Launch, PlannedRun, Process, Report, Signals};
+use crate::cluster;
+use crate::record::{self, Claim, Event, Manifest, ProgressDisplay, RunFolder, Status, files};
+use crate::spec::{Key, RunSpec};
+
+/// How long a run that is over its time limit may go on to reach a checkpoint.
+const CHECKPOINT_GRACE: Duration = Duration::from_secs(30);
+const RECORDED_VARIABLES: [&str; 12] = [
+    "LOADEDMODULES",
+    "OMPI_MCA_btl",
+    "OMPI_MCA_btl_tcp_if_include",
+    "OMPI_MCA_pml",
+    "SLURM_ARRAY_JOB_ID",
+    "SLURM_ARRAY_TASK_ID",
+    "SLURM_CPUS_PER_TASK",
+    "SLURM_JOB_ID",
+    "SLURM_JOB_NODELIST",
+    "SLURM_JOB_PARTITION",
+    "UCX_TLS",
+    "VECSWEEP_SIMD",
+];
+
+pub struct Attempt<'a> {
+    run: &'a PlannedRun,
+    folder: &'a RunFolder,
+    manifest: Manifest,
+    log: File,
+    display: ProgressDisplay,
+    start: Instant,
+    earlier_wall_s: f64,
+    /// The first reason to end, which is the cause; whatever follows is its effect.
+    cause: Option<(Status, String)>,
+    finished: bool,
+}
+
+fn pinned(run: &PlannedRun, manifest: &Manifest) -> RunSpec {
+    let pins =
+        manifest.pinned.iter().filter_map(|(name, value)| Some((Key::named(name)?.name, value.clone())));
+    run.spec.with(pins)
+}
+
+pub fn write_spec(folder: &RunFolder, run: &PlannedRun, manifest: &Manifest) -> anyhow::Result<()> {
+    files::write(&folder.spec(), |out| out.write_all(pinned(run, manifest).to_toml().as_bytes()))
+}
+
+impl<'a> Attempt<'a> {
+    /// Readies `folder`, keeping its checkpoint if `resume`.
+    pub fn new(run: &'a PlannedRun, folder: &'a RunFolder, resume: bool) -> anyhow::Result<Self> {
+        let start = Instant::now();
+        fs::create_dir_all(&folder.0).with_context(|| format!("cannot create {}", folder.0.display()))?;
+        let earlier = Manifest::read(folder).ok().flatten().filter(|_| resume);
+        files::remove_unfinished(&folder.0)?;
+        files::if_present(fs::remove_file(folder.stop_request()))?;
+        if earlier.is_none() {
+            files::if_present(fs::remove_file(folder.checkpoint()))?;
+        }
+        let number = |name: &str| earlier.as_ref().and_then(|earlier| earlier.results.get(name)?.as_f64());
+        let (restarts, earlier_wall_s) =
+            (number("restarts").map_or(0, |n| n as u64 + 1), number("wall_s").unwrap_or(0.0));
+
+        let variable = |name: &str| Some((name.to_owned(), std::env::var(name).ok()?));
+        let manifest = Manifest {
+            run_id: run.id.clone(),
+            status: Status::Running,
+            started: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
+            build: record::build(),
+            commit: Some(record::COMMIT.to_owned()).filter(|commit| !commit.is_empty()),
+            mpi_library: cluster::library(),
+            environment: RECORDED_VARIABLES.into_iter().filter_map(variable).collect(),
+            settings: run.settings(),
+            pinned: earlier
+                .filter(|_| folder.checkpoint().exists())
+                .map(|earlier| earlier.pinned)
+                .unwrap_or_default(),
+            results: record::columns(
+                json!({ "restarts": restarts, "wall_s": earlier_wall_s, "build": record::build() }),
+            ),
+            ..Manifest::default()
+        };
+        let log =
+            OpenOptions::new().create(true).append(true).open(folder.log()).context("cannot open log.txt")?;
+        let display = ProgressDisplay::default();
+        Ok(Self { run, folder, manifest, log, display, start, earlier_wall_s, cause: None, finished: false })
+    }
+
+    /// An error is the runner's own, such as a full disk; how the run fared is in the manifest.
+    pub fn run(mut self, launch: &Launch, claim: &Claim, signals: &Signals) -> anyhow::Result<Manifest> {
+        self.manifest.launch = launch.to_string();
+        write_spec(self.folder, self.run, &self.manifest)?;
+        self.manifest.write(self.folder)?;
+        writeln!(self.log, "{} {launch}", self.manifest.started).context("cannot write log.txt")?;
+        let logged_before = self.log.metadata()?.len() as usize;
+
+        let exit = self.watch(Process::start(launch, self.log.try_clone()?.into())?, claim, signals)?;
+        let (status, error) = match self.cause.take() {
+            _ if self.finished => (Status::Done, None),
+            Some((status, error)) => (status, Some(error)),
+            None if signals.want_stop() => (Status::Interrupted, Some("stopped by a signal".into())),
+            None => (Status::Failed, Some(self.explain(exit, logged_before))),
+        };
+        writeln!(
+            self.log,
+            "{}",
+            error.iter().fold(status.to_string(), |line, error| format!("{line}: {error}"))
+        )
+        .ok();
+        self.manifest
+            .results
+            .insert("wall_s".into(), (self.earlier_wall_s + self.start.elapsed().as_secs_f64()).into());
+        if status == Status::Done {
+            (self.manifest.outputs, self.manifest.scored_with) =
+                (self.run.outputs(), self.run.scoring.clone());
+        }
+        let manifest = Manifest { status, error, ..self.manifest };
+        files::remove_unfinished(&self.folder.0)?;
+        manifest.write(self.folder)?;
+        files::if_present(fs::remove_file(self.folder.stop_request()))?;
+        if matches!(status, Status::Done | Status::Diverged) {
+            files::if_present(fs::remove_file(self.folder.checkpoint()))?;
+        }
+        Ok(manifest)
+    }
+
+    fn watch(
+        &mut self,
+        mut process: Process,
+        claim: &Claim,
+        signals: &Signals,
+    ) -> anyhow::Result<ExitStatus> {
+        let settings = &self.run.spec.settings;
+        let (mut last_news, mut last_look, mut stopping) = (Instant::now(), Instant::now(), false);
+        loop {
+            match process.report()? {
+                Report::Exited(exit) => return Ok(exit),
+                Report::Event(event) => {
+                    last_news = Instant::now();
+                    self.take(event, &mut process)?;
+                }
+                Report::Line(line) => drop(writeln!(self.log, "{line}")),
+                Report::Quiet => {}
+            }
+            // A runner that was suspended has not been listening, and may have lost the run to another.
+            if std::mem::replace(&mut last_look, Instant::now()).elapsed() > Duration::from_secs(5) {
+                ensure!(
+                    claim.is_held(),
+                    "another runner took over {} while this one was suspended",
+                    self.run.id
+                );
+                last_news = Instant::now();
+            }
+
+            let overtime =
+                settings.limits.time.get().and_then(|limit| self.start.elapsed().checked_sub(limit.0));
+            if !stopping && (signals.want_stop() || overtime.is_some()) {
+                stopping = true;
+                if let (Some(limit), Some(_)) = (settings.limits.time.get(), overtime) {
+                    self.cause
+                        .get_or_insert((Status::Interrupted, format!("it reached limits.time = {limit}")));
+                }
+                if settings.checkpoint.every.get().is_some()
+                    && File::create(self.folder.stop_request()).is_ok()
+                {
+                    self.display.note("stopping at the next checkpoint; Ctrl-C twice stops at once");
+                } else {
+                    process.end();
+                }
+            }
+            if signals.insist() || overtime.is_some_and(|overtime| overtime > CHECKPOINT_GRACE) {
+                process.end();
+            }
+            if let Some(limit) = settings.limits.stall.get().filter(|limit| last_news.elapsed() > limit.0) {
+                self.cause.get_or_insert((
+                    Status::Failed,
+                    format!("it stalled: no progress for limits.stall = {limit}"),
+                ));
+                process.end();
+            }
+        }
+    }
+
+    fn take(&mut self, event: Event, process: &mut Process) -> anyhow::Result<()> {
+        let line = match event {
+            Event::Alive => None,
+            Event::Note(text) => Some(text).inspect(|text| self.display.note(text)),
+            Event::Progress(progress) => self.display.update(&progress),
+            Event::Started(started) => {
+                self.manifest.results.extend(started.results);
+                (self.manifest.pinned, self.manifest.ranks) = (started.pinned, started.ranks);
+                self.manifest.simd = Some(started.simd);
+                self.manifest.write(self.folder)?;
+                write_spec(self.folder, self.run, &self.manifest)?;
+                None
+            }
+            Event::Finished { results, scores } => {
+                self.manifest.results.extend(results);
+                (self.manifest.scores, self.finished) = (scores, true);
+                None
+            }
+            Event::Ended { status, error } => {
+                // Not every launcher ends the other ranks when one fails.
+                if status == Status::Failed {
+                    process.end();
+                }
+                self.cause.get_or_insert((status, error));
+                None
+            }
+        };
+        line.map_or(Ok(()), |line| writeln!(self.log, "{line}")).context("cannot write log.txt")
+    }
+
+    /// For a job that died without a word of its own: what the launcher said, if anything.
+    fn explain(&self, exit: ExitStatus, logged_before: usize) -> String {
+        let log = fs::read(self.folder.log()).unwrap_or_default();
+        let said = String::from_utf8_lossy(log.get(logged_before..).unwrap_or_default()).into_owned();
+        let telling = |line: &&str| {
+            ["signal", "error", "not found", "unable", "failed"]
+                .iter()
+                .any(|word| line.to_lowercase().contains(word))
+        };
+        let ended = format!("its process ended with {exit}");
+        said.lines()
+            .find(telling)
+            .map(str::trim)
+            .into_iter()
+            .chain([ended.as_str(), "see log.txt"])
+            .join("; ")
+    }
+}

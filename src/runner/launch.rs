@@ -1,0 +1,206 @@
+//! The command that starts a run's ranks.
+
+use std::cell::OnceCell;
+use std::env;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, bail, ensure};
+use itertools::Itertools;
+
+use super::Site;
+use crate::cluster;
+use crate::spec::ClusterSettings;
+
+#[derive(Clone, Debug, Default)]
+pub struct Launch {
+    pub environment: Vec<(&'static str, &'static str)>,
+    pub words: Vec<String>,
+}
+
+/// Quotes words so that a POSIX shell reads them back as they are.
+pub(super) fn shell_words<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
+    shlex::Quoter::new().allow_nul(true).join(words).expect("only a NUL is refused")
+}
+
+impl std::fmt::Display for Launch {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.environment.iter().try_for_each(|(name, value)| write!(f, "{name}={value} "))?;
+        f.write_str(&shell_words(self.words.iter().map(String::as_str)))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Flavour {
+    OpenMpi,
+    /// MPICH's and Intel MPI's.
+    Hydra,
+    Slurm,
+    Unknown,
+}
+
+pub struct Launcher {
+    pub site: Site,
+    flavour: OnceCell<Flavour>,
+}
+
+impl Launcher {
+    pub fn new(site: Site) -> Self {
+        Self { site, flavour: OnceCell::new() }
+    }
+
+    fn program(&self) -> &str {
+        self.site.launcher.as_deref().unwrap_or("mpirun")
+    }
+
+    /// Asks the launcher what it is, once, and refuses one that cannot start this build.
+    fn flavour(&self) -> anyhow::Result<Flavour> {
+        if let Some(flavour) = self.flavour.get() {
+            return Ok(*flavour);
+        }
+        let library = cluster::library().context("this build has no MPI, so it runs one rank only")?;
+        let program = self.program();
+        let asked = Command::new(program).arg("--version").stdin(Stdio::null()).output();
+        let asked = asked.with_context(|| {
+            format!("cannot start `{program}`: install it, or set `launcher` in a site file")
+        })?;
+        let version = String::from_utf8_lossy(&asked.stdout).to_lowercase();
+        let flavour =
+            match ["open mpi", "openrte", "hydra", "intel", "slurm"].map(|name| version.contains(name)) {
+                [true, ..] | [_, true, ..] => Flavour::OpenMpi,
+                [_, _, true, ..] | [.., true, _] => Flavour::Hydra,
+                [.., true] => Flavour::Slurm,
+                _ => Flavour::Unknown,
+            };
+        let foreign = if library.contains("Open MPI") { Flavour::Hydra } else { Flavour::OpenMpi };
+        if flavour == foreign {
+            bail!(
+                "`{program}` belongs to another MPI than this build's, {library}: name the right `launcher` in a site file"
+            );
+        }
+        Ok(*self.flavour.get_or_init(|| flavour))
+    }
+
+    /// Starts this program with `arguments` on every rank.
+    pub fn launch(&self, shape: &ClusterSettings, arguments: &[&str]) -> anyhow::Result<Launch> {
+        let mut launch = Launch::default();
+        if shape.ranks > 1 {
+            let flavour = self.flavour()?;
+            launch.words = vec![self.program().into(), "-n".into(), shape.ranks.to_string()];
+            for (option, value) in self.placement(flavour, shape)? {
+                // The site's own choice wins, and launchers refuse an option that comes twice.
+                if !self
+                    .site
+                    .launcher_options
+                    .iter()
+                    .any(|given| given.trim_start_matches('-').starts_with(option.trim_start_matches('-')))
+                {
+                    launch.words.extend([option.into(), value]);
+                }
+            }
+            if flavour == Flavour::OpenMpi {
+                launch.environment = self.open_mpi_environment();
+                if self.spans_hosts() && env::var_os("VECSWEEP_CACHE").is_some() {
+                    launch.words.extend(["-x", "VECSWEEP_CACHE"].map(String::from));
+                }
+            }
+            launch.words.extend(self.site.launcher_options.clone());
+        }
+        launch.words.push(env::current_exe()?.to_str().context("the program's path is not UTF-8")?.into());
+        launch.words.extend(arguments.iter().map(|&argument| argument.into()));
+        Ok(launch)
+    }
+
+    fn spans_hosts(&self) -> bool {
+        let scheduled =
+            ["PBS_NODEFILE", "LSB_HOSTS", "PE_HOSTFILE"].iter().any(|name| env::var_os(name).is_some());
+        // Raw options can name hosts too.
+        let placed = !self.site.hosts.is_empty()
+            || self
+                .site
+                .launcher_options
+                .iter()
+                .any(|o| o.contains("host") || o.contains("machinefile") || o == "-H");
+        scheduled || placed || slurm_number("SLURM_JOB_NUM_NODES").is_some_and(|nodes| nodes > 1)
+    }
+
+    fn placement(
+        &self,
+        flavour: Flavour,
+        shape: &ClusterSettings,
+    ) -> anyhow::Result<Vec<(&'static str, String)>> {
+        let hosts =
+            Some(self.site.hosts.len()).filter(|&count| count > 0).or(slurm_number("SLURM_JOB_NUM_NODES"));
+        let per_host = shape.ranks_per_host.unwrap_or(shape.ranks.div_ceil(hosts.unwrap_or(1)));
+        let needed = shape.ranks.div_ceil(per_host);
+        ensure!(
+            hosts.is_none_or(|hosts| needed <= hosts),
+            "{} ranks at cluster.ranks_per_host = {per_host} need {needed} hosts, and there are {}",
+            shape.ranks,
+            hosts.unwrap_or(1)
+        );
+        let named = &self.site.hosts[..needed.min(self.site.hosts.len())];
+        let mut options = Vec::new();
+        if !named.is_empty() {
+            options.push(match flavour {
+                Flavour::Slurm => ("--nodelist", named.join(",")),
+                _ => ("-host", named.iter().map(|host| format!("{host}:{per_host}")).join(",")),
+            });
+        }
+        // Launchers bind a rank to one core unless told otherwise, which would squeeze its threads.
+        match flavour {
+            Flavour::OpenMpi => {
+                options.push(("--bind-to", "none".into()));
+                if self.spans_hosts() {
+                    let rule = if hosts.is_some() || shape.ranks_per_host.is_some() {
+                        format!("ppr:{per_host}:node")
+                    } else {
+                        "node".into()
+                    };
+                    options.push(("--map-by", format!("{rule}:OVERSUBSCRIBE")));
+                }
+            }
+            Flavour::Hydra => {
+                options.push(("-bind-to", "none".into()));
+                options.extend((named.is_empty() && hosts.is_some()).then(|| ("-ppn", per_host.to_string())));
+            }
+            Flavour::Slurm => {
+                let cores = slurm_number("SLURM_CPUS_ON_NODE").unwrap_or(1) / per_host;
+                let cores = shape.threads.or_else(|| cores).min(cores);
+                options.push(("--nodes", needed.to_string()));
+                options.push(("--ntasks-per-node", per_host.to_string()));
+                // srun does not inherit this from the allocation.
+                options.push(("--cpus-per-task", cores.max(1).to_string()));
+            }
+            Flavour::Unknown => {}
+        }
+        Ok(options)
+    }
+
+    /// As variables, so that the user's own variables and options win.
+    fn open_mpi_environment(&self) -> Vec<(&'static str, &'static str)> {
+        let mut variables = vec![
+            ("OMPI_MCA_rmaps_base_oversubscribe", "1"),
+            ("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"),
+            // We sleep between polls. Yielding inside a poll would cost a whole time slice.
+            ("OMPI_MCA_mpi_yield_when_idle", "0"),
+            ("OMPI_MCA_odls_base_sigkill_timeout", "0"),
+        ];
+        if !self.spans_hosts() {
+            // One host needs no outside interface, and starts sooner without looking for fabrics.
+            variables.extend([
+                ("OMPI_MCA_pml", "ob1"),
+                ("OMPI_MCA_btl", "self,vader"),
+                ("OMPI_MCA_oob_tcp_if_include", "lo"),
+            ]);
+        }
+        if rustix::process::geteuid().is_root() {
+            variables.extend([("OMPI_ALLOW_RUN_AS_ROOT", "1"), ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1")]);
+        }
+        variables.retain(|(name, _)| env::var_os(name).is_none());
+        variables
+    }
+}
+
+fn slurm_number(name: &str) -> Option<usize> {
+    env::var(name).ok()?.parse().ok()
+}

@@ -1,0 +1,174 @@
+//! From a sweep to runs with ids. Everything that can be checked before training is checked here.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use crate::eval::{self, Sets};
+use crate::models::{self, Input, embeddings};
+use crate::record::{Columns, Experiment, Listing, RESULT_COLUMNS, files};
+use crate::say;
+use crate::spec::{EvalSettings, Expectation, Key, Role, RunSpec, Sweep, unknown_key};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PlannedRun {
+    pub id: String,
+    pub label: String,
+    pub spec: RunSpec,
+    pub input: Input,
+    /// A digest of what decides its scores; empty if it has none.
+    pub scoring: String,
+}
+
+impl PlannedRun {
+    /// Its settings as columns of `runs.csv`.
+    pub fn settings(&self) -> Columns {
+        let keys = self.spec.keys().map(|key| (key.name.to_owned(), self.spec.cell(key.name).into()));
+        [("model".to_owned(), self.spec.model.table().into())].into_iter().chain(keys).collect()
+    }
+
+    pub fn outputs(&self) -> Vec<String> {
+        models::trainer(self.spec.model).outputs(&self.spec.settings)
+    }
+
+    /// Its id and label, for messages.
+    pub fn name(&self) -> String {
+        format!("{} {}", self.id, self.label).trim_end().to_owned()
+    }
+}
+
+pub struct Plan {
+    pub name: String,
+    pub experiment: Experiment,
+    pub runs: Vec<PlannedRun>,
+    pub axes: Vec<&'static Key>,
+    pub expectations: Vec<Expectation>,
+}
+
+/// Remembers inputs and evaluation sets, since most runs share theirs.
+#[derive(Default)]
+pub struct Planner {
+    inputs: HashMap<String, Input>,
+    scorings: HashMap<String, String>,
+}
+
+impl Planner {
+    pub fn plan(&mut self, sweep: Sweep, results: &Path) -> anyhow::Result<Plan> {
+        check_columns(&sweep)?;
+        let mut runs = Vec::new();
+        for spec in &sweep.runs {
+            let (trainer, settings) = (models::trainer(spec.model), &spec.settings);
+            let cells = |wanted: fn(&Key) -> bool| {
+                spec.keys().filter(|key| wanted(key)).map(|key| spec.cell(key.name)).join("\0")
+            };
+            let scoring = remembered(&mut self.scorings, cells(|key| key.split().0 == "eval"), || {
+                scoring(&settings.eval)
+            })?;
+            let read_by =
+                cells(|key| key.role == Role::Input || key.split().0 == "corpus") + spec.model.table();
+            let input = remembered(&mut self.inputs, read_by, || trainer.input(settings))?;
+            let identity = format!("{}\n{}\n{}", trainer.revision(), input.fingerprint, spec.identity());
+            // The letter keeps an id such as 0123e456 from being read as a number.
+            let id = format!("r{}", &blake3::hash(identity.as_bytes()).to_hex()[..12]);
+            runs.push(PlannedRun { id, label: sweep.label(spec), spec: spec.clone(), input, scoring });
+        }
+        // Points with one id train one model, which can be saved and scored in one way only.
+        let mut first_with_id = HashMap::new();
+        for run in &runs {
+            let first = *first_with_id.entry(&run.id).or_insert(run);
+            anyhow::ensure!(
+                (&first.scoring, first.outputs()) == (&run.scoring, run.outputs()),
+                "`{}` and `{}` are one training: [eval] and [output] cannot be swept",
+                first.label,
+                run.label
+            );
+        }
+        let runs = runs.into_iter().unique_by(|run| run.id.clone()).collect();
+        let experiment = Experiment(results.join(&sweep.name));
+        Ok(Plan { name: sweep.name, experiment, runs, axes: sweep.axes, expectations: sweep.expectations })
+    }
+}
+
+fn remembered<T: Clone>(
+    memory: &mut HashMap<String, T>,
+    key: String,
+    find: impl FnOnce() -> anyhow::Result<T>,
+) -> anyhow::Result<T> {
+    if !memory.contains_key(&key) {
+        memory.insert(key.clone(), find()?);
+    }
+    Ok(memory[&key].clone())
+}
+
+fn sets(eval: &EvalSettings) -> impl Iterator<Item = &PathBuf> {
+    eval.analogies.iter().chain(&eval.similarity)
+}
+
+fn scoring(eval: &EvalSettings) -> anyhow::Result<String> {
+    if sets(eval).next().is_none() {
+        return Ok(String::new());
+    }
+    Sets::read(&eval.analogies, &eval.similarity)?
+        .warnings()
+        .iter()
+        .for_each(|warning| say!("warning: {warning}"));
+    let mut hash = blake3::Hasher::new();
+    hash.update(format!("{} {}", eval.restrict_vocab, eval.analogies.len()).as_bytes());
+    for set in sets(eval) {
+        let content = std::fs::read(set).with_context(|| format!("cannot read {}", set.display()))?;
+        hash.update(eval::name(set).as_bytes()).update(blake3::hash(&content).as_bytes());
+    }
+    Ok(hash.finalize().to_hex()[..16].into())
+}
+
+/// Refuses an expectation that could never be judged.
+fn check_columns(sweep: &Sweep) -> anyhow::Result<()> {
+    let own = models::trainer(sweep.runs[0].model).columns();
+    let sets = sweep.runs.iter().flat_map(|run| sets(&run.settings.eval)).unique();
+    let scores = sets.flat_map(|set| embeddings::score_columns(&eval::name(set))).collect_vec();
+    let known =
+        RESULT_COLUMNS.iter().chain(own).copied().chain(scores.iter().map(String::as_str)).collect_vec();
+    for Expectation { column, origin, .. } in &sweep.expectations {
+        if !known.contains(&column.as_str()) {
+            return Err(unknown_key(column, known, origin).into());
+        }
+    }
+    Ok(())
+}
+
+impl Plan {
+    /// Creates the results folder and lists the runs in it.
+    pub fn register(&self) -> anyhow::Result<()> {
+        let listing = |run: &PlannedRun| Listing {
+            run_id: run.id.clone(),
+            label: run.label.clone(),
+            settings: run.settings(),
+        };
+        self.experiment.list(self.runs.iter().map(listing).collect())
+    }
+
+    /// Fails now if results could not be saved later.
+    pub fn check_writable(folder: &Path) -> anyhow::Result<()> {
+        std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
+        files::check_writable(&Experiment(folder.into()).runs_csv())
+    }
+
+    /// Values of an axis that give the same run, each time with the reason.
+    pub fn inert_axes(&self) -> Vec<String> {
+        let note = |key: &&Key| {
+            let by_value = self.runs.iter().into_grouping_map_by(|run| run.spec.cell(key.name));
+            let reason = |run: &PlannedRun| {
+                models::trainer(run.spec.model).inert(key.name, &run.spec.settings, &run.input)
+            };
+            let reasons = by_value.fold_with(|_, run| reason(run), |so_far, _, run| so_far.and(reason(run)));
+            let values = self.runs.iter().map(|run| run.spec.cell(key.name)).unique();
+            let inert = values.filter(|value| reasons[value].is_some()).collect_vec();
+            let reason = reasons[inert.get(1)?].as_ref()?;
+            Some(format!("{} = {} make no difference: {reason}", key.name, inert.join(", ")))
+        };
+        self.axes.iter().filter_map(note).collect()
+    }
+}

@@ -1,0 +1,129 @@
+//! Works through a sweep's runs, beside any other runners on the same folder.
+
+use std::collections::VecDeque;
+use std::io::Write;
+use std::time::{Duration, Instant};
+
+use anyhow::Context;
+
+use super::attempt::Attempt;
+use super::{Launch, Launcher, PlannedRun, Signals, Work, work};
+use crate::record::{Claim, Experiment, Manifest, RunFolder, Status};
+use crate::say;
+
+#[derive(Clone, Copy, Debug, Default, clap::Args, serde::Serialize, serde::Deserialize)]
+pub struct Options {
+    /// Train again what is done, keeping each old result until its new one is complete
+    #[arg(long)]
+    pub force: bool,
+    /// Stop at the first run that fails
+    #[arg(long)]
+    pub fail_fast: bool,
+}
+
+pub struct Runner<'a> {
+    pub launcher: &'a Launcher,
+    pub signals: &'a Signals,
+    pub options: Options,
+}
+
+impl Launcher {
+    /// The command that does `work`, with the folder that it trains in.
+    pub fn worker(
+        &self,
+        experiment: &Experiment,
+        run: &PlannedRun,
+        work: &Work,
+    ) -> anyhow::Result<(Launch, RunFolder)> {
+        let folder =
+            if *work == Work::Redo { experiment.redo_folder(&run.id) } else { experiment.folder(&run.id) };
+        let (path, shape) = (std::path::absolute(&folder.0)?, &run.spec.settings.cluster);
+        let path = path.to_str().context("the results folder's path is not UTF-8")?;
+        let arguments = [
+            "worker",
+            path,
+            &run.id,
+            &shape.ranks.to_string(),
+            &format!("--input={}", run.input.fingerprint),
+        ];
+        Ok((self.launch(shape, &arguments)?, folder))
+    }
+}
+
+impl Runner<'_> {
+    /// Tells whether every run is done.
+    pub fn run_all(&self, experiment: &Experiment, runs: &[PlannedRun]) -> anyhow::Result<bool> {
+        let mut queue: VecDeque<_> =
+            runs.iter().enumerate().map(|(place, run)| (place, run, false)).collect();
+        let (mut all_done, mut refresh_at) = (true, Instant::now());
+        while let Some((place, run, was_taken)) = queue.pop_front() {
+            if self.signals.want_stop() || (self.options.fail_fast && !all_done) {
+                return Ok(false);
+            }
+            let heading = format!("[{}/{}] {}", place + 1, runs.len(), run.name());
+            // Most of a resumed sweep is done, and needs no claim.
+            if !self.options.force && Work::needed(experiment, run, false)? == Work::Nothing {
+                continue;
+            }
+            let Some(claim) = experiment.claim(&run.id)? else {
+                if !was_taken {
+                    say!("{heading}: another runner has it");
+                } else {
+                    // Unequal pauses keep two runners that stepped back together from meeting again.
+                    std::thread::sleep(Duration::from_millis(fastrand::u64(20..200)));
+                }
+                queue.push_back((place, run, true));
+                continue;
+            };
+            if Instant::now() >= refresh_at {
+                // A long sweep's table takes a while to build, and must not slow short runs down.
+                let start = Instant::now();
+                experiment.refresh()?;
+                refresh_at = start + 20 * start.elapsed();
+            }
+            all_done &= self.run_one(experiment, run, &claim, &heading, self.options.force && !was_taken)?;
+        }
+        Ok(all_done)
+    }
+
+    fn run_one(
+        &self,
+        experiment: &Experiment,
+        run: &PlannedRun,
+        claim: &Claim,
+        heading: &str,
+        force: bool,
+    ) -> anyhow::Result<bool> {
+        experiment.adopt_redo(&run.id)?;
+        let home = experiment.folder(&run.id);
+        let work = Work::needed(experiment, run, force)?;
+        let (status, error) = match &work {
+            Work::Nothing => return Ok(true),
+            Work::Diverged(error) => (Status::Diverged, Some(format!("{error} (--force tries it again)"))),
+            Work::Complete => {
+                say!("{heading}: updating its scores and files from the saved vectors");
+                match work::complete(&home, run) {
+                    Ok(()) => (Status::Done, None),
+                    Err(error) => (Status::Failed, Some(format!("{error:#}"))),
+                }
+            }
+            Work::Train | Work::Redo => {
+                say!("{heading}");
+                let (launch, folder) = self.launcher.worker(experiment, run, &work)?;
+                // An interrupted redo is resumed, or --force could never finish a run that outlasts a job.
+                let attempt = Attempt::new(run, &folder, work == Work::Redo || !force)?;
+                let Manifest { status, error, .. } = attempt.run(&launch, claim, self.signals)?;
+                experiment.adopt_redo(&run.id)?;
+                (status, error)
+            }
+        };
+        match error {
+            Some(error) => say!("{heading} {status}: {error}"),
+            None => run
+                .outputs()
+                .iter()
+                .for_each(|name| drop(writeln!(std::io::stdout(), "{}", home.0.join(name).display()))),
+        }
+        Ok(status == Status::Done)
+    }
+}

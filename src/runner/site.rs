@@ -1,0 +1,75 @@
+//! The site file: how jobs start on this machine. It is kept apart from specs, because it runs commands.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use toml::{Table, Value};
+
+use crate::spec::document::{self, Entry, Item};
+use crate::spec::{Form, SpecError, unknown_key};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Site {
+    pub launcher: Option<String>,
+    pub launcher_options: Vec<String>,
+    pub hosts: Vec<String>,
+    /// Its presence makes `run` submit.
+    pub slurm: Option<Slurm>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Slurm {
+    pub account: Option<String>,
+    pub partition: Option<String>,
+    pub time: Option<String>,
+    pub memory: Option<String>,
+    pub warning_s: Option<u32>,
+    pub exclusive: Option<bool>,
+    pub modules: Vec<String>,
+    pub options: Vec<String>,
+}
+
+const TEXTS: Form = Form::List(&Form::Text);
+const KEYS: [(&str, Form); 11] = [
+    ("launcher", Form::Text),
+    ("launcher_options", TEXTS),
+    ("hosts", TEXTS),
+    ("slurm.account", Form::Text),
+    ("slurm.partition", Form::Text),
+    ("slurm.time", Form::Text),
+    ("slurm.memory", Form::Text),
+    ("slurm.warning_s", Form::Whole(1, 65_535)),
+    ("slurm.exclusive", Form::Flag),
+    ("slurm.modules", TEXTS),
+    ("slurm.options", TEXTS),
+];
+
+impl Site {
+    pub fn read(path: Option<&Path>) -> Result<Self, SpecError> {
+        let Some(path) = path else { return Ok(Self::default()) };
+        let (mut site, mut slurm) = (Table::new(), None);
+        for Entry { name, item, origin } in document::read(path)? {
+            match (item, KEYS.iter().find(|(key, _)| *key == name)) {
+                (Item::Table, _) if name == "slurm" => drop(slurm.get_or_insert_with(Table::new)),
+                (Item::Value(written), Some((_, form))) => {
+                    let value = form.check(&name, &written, Path::new("."), &origin)?;
+                    match name.strip_prefix("slurm.") {
+                        Some(name) => slurm.get_or_insert_with(Table::new).insert(name.into(), value),
+                        None => site.insert(name, value),
+                    };
+                }
+                _ => {
+                    return Err(unknown_key(
+                        &name,
+                        KEYS.map(|(key, _)| key).into_iter().chain(["slurm"]),
+                        &origin,
+                    ));
+                }
+            }
+        }
+        site.extend(slurm.map(|slurm| ("slurm".into(), Value::Table(slurm))));
+        Ok(site.try_into().expect("the key table and the site's types agree"))
+    }
+}

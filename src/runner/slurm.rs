@@ -1,0 +1,171 @@
+//! Hands runs to Slurm: an array for each shape of run, from frozen copies of the specs and the binary.
+
+use std::collections::HashSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, ensure};
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use super::launch::shell_words;
+use super::site::Slurm;
+use super::{Options, PlannedRun, Site};
+use crate::record::{Experiment, files};
+use crate::spec::ClusterSettings;
+
+/// Slurm's default `MaxArraySize` allows no more.
+const MAX_TASKS: usize = 1000;
+const DEFAULT_WARNING_S: u32 = 120;
+const TASKS: &str = "tasks.json";
+
+/// Everything that an array's tasks need, as it was at submission.
+#[derive(Serialize, Deserialize)]
+pub struct Array {
+    pub site: Site,
+    pub options: Options,
+    pub runs: Vec<PlannedRun>,
+}
+
+/// What a run asks of the cluster.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Shape {
+    ranks: usize,
+    ranks_per_host: usize,
+    threads: Option<usize>,
+}
+
+impl Shape {
+    fn of(run: &PlannedRun) -> Self {
+        let ClusterSettings { ranks, threads, ranks_per_host, .. } = run.spec.settings.cluster;
+        Self { ranks, ranks_per_host: ranks_per_host.unwrap_or(1).min(ranks), threads: threads.get() }
+    }
+}
+
+pub fn in_allocation() -> bool {
+    std::env::var_os("SLURM_JOB_ID").is_some()
+}
+
+fn arrays_folder(experiment: &Experiment) -> PathBuf {
+    experiment.0.join("slurm")
+}
+
+/// Tells this results folder's jobs from all others in the queue.
+fn job_name(experiment: &Experiment) -> String {
+    let path = experiment.0.canonicalize().unwrap_or_else(|_| experiment.0.clone());
+    format!("vecsweep-{}", &blake3::hash(path.as_os_str().as_encoded_bytes()).to_hex()[..8])
+}
+
+fn ask(command: &mut Command) -> anyhow::Result<String> {
+    let program = command.get_program().display().to_string();
+    let output = command.stdin(Stdio::null()).output().with_context(|| format!("cannot start {program}"))?;
+    ensure!(output.status.success(), "{program} failed: {}", String::from_utf8_lossy(&output.stderr).trim());
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+/// The runs that Slurm is holding or running. The queue itself is the record, so it cannot go stale.
+pub fn queued(experiment: &Experiment) -> anyhow::Result<HashSet<String>> {
+    if !arrays_folder(experiment).exists() {
+        return Ok(HashSet::new());
+    }
+    let name = format!("--name={}", job_name(experiment));
+    let listed =
+        ask(Command::new("squeue").args(["--noheader", "--all", "--array", "--format=%K %Z", &name]))?;
+    let tasks = listed.lines().filter_map(|line| {
+        let (index, folder) = line.trim().split_once(' ')?;
+        Some((Path::new(folder).file_name()?, index.parse::<usize>().ok()?))
+    });
+    let mut queued = HashSet::new();
+    for (name, indices) in tasks.into_group_map() {
+        if let Some(array) = Array::read(&arrays_folder(experiment).join(name))? {
+            queued.extend(indices.into_iter().filter_map(|index| Some(array.runs.get(index)?.id.clone())));
+        }
+    }
+    Ok(queued)
+}
+
+impl Array {
+    pub fn split(site: &Site, options: Options, runs: Vec<PlannedRun>) -> Vec<Self> {
+        let sorted = runs.into_iter().sorted_by_key(Shape::of).collect_vec();
+        let parts =
+            sorted.chunk_by(|a, b| Shape::of(a) == Shape::of(b)).flat_map(|alike| alike.chunks(MAX_TASKS));
+        parts.map(|runs| Self { site: site.clone(), options, runs: runs.to_vec() }).collect()
+    }
+
+    pub fn read(folder: &Path) -> anyhow::Result<Option<Self>> {
+        files::read_json(&folder.join(TASKS))
+    }
+
+    /// The experiment that an array's folder lies in.
+    pub fn experiment(folder: &Path) -> Experiment {
+        Experiment(folder.ancestors().nth(2).unwrap_or(folder).to_owned())
+    }
+
+    fn slurm(&self) -> &Slurm {
+        self.site.slurm.as_ref().expect("only a Slurm site submits")
+    }
+
+    /// Options go on the command line and not into the script, so that no value is ever parsed.
+    fn sbatch(&self, experiment: &Experiment) -> Vec<String> {
+        let (slurm, Shape { ranks, ranks_per_host, threads }) = (self.slurm(), Shape::of(&self.runs[0]));
+        let options = [
+            ("job-name", Some(job_name(experiment))),
+            ("array", Some(format!("0-{}", self.runs.len() - 1))),
+            ("nodes", Some(ranks.div_ceil(ranks_per_host).to_string())),
+            ("ntasks", Some(ranks.to_string())),
+            ("cpus-per-task", threads.map(|threads| threads.to_string())),
+            ("signal", Some(format!("B:USR1@{}", slurm.warning_s.unwrap_or(DEFAULT_WARNING_S)))),
+            ("account", slurm.account.clone()),
+            ("partition", slurm.partition.clone()),
+            ("time", slurm.time.clone()),
+            ("mem", slurm.memory.clone()),
+        ];
+        let options = options.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value?)));
+        let exclusive = slurm.exclusive.unwrap_or(true).then(|| "--exclusive".into());
+        let fixed = ["sbatch", "--parsable"].map(String::from);
+        fixed
+            .into_iter()
+            .chain(options)
+            .chain(exclusive)
+            .chain(slurm.options.clone())
+            .chain(["job.sh".into()])
+            .collect()
+    }
+
+    pub fn submit_line(&self, experiment: &Experiment) -> String {
+        shell_words(self.sbatch(experiment).iter().map(String::as_str))
+    }
+
+    fn script(&self, folder: &str) -> String {
+        let modules = &self.slurm().modules;
+        let loads =
+            modules.iter().map(|module| format!("{} || exit\n", shell_words(["module", "load", module])));
+        // Only a login shell has `module`. `exec` lets Slurm's warning reach the runner.
+        let login = if modules.is_empty() { "" } else { " -l" };
+        let task = shell_words(["exec", &format!("{folder}/vecsweep"), "task", folder]);
+        format!("#!/bin/bash{login}\n{}{task} \"$SLURM_ARRAY_TASK_ID\"\n", loads.format(""))
+    }
+
+    /// Gives the array's job id.
+    pub fn submit(&self, experiment: &Experiment) -> anyhow::Result<String> {
+        let arrays = std::path::absolute(arrays_folder(experiment))?;
+        fs::create_dir_all(&arrays)?;
+        let mut numbered = (1..).map(|number| arrays.join(format!("array-{number}")));
+        let folder = numbered.find(|folder| !folder.exists()).expect("numbers do not run out");
+        fs::create_dir(&folder)?;
+        let submitted = self.freeze(&folder).and_then(|()| {
+            let words = self.sbatch(experiment);
+            ask(Command::new(&words[0]).args(&words[1..]).current_dir(&folder))
+        });
+        let answer = submitted.inspect_err(|_| drop(fs::remove_dir_all(&folder)))?;
+        Ok(answer.trim().split(';').next().unwrap_or_default().to_owned())
+    }
+
+    fn freeze(&self, folder: &Path) -> anyhow::Result<()> {
+        fs::copy(std::env::current_exe()?, folder.join("vecsweep")).context("cannot copy the binary")?;
+        files::write_json(&folder.join(TASKS), self)?;
+        let script = self.script(folder.to_str().context("the results folder's path is not UTF-8")?);
+        files::write(&folder.join("job.sh"), |out| out.write_all(script.as_bytes()))
+    }
+}

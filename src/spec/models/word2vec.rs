@@ -1,0 +1,32 @@
+//! The `[word2vec]` table.
+
+use serde::Deserialize;
+
+use crate::spec::form::Form::*;
+use crate::spec::keys::{AUTO, Key, keys};
+use crate::spec::settings::Auto;
+
+pub(super) const KEYS: &[Key] = keys! {
+    Decides "word2vec.dim": Whole(1, 16_384), "100", "Numbers in a vector.";
+    Decides "word2vec.window": Whole(1, 1_000), "5", "The farthest context word. Each step draws a reach up to this.";
+    Decides "word2vec.negative": Whole(1, 1_000), "5", "Negative samples a step.";
+    Decides "word2vec.sample": Number(0.0, 1.0), "1e-3", "The subsampling threshold; 0 keeps every word.";
+    Decides "word2vec.learning_rate": Number(1e-9, 1e3), "0.05", "The starting rate, which falls linearly.";
+    Decides "word2vec.epochs": Whole(1, 1_000_000), "5", "Passes over the corpus.";
+    Decides "word2vec.batch_size": Either(&AUTO, &Whole(1, 1_000_000)), "'auto'",
+        "Context words that share one draw of negatives; `auto` is the whole window.";
+    Decides "word2vec.init_range": Number(1e-9, 1e3), "8", "Input rows start uniform in ± `init_range / dim`.";
+};
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Word2VecSettings {
+    pub dim: usize,
+    pub window: usize,
+    pub negative: usize,
+    pub sample: f64,
+    pub learning_rate: f64,
+    pub epochs: u64,
+    pub batch_size: Auto<usize>,
+    pub init_range: f64,
+}

@@ -1,0 +1,180 @@
+//! A rank's copies of the model, and the merge among them.
+
+use std::ops::Range;
+
+use anyhow::Context;
+use fearless_simd::{Simd, dispatch};
+use rayon::prelude::*;
+
+use super::rule::{Rule, Sums};
+use super::wire::{PARCEL_ROWS, rows_in};
+use crate::math::line::{self, Line};
+use crate::math::matrix::{Matrix, Rows};
+use crate::math::simd;
+use crate::spec::Merge;
+
+/// Up to 64 consecutive rows of one matrix: the unit of parallel work and of ownership.
+#[derive(Clone, Debug)]
+pub struct Parcel {
+    pub matrix: usize,
+    pub rows: Range<usize>,
+}
+
+impl Parcel {
+    /// Cuts `ranges` of each matrix, given its row count, at multiples of 64.
+    pub fn cover(ranges: &[Range<usize>], row_counts: &[usize]) -> Vec<Self> {
+        let mut parcels = Vec::new();
+        for ((matrix, &count), range) in itertools::iproduct!(row_counts.iter().enumerate(), ranges) {
+            let (mut start, end) = (range.start, range.end.min(count));
+            while start < end {
+                let next = (start + 1).next_multiple_of(PARCEL_ROWS).min(end);
+                parcels.push(Self { matrix, rows: start..next });
+                start = next;
+            }
+        }
+        parcels
+    }
+
+    /// Neighbouring parcels go to different ranks, which spreads the frequent rows.
+    pub fn owner(&self, ranks: usize) -> usize {
+        (self.rows.start / PARCEL_ROWS + self.matrix * ranks.div_ceil(2)) % ranks
+    }
+}
+
+pub struct Replicas {
+    /// The model as last merged, alike on every rank. A lone copy needs none.
+    agreed: Option<[Matrix; 2]>,
+    pub copies: Vec<[Matrix; 2]>,
+}
+
+/// One parcel's rows in the agreed model and in every copy.
+pub struct Views<'a> {
+    pub matrix: usize,
+    pub agreed: Rows<'a>,
+    pub copies: Vec<Rows<'a>>,
+    touched: Vec<u64>,
+}
+
+/// One thread's working rows.
+pub struct Workspace {
+    pub sums: Sums,
+    pub row: Vec<Line>,
+    /// For numbers on their way to the wire.
+    pub narrow: Vec<Line>,
+}
+
+impl Workspace {
+    pub fn new(dim: usize) -> Self {
+        Self { sums: Sums::new(dim), row: Line::zeros(dim), narrow: Line::zeros(dim) }
+    }
+}
+
+impl Replicas {
+    pub fn new(rows: [usize; 2], dim: usize, copies: usize, merges: bool) -> anyhow::Result<Self> {
+        let model = || -> anyhow::Result<_> {
+            let [first, second] =
+                rows.map(|rows| Matrix::zeros(rows, dim).context("cannot allocate the model"));
+            Ok([first?, second?])
+        };
+        let agreed = merges.then(model).transpose()?;
+        Ok(Self { agreed, copies: (0..copies).map(|_| model()).collect::<Result<_, _>>()? })
+    }
+
+    pub fn merges(&self) -> bool {
+        self.agreed.is_some()
+    }
+
+    /// The whole state of the run, after a sync that settles.
+    pub fn model(&mut self) -> &mut [Matrix; 2] {
+        self.agreed.as_mut().unwrap_or(&mut self.copies[0])
+    }
+
+    pub fn into_model(mut self) -> [Matrix; 2] {
+        self.agreed.unwrap_or_else(|| self.copies.swap_remove(0))
+    }
+
+    /// Makes every copy the agreed model, bit for bit.
+    pub fn reset(&mut self) {
+        let Some(agreed) = &self.agreed else { return };
+        for copy in &mut self.copies {
+            copy.iter_mut().zip(agreed).for_each(|(matrix, agreed)| matrix.copy_from(agreed));
+        }
+    }
+
+    pub fn rules(&mut self, merge: Merge) -> [Rule; 2] {
+        let [first, second] = &*self.model();
+        let (first, second) = rayon::join(|| Rule::new(merge, second), || Rule::new(merge, first));
+        [first, second]
+    }
+
+    pub fn views(&mut self, parcels: &[Parcel]) -> Vec<Views<'_>> {
+        fn slices<'a>(model: &'a mut [Matrix; 2], parcels: &[Parcel]) -> impl Iterator<Item = Rows<'a>> {
+            model.iter_mut().enumerate().flat_map(|(index, matrix)| {
+                let own = parcels.iter().filter(move |parcel| parcel.matrix == index);
+                matrix.slices(own.map(|parcel| parcel.rows.clone()))
+            })
+        }
+        let agreed = slices(self.agreed.as_mut().expect("only several copies merge"), parcels);
+        let mut copies: Vec<_> = self.copies.iter_mut().map(|copy| slices(copy, parcels)).collect();
+        let views = parcels.iter().zip(agreed).map(|(parcel, agreed)| {
+            let copies = copies.iter_mut().filter_map(Iterator::next).collect();
+            Views { matrix: parcel.matrix, agreed, copies, touched: Vec::new() }
+        });
+        views.collect()
+    }
+
+    /// The whole sync of a run on one rank.
+    pub fn merge(&mut self, parcels: &[Parcel], merge: Merge) {
+        let (rules, dim) = (self.rules(merge), self.model()[0].dim());
+        self.views(parcels).into_par_iter().for_each_init(
+            || Workspace::new(dim),
+            |space, mut views| {
+                let rule = &rules[views.matrix];
+                dispatch!(simd::level(), simd => views.merge(simd, rule, space));
+            },
+        );
+    }
+}
+
+impl Views<'_> {
+    /// The rows that any copy has touched since their last merge.
+    pub fn take_touched(&mut self) -> u64 {
+        self.touched = self.copies.iter_mut().map(Rows::take_touched).collect();
+        self.touched.iter().fold(0, |any, mask| any | mask)
+    }
+
+    /// Sums the copies' changes to `row`, in a fixed order. `take_touched` comes first.
+    #[inline(always)]
+    pub fn sum_changes<S: Simd>(&mut self, simd: S, row: usize, rule: &Rule, space: &mut Workspace) {
+        space.sums.clear();
+        self.agreed.prefetch(row + ROWS_AHEAD);
+        for (copy, touched) in self.copies.iter_mut().zip(&self.touched) {
+            copy.prefetch(row + ROWS_AHEAD);
+            if touched >> row & 1 == 1 {
+                line::set_sum(simd, &mut space.row, copy.row(row), self.agreed.row(row), -1.0);
+                space.sums.add(simd, &space.row, rule.measure(simd, &space.row));
+            }
+        }
+    }
+
+    /// Sets `row` of every copy to the agreed row plus `change`.
+    #[inline(always)]
+    pub fn set_copies<S: Simd>(&mut self, simd: S, row: usize, change: &[Line]) {
+        for copy in &mut self.copies {
+            line::set_sum(simd, copy.row(row), self.agreed.row(row), change, 1.0);
+        }
+    }
+
+    #[inline(always)]
+    fn merge<S: Simd>(&mut self, simd: S, rule: &Rule, space: &mut Workspace) {
+        for row in rows_in(self.take_touched()) {
+            self.sum_changes(simd, row, rule, space);
+            rule.apply(simd, &mut space.sums, self.copies.len());
+            self.set_copies(simd, row, &space.sums.change);
+            line::add(simd, self.agreed.row(row), &space.sums.change);
+        }
+    }
+}
+
+/// How far ahead a merge fetches rows.
+pub const ROWS_AHEAD: usize = 4;

@@ -1,0 +1,186 @@
+//! When syncs happen and which rows each covers.
+
+use std::ops::Range;
+
+use toml::Value;
+
+use super::Workload;
+use crate::record::SyncKind;
+use crate::spec::{Auto, MinWords, Never, Period, SyncSettings, Words};
+
+#[derive(Debug)]
+pub struct Schedule {
+    pub period: Period,
+    rows: usize,
+    min_words: usize,
+    cycle: Option<u64>,
+    full_every: Option<u64>,
+    /// Shares of the run at which a full sync is forced.
+    forced_at: Vec<f64>,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Plan {
+    pub kind: SyncKind,
+    /// Ascending and disjoint.
+    pub ranges: Vec<Range<usize>>,
+    /// Training waits for it, so that afterwards one copy of the model is the run's whole state.
+    pub settles: bool,
+}
+
+impl Plan {
+    pub fn rows(&self) -> usize {
+        self.ranges.iter().map(Range::len).sum()
+    }
+}
+
+/// The most that a thread trains between automatic syncs, however long the run.
+const MAX_WORDS_PER_THREAD: u64 = 1_000_000;
+/// Training between two automatic full syncs, in dot products a row. It keeps their cost near 1%.
+const DOTS_PER_ROW_BETWEEN_FULL_SYNCS: f64 = 6000.0;
+
+impl Schedule {
+    /// Resolves every `auto`. `copies` counts the replicas on all ranks.
+    pub fn new(
+        settings: &SyncSettings,
+        work: &Workload,
+        ranks: usize,
+        threads: usize,
+        copies: usize,
+    ) -> Self {
+        let rows = work.most_rows();
+        let words_per_rank = work.words().div_ceil(ranks as u64);
+        let wanted_syncs = if copies <= 2 { 128 } else { 320 };
+        let automatic = words_per_rank.div_ceil(wanted_syncs).min(MAX_WORDS_PER_THREAD * threads as u64);
+        let period = settings.period.or_else(|| Period::Words(Words(automatic)));
+        let period_words = match period {
+            Period::Words(Words(words)) => words,
+            // Only a guess, which the rest of the schedule can bear.
+            Period::Time(time) => {
+                (time.0.as_secs_f64() * 1e8 * threads as f64 / work.dots_per_word) as u64 + 1
+            }
+        };
+        let syncs = words_per_rank.div_ceil(period_words);
+
+        let min_words = match settings.min_words.or_else(|| MinWords::Count(1024)) {
+            MinWords::All => rows,
+            MinWords::Count(count) => count.min(rows),
+        };
+        let cycle = settings.cycle.or_else(|| match settings.min_words {
+            Auto::Auto => Never::Set((syncs / 4).max(1)),
+            Auto::Set(_) => Never::Never,
+        });
+        let words_between =
+            DOTS_PER_ROW_BETWEEN_FULL_SYNCS * rows as f64 / work.dots_per_word * threads as f64;
+        let full_every =
+            settings.full_every.or_else(|| Never::Set((words_between as u64 / period_words).max(8)));
+        let evenly = (1..=settings.full_syncs).map(|n| n as f64 / (settings.full_syncs + 1) as f64);
+        let forced_at = evenly.chain(settings.full_sync_at.iter().copied()).collect();
+        Self { period, rows, min_words, cycle: cycle.get(), full_every: full_every.get(), forced_at }
+    }
+
+    /// The settings that give this schedule with no `auto`.
+    pub fn pins(&self) -> [(&'static str, Value); 4] {
+        let count = |count: Option<u64>| count.map_or("never".into(), |count| Value::Integer(count as i64));
+        [
+            ("sync.period", self.period.to_string().into()),
+            ("sync.min_words", Value::Integer(self.min_words as i64)),
+            ("sync.cycle", count(self.cycle)),
+            ("sync.full_every", count(self.full_every)),
+        ]
+    }
+
+    /// Sync `number`, from 1, which ends the training that took the run through `progress`.
+    pub fn plan(&self, number: u64, progress: Range<f64>) -> Plan {
+        if progress.end >= 1.0 {
+            self.settling(SyncKind::Closing)
+        } else if self.forced_at.iter().any(|&at| progress.start < at && at <= progress.end) {
+            self.settling(SyncKind::Forced)
+        } else if self.full_every.is_some_and(|every| number.is_multiple_of(every)) {
+            self.settling(SyncKind::Full)
+        } else {
+            let ranges = self.cycle.map_or_else(|| self.burst(number), |cycle| self.spread(number, cycle));
+            let whole = ranges.iter().map(Range::len).sum::<usize>() == self.rows;
+            Plan { kind: if whole { SyncKind::Full } else { SyncKind::Partial }, ranges, settles: false }
+        }
+    }
+
+    pub fn settling(&self, kind: SyncKind) -> Plan {
+        Plan { kind, ranges: leading(self.rows), settles: true }
+    }
+
+    /// pWord2Vec's schedule.
+    fn burst(&self, number: u64) -> Vec<Range<usize>> {
+        leading(self.min_words.saturating_mul(1 << number.trailing_zeros()).min(self.rows))
+    }
+
+    /// Covers each row as often as `burst`, or once a cycle if that is more, but a slice of each tier at a time.
+    fn spread(&self, number: u64, cycle: u64) -> Vec<Range<usize>> {
+        let mut ranges = leading(self.min_words);
+        let (mut start, mut interval) = (self.min_words, 2);
+        while start < self.rows {
+            let end = if interval < cycle { self.rows.min(2 * start) } else { self.rows };
+            let slices = interval.min(cycle);
+            let slice = crate::cluster::share(
+                (end - start) as u64,
+                slices as usize,
+                ((number - 1) % slices) as usize,
+            );
+            ranges.push(start + slice.start as usize..start + slice.end as usize);
+            (start, interval) = (end, 2 * interval);
+        }
+        ranges
+    }
+}
+
+fn leading(rows: usize) -> Vec<Range<usize>> {
+    std::iter::once(0..rows).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use itertools::Itertools;
+
+    use super::*;
+    use crate::spec::{Model, RunSpec};
+
+    fn plans(pairs: &[(&str, &str)], rows: usize, tokens: u64, ranks: usize) -> Vec<Plan> {
+        let run =
+            RunSpec::from_pairs(Model::Word2Vec, &[pairs, &[("corpus.path", "text")]].concat()).unwrap();
+        let work =
+            Workload { rows: [rows; 2], tokens, epochs: 1, dots_per_word: 20.0, ..Workload::default() };
+        let schedule = Schedule::new(&run.settings.sync, &work, ranks, 1, ranks);
+        let pinned = Schedule::new(&run.with(schedule.pins()).settings.sync, &work, ranks, 1, ranks);
+        assert_eq!(format!("{schedule:?}"), format!("{pinned:?}"));
+        let Period::Words(Words(period)) = schedule.period else { panic!("not in words") };
+        let progress = |number: u64| ((number * period * ranks as u64) as f64 / tokens as f64).min(1.0);
+        let syncs = tokens.div_ceil(period * ranks as u64);
+        (1..=syncs).map(|number| schedule.plan(number, progress(number - 1)..progress(number))).collect()
+    }
+
+    #[test]
+    fn a_count_gives_the_doubling_schedule_with_forced_and_closing_syncs() {
+        let pairs = [("sync.min_words", "10"), ("sync.period", "1 word"), ("sync.full_syncs", "1")];
+        let plans = plans(&pairs, 50, 20, 2);
+        assert_eq!(plans.iter().map(Plan::rows).collect_vec(), [10, 20, 10, 40, 50, 20, 10, 50, 10, 50]);
+        let kinds = [0, 4, 7, 9].map(|sync| plans[sync].kind);
+        assert_eq!(kinds, [SyncKind::Partial, SyncKind::Forced, SyncKind::Full, SyncKind::Closing]);
+    }
+
+    #[test]
+    fn the_automatic_schedule_merges_every_row_several_times_in_even_loads() {
+        for (rows, tokens, ranks) in
+            [(50, 300_000, 32), (90_292, 45_000_000, 2), (1_115_011, 4_000_000_000, 128)]
+        {
+            let plans = plans(&[], rows, tokens, ranks);
+            let mut merges = vec![0; rows];
+            for plan in &plans {
+                assert!(plan.ranges.iter().tuple_windows().all(|(a, b)| a.end <= b.start));
+                plan.ranges.iter().for_each(|range| merges[range.clone()].iter_mut().for_each(|n| *n += 1));
+            }
+            assert!(merges.iter().all(|&count| count >= 4), "{rows} rows");
+            let loads = plans.iter().filter(|plan| !plan.settles).map(Plan::rows);
+            assert!(loads.minmax().into_option().is_some_and(|(least, most)| most - least < 32));
+        }
+    }
+}

@@ -1,0 +1,206 @@
+//! Rows as bytes between ranks. A message is a run of sections, and a section is a 64-bit mask of the rows
+//! present followed by a record for each.
+
+use bytemuck::{bytes_of, cast_slice, cast_slice_mut, pod_read_unaligned};
+use fearless_simd::f32x16;
+use fearless_simd::prelude::*;
+
+use super::rule::Moments;
+use crate::math::line::{self, Line};
+use crate::spec::{Merge, SyncSettings, Wire};
+
+/// Rows in a section.
+pub const PARCEL_ROWS: usize = u64::BITS as usize;
+const MASK_BYTES: usize = size_of::<u64>();
+
+/// The layout of a record: moments if the rule needs them, a scale for `int8`, then the values.
+#[derive(Clone, Copy)]
+pub struct Codec {
+    wire: Wire,
+    dim: usize,
+    moment_bytes: usize,
+}
+
+impl Codec {
+    /// For changes on their way to a row's owner.
+    pub fn changes(settings: &SyncSettings, dim: usize) -> Self {
+        let moment_bytes = if settings.merge == Merge::Adaptive { size_of::<Moments>() } else { 0 };
+        Self { wire: settings.wire, dim, moment_bytes }
+    }
+
+    /// For merged changes on their way back.
+    pub fn merged(self) -> Self {
+        Self { moment_bytes: 0, ..self }
+    }
+
+    #[inline(always)]
+    pub fn record_bytes(self) -> usize {
+        self.moment_bytes
+            + match self.wire {
+                Wire::F32 => 4 * self.dim,
+                Wire::Bf16 => 2 * self.dim,
+                Wire::Int8 => 4 + self.dim,
+            }
+    }
+
+    pub fn section_bytes(self, mask: u64) -> usize {
+        MASK_BYTES + mask.count_ones() as usize * self.record_bytes()
+    }
+
+    /// An upper bound on one owner's sections, when all `rows` are present.
+    pub fn largest_message(self, rows: usize, ranks: usize) -> u64 {
+        (rows.div_ceil(PARCEL_ROWS).div_ceil(ranks) + 2) as u64 * self.section_bytes(u64::MAX) as u64
+    }
+
+    /// Takes the next section off `message`.
+    pub fn read_section<'a>(self, message: &mut &'a [u8]) -> Section<'a> {
+        let mask = pod_read_unaligned(&message[..MASK_BYTES]);
+        let section = message.split_off(..self.section_bytes(mask)).expect("ranks follow one schedule");
+        Section { mask, records: &section[MASK_BYTES..], record_bytes: self.record_bytes() }
+    }
+
+    /// Starts a section at the front of `space` and returns the room for its records.
+    pub fn write_section<'a>(self, space: &mut &'a mut [u8], mask: u64) -> &'a mut [u8] {
+        let section = space.split_off_mut(..self.section_bytes(mask)).expect("sized by the same masks");
+        section[..MASK_BYTES].copy_from_slice(bytes_of(&mask));
+        &mut section[MASK_BYTES..]
+    }
+
+    /// Narrow numbers pass through `scratch`, a padded row, so that every loop runs on whole vectors.
+    #[inline(always)]
+    pub fn encode<S: Simd>(
+        self,
+        simd: S,
+        row: &[Line],
+        moments: Moments,
+        scratch: &mut [Line],
+        record: &mut [u8],
+    ) {
+        let (head, mut values) = record.split_at_mut(self.moment_bytes);
+        if self.moment_bytes > 0 {
+            head[..size_of::<Moments>()].copy_from_slice(bytes_of(&moments));
+        }
+        let encoded: &[Line] = match self.wire {
+            Wire::F32 => row,
+            Wire::Bf16 => {
+                for (halves, line) in cast_slice_mut::<_, [u16; 16]>(scratch).iter_mut().zip(row) {
+                    // Rounds to nearest, ties to even.
+                    let bits = line.get(simd).to_bits();
+                    let rounded = (bits + 0x7fff + ((bits >> 16) & 1)) >> 16;
+                    *halves = std::array::from_fn(|lane| rounded[lane] as u16);
+                }
+                scratch
+            }
+            Wire::Int8 => {
+                let mut largest = f32x16::splat(simd, f32::MIN_POSITIVE * 128.0);
+                row.iter().for_each(|line| largest = largest.max(line.get(simd).abs()));
+                let step = largest.reduce_max() / 127.0;
+                values.split_off_mut(..4).expect("a record has a scale").copy_from_slice(bytes_of(&step));
+                for (bytes, line) in cast_slice_mut::<_, [u8; 16]>(scratch).iter_mut().zip(row) {
+                    // Adding 1.5 x 2^23 leaves the nearest integer in the low bits.
+                    let steps = line.get(simd).mul_add(1.0 / step, 12_582_912.0).to_bits();
+                    *bytes = std::array::from_fn(|lane| steps[lane] as u8);
+                }
+                scratch
+            }
+        };
+        values.copy_from_slice(&cast_slice(encoded)[..values.len()]);
+    }
+
+    #[inline(always)]
+    pub fn decode<S: Simd>(self, simd: S, record: &[u8], row: &mut [Line]) -> Moments {
+        let (head, values) = record.split_at(self.moment_bytes);
+        match self.wire {
+            Wire::F32 => cast_slice_mut(&mut line::floats_mut(row)[..self.dim]).copy_from_slice(values),
+            Wire::Bf16 => {
+                widen(simd, values, row, |half| f32::from_bits(u32::from(u16::from_ne_bytes(half)) << 16))
+            }
+            Wire::Int8 => {
+                let step: f32 = pod_read_unaligned(&values[..4]);
+                widen(simd, &values[4..], row, |[byte]| f32::from(byte as i8) * step);
+            }
+        }
+        if self.moment_bytes > 0 {
+            pod_read_unaligned(&head[..size_of::<Moments>()])
+        } else {
+            Moments::default()
+        }
+    }
+}
+
+#[inline(always)]
+fn widen<S: Simd, const SIZE: usize>(
+    simd: S,
+    bytes: &[u8],
+    row: &mut [Line],
+    value: impl Fn([u8; SIZE]) -> f32,
+) {
+    let (whole, rest) = bytes.as_chunks::<SIZE>().0.as_chunks::<{ Line::LEN }>();
+    for (line, numbers) in row.iter_mut().zip(whole) {
+        line.set(f32x16::from_fn(simd, |lane| value(numbers[lane])));
+    }
+    if let Some(last) = row.get_mut(whole.len()) {
+        last.0.iter_mut().zip(rest).for_each(|(wide, &number)| *wide = value(number));
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Section<'a> {
+    pub mask: u64,
+    records: &'a [u8],
+    record_bytes: usize,
+}
+
+impl<'a> Section<'a> {
+    #[inline(always)]
+    pub fn record(&self, row: usize) -> Option<&'a [u8]> {
+        let earlier = (self.mask & ((1 << row) - 1)).count_ones() as usize;
+        (self.mask >> row & 1 == 1).then(|| &self.records[earlier * self.record_bytes..][..self.record_bytes])
+    }
+}
+
+/// The set bits of `mask`, lowest first.
+#[inline(always)]
+pub fn rows_in(mut mask: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let row = (mask != 0).then_some(mask.trailing_zeros() as usize);
+        mask &= mask.wrapping_sub(1);
+        row
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use fearless_simd::dispatch;
+
+    use super::*;
+    use crate::math::simd;
+
+    #[test]
+    fn rows_come_back_within_each_format_s_precision() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for ((_, level), dim, scale) in
+            itertools::iproduct!(simd::levels(), [1, 15, 16, 100], [0.0, 1e-9, 30.0])
+        {
+            let mut row = Line::zeros(dim);
+            line::floats_mut(&mut row)[..dim].fill_with(|| (random.f32() * 2.0 - 1.0) * scale);
+            for wire in [Wire::F32, Wire::Bf16, Wire::Int8] {
+                let codec = Codec { wire, dim, moment_bytes: size_of::<Moments>() };
+                let (mut record, mut back) = (vec![0; codec.record_bytes()], Line::zeros(dim));
+                let moments = dispatch!(level, simd => {
+                    codec.encode(simd, &row, bytemuck::cast([1f32, 2.0, 3.0]), &mut Line::zeros(dim), &mut record);
+                    codec.decode(simd, &record, &mut back)
+                });
+                assert_eq!(bytemuck::cast::<_, [f32; 3]>(moments), [1.0, 2.0, 3.0]);
+                for (sent, got) in line::floats(&row).iter().zip(line::floats(&back)) {
+                    let allowed = match wire {
+                        Wire::F32 => 0.0,
+                        Wire::Bf16 => sent.abs() / 256.0,
+                        Wire::Int8 => scale / 253.0,
+                    };
+                    assert!((sent - got).abs() <= allowed, "{wire:?}: {sent} became {got}");
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! Runs the real binary in a scratch folder, and reads what it leaves there.
+// Each test binary uses its own part of this.
+#![allow(dead_code)]
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_vecsweep");
+/// Only so that a hang fails the test; nothing here measures speed.
+pub const PATIENCE: Duration = Duration::from_secs(120);
+
+pub struct Sandbox(tempfile::TempDir);
+
+#[derive(Debug)]
+pub struct Outcome {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// A row of a CSV file.
+#[derive(Clone, Debug)]
+pub struct Row(pub HashMap<String, String>);
+
+impl Row {
+    pub fn text(&self, column: &str) -> &str {
+        self.0.get(column).unwrap_or_else(|| panic!("no column {column} in {self:?}"))
+    }
+
+    pub fn number(&self, column: &str) -> f64 {
+        self.text(column).parse().unwrap_or_else(|_| panic!("{column} is not a number in {self:?}"))
+    }
+}
+
+impl Outcome {
+    pub fn of(command: Command) -> Self {
+        let output = assert_cmd::Command::from_std(command).timeout(PATIENCE).output().unwrap();
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Self { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    }
+
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "{}\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        assert!(self.stderr.contains(text), "no {text:?} in:\n{}", self.stderr);
+        self
+    }
+}
+
+impl Sandbox {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> &Self {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+        self
+    }
+
+    #[track_caller]
+    pub fn read(&self, name: impl AsRef<Path>) -> Vec<u8> {
+        let path = self.path(name);
+        fs::read(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()))
+    }
+
+    #[track_caller]
+    pub fn text(&self, name: impl AsRef<Path>) -> String {
+        String::from_utf8(self.read(name)).unwrap()
+    }
+
+    /// `program`, in this folder and with a cache of its own.
+    pub fn program(&self, program: &str, arguments: &[&str]) -> Command {
+        let mut command = Command::new(program);
+        command.args(arguments).current_dir(self.path(".")).env("VECSWEEP_CACHE", self.path("cache"));
+        command.env_remove("VECSWEEP_SITE").env_remove("SLURM_JOB_ID");
+        command
+    }
+
+    pub fn vecsweep(&self, arguments: &[&str]) -> Outcome {
+        Outcome::of(self.program(BINARY, arguments))
+    }
+
+    /// Runs `NAME.toml` with these `--set` options, and gives its `runs.csv`.
+    #[track_caller]
+    pub fn run(&self, name: &str, settings: &[&str]) -> Vec<Row> {
+        let spec = format!("{name}.toml");
+        let options = settings.iter().flat_map(|setting| ["--set", setting]);
+        self.vecsweep(&["run", &spec].into_iter().chain(options).collect::<Vec<_>>()).exits(0);
+        self.runs(name)
+    }
+
+    #[track_caller]
+    pub fn csv(&self, name: impl AsRef<Path>) -> Vec<Row> {
+        csv::Reader::from_reader(&self.read(name)[..]).deserialize().map(|row| Row(row.unwrap())).collect()
+    }
+
+    #[track_caller]
+    pub fn runs(&self, name: &str) -> Vec<Row> {
+        self.csv(format!("results/{name}/runs.csv"))
+    }
+
+    /// A file in the folder of a run of `NAME.toml`.
+    pub fn file(&self, name: &str, run: &Row, file: &str) -> PathBuf {
+        self.path(format!("results/{name}/{}/{file}", run.text("run_id")))
+    }
+}
+
+#[track_caller]
+pub fn wait_for<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
+    let start = Instant::now();
+    loop {
+        if let Some(found) = look() {
+            return found;
+        }
+        assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
