@@ -15,6 +15,17 @@ pub enum Style {
     Latex,
 }
 
+impl Style {
+    /// A line that names the table below it.
+    pub fn heading(self, name: &str) -> String {
+        match self {
+            Self::Terminal | Self::Csv => format!("{}\n", one_line(name)),
+            Self::Markdown => format!("## {}\n\n", markdown(name)),
+            Self::Latex => format!("% {}\n", one_line(name)),
+        }
+    }
+}
+
 #[derive(Debug, Default, Serialize)]
 pub struct Table {
     pub header: Vec<String>,
@@ -27,6 +38,14 @@ pub struct Table {
 impl Table {
     pub fn new(header: &[&str], label_columns: usize) -> Self {
         Self { header: header.iter().map(|&name| name.to_owned()).collect(), rows: Vec::new(), label_columns }
+    }
+
+    pub(super) fn push_column(&mut self, name: &str, cells: impl Iterator<Item = String>) {
+        self.header.push(name.to_owned());
+        for (row, cell) in cells.enumerate() {
+            self.rows.resize_with(self.rows.len().max(row + 1), Vec::new);
+            self.rows[row].push(cell);
+        }
     }
 
     pub fn render(&self, style: Style) -> String {

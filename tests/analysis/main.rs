@@ -1,6 +1,7 @@
 //! Vector files, evaluation and reports.
 
 mod evaluation;
+mod reports;
 mod vector_files;
 
 use std::path::{Path, PathBuf};

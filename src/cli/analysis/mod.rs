@@ -2,12 +2,15 @@
 
 mod eval;
 mod near;
+mod report;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Make tables and plots from an experiment's CSV files
+    Report(report::Report),
     /// Score a vectors file on analogies and word similarity
     Eval(eval::Eval),
     /// List the nearest words, or answer an analogy
@@ -17,6 +20,7 @@ pub enum Command {
 impl Command {
     pub fn execute(self) -> anyhow::Result<ExitCode> {
         let outcome = match self {
+            Self::Report(command) => command.execute(),
             Self::Eval(command) => command.execute(),
             Self::Near(command) => command.execute(),
         };

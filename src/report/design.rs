@@ -1,0 +1,123 @@
+//! What a sweep varies, recovered from its runs.
+
+use std::cmp::Ordering;
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+
+use super::metric::{Metric, Stat};
+use super::runs::{Run, Runs};
+use super::setting::{Quantity, short_form};
+
+pub const WORKER_KEYS: [&str; 2] = ["cluster.ranks", "cluster.threads"];
+
+/// A setting that varies, or several that only ever move together.
+pub struct Axis<'a> {
+    /// The first names the axis.
+    pub keys: Vec<&'a str>,
+    /// The first key's values: quantities in rising order, then the others as they appear.
+    pub levels: Vec<&'a str>,
+}
+
+impl Axis<'_> {
+    /// The levels as numbers, if they all have one unit.
+    pub fn quantities(&self) -> Option<Vec<Quantity>> {
+        let quantities: Vec<_> =
+            self.levels.iter().map(|level| Quantity::parse(level)).collect::<Option<_>>()?;
+        quantities.iter().map(|quantity| quantity.unit).all_equal().then_some(quantities)
+    }
+
+    /// Whether a line through the levels means anything.
+    pub fn is_ordered(&self) -> bool {
+        self.levels.iter().filter_map(|level| Quantity::parse(level)).count() > 1
+    }
+
+    pub fn sets_workers(&self) -> bool {
+        WORKER_KEYS.contains(&self.keys[0])
+    }
+}
+
+/// The runs that differ only in their seed.
+pub struct Point<'a> {
+    /// By axis, an index into its levels.
+    pub levels: Vec<usize>,
+    pub runs: Vec<&'a Run>,
+}
+
+impl<'a> Point<'a> {
+    pub fn setting(&self, key: &str) -> &'a str {
+        self.runs[0].text(key)
+    }
+
+    pub fn finished(&self) -> impl Iterator<Item = &'a Run> {
+        self.runs.iter().copied().filter(|run| run.is_done())
+    }
+
+    pub fn stat(&self, column: &str) -> Option<Stat> {
+        Stat::of(self.finished().filter_map(|run| run.number(column)))
+    }
+
+    pub fn workers(&self) -> Option<f64> {
+        Stat::of(self.finished().filter_map(Run::workers)).map(|workers| workers.mean)
+    }
+}
+
+pub struct Design<'a> {
+    pub runs: &'a Runs,
+    pub axes: Vec<Axis<'a>>,
+    /// Sorted by their levels.
+    pub points: Vec<Point<'a>>,
+    /// The results that some finished run has.
+    pub metrics: Vec<Metric>,
+}
+
+impl<'a> Design<'a> {
+    pub fn of(runs: &'a Runs) -> Self {
+        let mut axes: Vec<Axis> = Vec::new();
+        for key in runs.settings().sorted_by_key(|key| (!WORKER_KEYS.contains(key), *key != "model")) {
+            let mut levels = runs.values(key);
+            if levels.len() < 2 {
+                continue;
+            }
+            let moves_with = |axis: &&mut Axis| {
+                let pairs =
+                    runs.rows.iter().map(|run| (run.text(key), run.text(axis.keys[0]))).unique().count();
+                pairs == levels.len() && pairs == axis.levels.len()
+            };
+            if let Some(axis) = axes.iter_mut().find(moves_with) {
+                axis.keys.push(key);
+            } else {
+                levels.sort_by(|left, right| order(left, right));
+                axes.push(Axis { keys: vec![key], levels });
+            }
+        }
+        let mut points: BTreeMap<Vec<usize>, Vec<&Run>> = BTreeMap::new();
+        for run in &runs.rows {
+            let level = |axis: &Axis| axis.levels.iter().position(|&level| level == run.text(axis.keys[0]));
+            points.entry(axes.iter().filter_map(level).collect()).or_default().push(run);
+        }
+        let points = points.into_iter().map(|(levels, runs)| Point { levels, runs }).collect();
+        Self { runs, axes, points, metrics: Metric::present_in(runs) }
+    }
+
+    pub fn varying_keys(&self) -> Vec<&'a str> {
+        self.axes.iter().flat_map(|axis| axis.keys.iter().copied()).collect()
+    }
+
+    /// Names a point by the axes that `shown` lets through, as in "ranks 2, merge average".
+    pub fn label(&self, point: &Point, shown: impl Fn(usize) -> bool) -> String {
+        let name = |axis: &Axis| {
+            let key = axis.keys[0];
+            format!("{} = {}", key.rsplit('.').next().unwrap_or(key), short_form(point.setting(key)))
+        };
+        self.axes.iter().enumerate().filter(|&(index, _)| shown(index)).map(|(_, axis)| name(axis)).join(", ")
+    }
+}
+
+fn order(left: &str, right: &str) -> Ordering {
+    let rank = |cell: &str| {
+        let quantity = Quantity::parse(cell);
+        (!cell.is_empty(), quantity.is_none(), quantity)
+    };
+    rank(left).partial_cmp(&rank(right)).unwrap_or(Ordering::Equal)
+}

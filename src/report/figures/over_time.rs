@@ -1,0 +1,187 @@
+//! The course of training: a curve per point, averaged over its seeds.
+
+use std::ops::Range;
+
+use itertools::Itertools;
+
+use super::{Gallery, spans, thin};
+use crate::report::chart::{Chart, MAX_SERIES, Mark, Scale, Series, Stroke};
+use crate::report::design::{Design, Point};
+use crate::report::logs::{Log, SCORES, SYNCS};
+use crate::report::metric::{Kind, Metric, Stat};
+
+const COURSE: &str = "The course of training";
+const COST: &str = "Quality against its cost";
+/// A longer log is averaged over this many stretches.
+const MAX_STRETCHES: usize = 100;
+/// Enough syncs to show a schedule's pattern, and few enough to tell apart.
+const SCHEDULE_SYNCS: usize = 64;
+const MAX_SCHEDULES: usize = 4;
+
+/// A point's logs, one of each kind per run.
+struct Course<'a> {
+    label: String,
+    point: &'a Point<'a>,
+    syncs: Vec<Log>,
+    scores: Vec<Log>,
+}
+
+struct Plots<'a> {
+    courses: Vec<Course<'a>>,
+    thinned: String,
+}
+
+pub fn draw(gallery: &mut Gallery, design: &Design) {
+    let has_begun = |point: &&Point| point.runs.iter().any(|run| run.text("status") != "pending");
+    let (points, thinned) = thin(design.points.iter().filter(has_begun).collect(), MAX_SERIES);
+    let courses = points.into_iter().map(|point| Course::read(gallery, design, point)).collect();
+    let plots = Plots { courses, thinned };
+
+    let logs = plots.courses.iter().flat_map(|course| course.syncs.iter().chain(&course.scores));
+    let logged = logs.flat_map(Log::names).chain(design.metrics.iter().map(|metric| metric.column.as_str()));
+    let metrics = logged.unique().filter_map(Metric::named).collect_vec();
+    for metric in &metrics {
+        if metric.column == "words_per_s" || metric.kind == Kind::Loss {
+            plots.over_time(gallery, metric);
+        }
+    }
+    plots.schedule(gallery);
+    for (cost, name) in [("train_s", "time"), ("bytes_sent", "bytes")] {
+        for (metric, cost) in
+            metrics.iter().filter(|metric| metric.is_quality()).cartesian_product(Metric::named(cost))
+        {
+            plots.against_cost(gallery, metric, &cost, name);
+        }
+    }
+}
+
+impl<'a> Course<'a> {
+    fn read(gallery: &mut Gallery, design: &Design, point: &'a Point) -> Self {
+        // Unfinished logs differ in length and cannot be averaged, so one stands in until a run is done.
+        let mut runs = point.finished().collect_vec();
+        let mut label = design.label(point, |_| true);
+        if let Some(run) = point.runs.iter().find(|run| runs.is_empty() && run.text("status") != "pending") {
+            runs.push(run);
+            label = format!("{label} ({})", run.text("status")).trim().to_owned();
+        }
+        let wanted = |name: &str| {
+            ["elapsed_s", "words", "words_synced"].contains(&name) || Metric::named(name).is_some()
+        };
+        let [mut syncs, scores] = [SYNCS, SCORES].map(|file| {
+            let logs =
+                runs.iter().map(|run| gallery.or_fault(Log::read(&design.runs.file_of(run, file), wanted)));
+            logs.filter(|log| log.rows > 0).collect_vec()
+        });
+        syncs.iter_mut().for_each(|log| log.accumulate("bytes_sent"));
+        Self { label, point, syncs, scores }
+    }
+}
+
+impl Plots<'_> {
+    fn series(&self, stroke: Stroke, marks: impl Fn(&Course) -> Vec<Mark>) -> Vec<Series> {
+        let courses = self.courses.iter().enumerate();
+        courses
+            .map(|(rank, course)| Series { label: course.label.clone(), rank, stroke, marks: marks(course) })
+            .collect()
+    }
+
+    fn over_time(&self, gallery: &mut Gallery, metric: &Metric) {
+        let series = self.series(Stroke::Line, |course| {
+            let marks = curve(&course.syncs, "elapsed_s", 1.0, metric).into_iter();
+            marks.map(|mark| Mark { y: Stat::exact(mark.y.mean), ..mark }).collect()
+        });
+        let x = Scale::starting_at_zero("Training time (s)");
+        let y = Scale { from_zero: metric.is_speed(), ..Scale::labelled(metric.axis_label()) };
+        let caption = format!("{} over time, as the mean over seeds.{}", metric.name(), self.thinned);
+        gallery.add_chart(COURSE, &format!("{}-over-time", metric.column), caption, Chart { x, y, series });
+    }
+
+    fn schedule(&self, gallery: &mut Gallery) {
+        let mut series = self.series(Stroke::Line, |course| {
+            let covered = course.syncs.first().map_or(&[][..], |log| log.column("words_synced"));
+            let syncs = (1..).zip(covered).take(SCHEDULE_SYNCS).filter(|(_, rows)| rows.is_finite());
+            syncs.map(|(sync, &rows)| Mark { x: f64::from(sync), y: Stat::exact(rows) }).collect()
+        });
+        series.retain(|series| !series.marks.is_empty());
+        let schedule = |series: &Series| series.marks.iter().map(|mark| mark.y.mean.to_bits()).collect_vec();
+        let count = series.len();
+        let mut series = series.into_iter().unique_by(schedule).collect_vec();
+        let mut remark =
+            if series.len() < count { " Settings that repeat a schedule are left out." } else { "" };
+        if let [only] = &mut series[..] {
+            only.label.clear();
+            remark = if count > 1 { " The settings plotted above share this schedule." } else { "" };
+        }
+        let (series, thinned) = thin(series, MAX_SCHEDULES);
+        let logarithmic = spans(20.0, series.iter().flat_map(|series| &series.marks).map(|mark| mark.y.mean));
+        let y = Scale { logarithmic, ..Scale::starting_at_zero("Words synced (vocabulary rows)") };
+        let longest = series.iter().map(|series| series.marks.len()).max().unwrap_or(0);
+        let ticks =
+            (1..=longest).filter(|sync| *sync == 1 || sync % longest.div_ceil(8).next_power_of_two() == 0);
+        let x = Scale {
+            ticks: ticks.map(|sync| (sync as f64, sync.to_string())).collect(),
+            ..Scale::labelled("Sync")
+        };
+        let thinned = if self.thinned.is_empty() { &thinned } else { " Only some settings are shown." };
+        let caption =
+            format!("Words covered by each of the first {longest} syncs, for one seed.{remark}{thinned}");
+        gallery.add_chart(COURSE, "words_synced-per-sync", caption, Chart { x, y, series });
+    }
+
+    /// Curves if the quality was logged during training, and otherwise each point's end.
+    fn against_cost(&self, gallery: &mut Gallery, metric: &Metric, cost: &Metric, cost_name: &str) {
+        let logged_cost = if cost.kind == Kind::Duration { "elapsed_s" } else { &cost.column };
+        let mut series = self.series(Stroke::Line, |course| {
+            let logs = if metric.kind == Kind::Score { &course.scores } else { &course.syncs };
+            curve(logs, logged_cost, cost.scale, metric)
+        });
+        let mut when = "during training";
+        if series.iter().all(|series| series.marks.len() < 2) {
+            when = "at the end of training";
+            series = self.series(Stroke::MarkersOnly, |course| {
+                let ends = course.point.stat(&cost.column).zip(course.point.stat(&metric.column));
+                ends.map(|(spent, y)| Mark { x: spent.mean / cost.scale, y }).into_iter().collect()
+            });
+        }
+        // A run on one rank sends nothing, and has no place on that axis.
+        series.retain(|series| series.marks.iter().any(|mark| mark.x > 0.0));
+        let logarithmic =
+            spans(20.0, series.iter().filter_map(|series| series.marks.last()).map(|mark| mark.x));
+        let x = Scale { logarithmic, ..Scale::starting_at_zero(cost.axis_label()) };
+        let caption =
+            format!("{} against {}, {when}.{}", metric.name(), cost.name().to_lowercase(), self.thinned);
+        let chart = Chart { x, y: Scale::labelled(metric.axis_label()), series };
+        gallery.add_chart(COST, &format!("{}-over-{cost_name}", metric.column), caption, chart);
+    }
+}
+
+/// Cuts every log into the same number of stretches, and averages each stretch over the logs.
+fn curve(logs: &[Log], x_column: &str, x_scale: f64, metric: &Metric) -> Vec<Mark> {
+    let stretches = logs.iter().map(|log| log.rows).min().unwrap_or(0).min(MAX_STRETCHES);
+    let mark = |stretch: usize| {
+        let measured = logs.iter().filter_map(|log| {
+            measure(
+                log,
+                stretch * log.rows / stretches..(stretch + 1) * log.rows / stretches,
+                x_column,
+                metric,
+            )
+        });
+        let (xs, ys): (Vec<_>, Vec<_>) = measured.unzip();
+        Some(Mark { x: Stat::of(xs)?.mean / x_scale, y: Stat::of(ys)?.over(metric.scale) })
+    };
+    (0..stretches).filter_map(mark).collect()
+}
+
+fn measure(log: &Log, rows: Range<usize>, x_column: &str, metric: &Metric) -> Option<(f64, f64)> {
+    let (xs, ys) = (log.column(x_column).get(rows.clone())?, log.column(&metric.column).get(rows.clone())?);
+    let (xs, ys): (Vec<f64>, Vec<f64>) = xs.iter().zip(ys).filter(|(_, y)| y.is_finite()).unzip();
+    let mut y = Stat::of(ys)?.mean;
+    // The mean of rates would overweight the short intervals.
+    if metric.column == "words_per_s" {
+        let growth =
+            |values: &[f64]| Some(values.get(rows.end - 1)? - values[..rows.start].last().unwrap_or(&0.0));
+        y = growth(log.column("words"))? / growth(log.column("elapsed_s"))?;
+    }
+    Some((Stat::of(xs)?.mean, y))
+}

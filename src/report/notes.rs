@@ -1,0 +1,63 @@
+//! What a reader must know beside the tables.
+
+use itertools::Itertools;
+
+use super::baseline::Baseline;
+use super::design::Design;
+use super::setting::Condition;
+
+/// The columns that say what a run ran on, each with its plural.
+pub const SURROUNDINGS: [(&str, &str); 4] =
+    [("build", "builds"), ("hosts", "hosts"), ("cpu", "CPUs"), ("corpus_digest", "corpora")];
+
+pub fn notes(design: &Design, baseline: Option<&Baseline>, only: &[Condition]) -> Vec<String> {
+    let repeated = design.points.iter().any(|point| point.finished().count() > 1);
+    let mut notes = vec![if repeated {
+        "Figures are the mean ± standard deviation over n finished runs; one run has no spread.".to_owned()
+    } else {
+        "No setting has two finished runs, so the spread is unknown.".to_owned()
+    }];
+    if !only.is_empty() {
+        notes.push(format!("Only runs with {} are shown.", only.iter().join(", ")));
+    }
+    if let Some(baseline) = baseline {
+        let efficiency = " Efficiency is speed-up over the growth in ranks × threads.";
+        let efficiency = if baseline.has_efficiency() { efficiency } else { "" };
+        notes.push(format!("Speed-up is against {}.{efficiency}", baseline.description));
+    }
+    notes.extend(coverage(design));
+    notes
+}
+
+fn coverage(design: &Design) -> Option<String> {
+    let sets = design.metrics.iter().filter_map(|metric| {
+        let column = metric.coverage_column()?;
+        let shares =
+            design.runs.rows.iter().filter(|run| run.is_done()).filter_map(|run| run.number(&column));
+        let (least, most) = shares.minmax().into_option()?;
+        let range = [least, most].iter().map(|share| format!("{share:.1}")).dedup().join(" to ");
+        Some(format!("{range}% of {}", metric.heading()))
+    });
+    let sets = Some(sets.format(", ").to_string()).filter(|sets| !sets.is_empty())?;
+    let limit = design.runs.finished_values("eval.restrict_vocab").join(" or ");
+    let limit = if limit.is_empty() { limit } else { format!(", with a vocabulary limit of {limit} words") };
+    Some(format!("Scores cover {sets}{limit}."))
+}
+
+pub fn warnings(design: &Design) -> Vec<String> {
+    let runs = design.runs;
+    let mut warnings = Vec::new();
+    let corpus_is_swept = design.varying_keys().iter().any(|key| key.starts_with("corpus."));
+    for (column, plural) in SURROUNDINGS {
+        let values = runs.finished_values(column);
+        if values.len() > 1 && !(column == "corpus_digest" && corpus_is_swept) {
+            let more = if values.len() > 4 { ", …" } else { "" };
+            warnings.push(format!("The runs mix {plural}: {}{more}.", values.iter().take(4).join(", ")));
+        }
+    }
+    let missing = runs.rows.iter().filter(|run| !run.is_done()).count();
+    if missing > 0 {
+        warnings.push(format!("Not done, and left out of the means: {missing} of {} runs.", runs.rows.len()));
+    }
+    warnings
+}

@@ -1,0 +1,127 @@
+//! `runs.csv`, as text cells under their column names.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+use itertools::Itertools;
+
+use super::setting::Condition;
+use crate::spec::{Key, SpecError};
+use crate::text::spreadsheet_safe;
+
+pub const FILE_NAME: &str = "runs.csv";
+
+/// The folder itself if it holds a `runs.csv`, or else those below it that do.
+pub fn find_experiments(place: &Path) -> Result<Vec<PathBuf>, SpecError> {
+    if place.ends_with(FILE_NAME) && place.is_file() {
+        return Ok(vec![place.with_file_name(".").components().collect()]);
+    }
+    let mut found = Vec::new();
+    let mut walk =
+        walkdir::WalkDir::new(place).follow_links(true).max_depth(3).sort_by_file_name().into_iter();
+    while let Some(entry) = walk.next() {
+        if let Some(entry) = entry.ok().filter(|entry| entry.path().join(FILE_NAME).is_file()) {
+            found.push(entry.into_path());
+            walk.skip_current_dir();
+        }
+    }
+    if found.is_empty() {
+        let place = place.display();
+        return Err(SpecError(format!("there is no {FILE_NAME} in or below {place}; name a results folder")));
+    }
+    Ok(found)
+}
+
+pub struct Run(BTreeMap<String, String>);
+
+impl Run {
+    /// Empty when unknown.
+    pub fn text(&self, column: &str) -> &str {
+        self.0.get(column).map_or("", String::as_str)
+    }
+
+    pub fn number(&self, column: &str) -> Option<f64> {
+        self.text(column).parse().ok().filter(|number: &f64| number.is_finite())
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.text("status") == "done"
+    }
+
+    /// Training threads over all ranks.
+    pub fn workers(&self) -> Option<f64> {
+        let threads = self.number("threads").or(self.number("cluster.threads"))?;
+        Some(self.number("cluster.ranks").unwrap_or(1.0) * threads)
+    }
+}
+
+pub struct Runs {
+    /// The experiment's: that of its folder.
+    pub name: String,
+    pub columns: Vec<String>,
+    pub rows: Vec<Run>,
+    folder: PathBuf,
+}
+
+impl Runs {
+    pub fn read(path: &Path) -> anyhow::Result<Self> {
+        Self::parse(path).with_context(|| format!("cannot read {}", path.display()))
+    }
+
+    fn parse(path: &Path) -> anyhow::Result<Self> {
+        let text = crate::text::read(path)?;
+        let mut reader = csv::ReaderBuilder::new().trim(csv::Trim::All).from_reader(text.as_bytes());
+        let columns = reader.headers()?.iter().map(str::to_owned).collect_vec();
+        ensure!(
+            ["run_id", "status"].iter().all(|needed| columns.iter().any(|column| column == needed)),
+            "its first line must name the columns, with run_id and status among them and commas between"
+        );
+        let run = |record: csv::StringRecord| {
+            Run(columns.iter().cloned().zip(record.iter().map(unguard)).collect())
+        };
+        let mut rows: Vec<Run> = reader.into_records().map_ok(run).try_collect()?;
+        rows.retain(|run| run.0.values().any(|cell| !cell.is_empty()));
+        let folder = path.with_file_name(".").canonicalize()?;
+        let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        Ok(Self { name, columns, rows, folder })
+    }
+
+    /// Several conditions on one column are alternatives.
+    pub fn meeting(mut self, conditions: &[Condition]) -> Result<Self, SpecError> {
+        for alternatives in conditions.iter().into_group_map_by(|condition| &condition.column).values() {
+            alternatives.iter().try_for_each(|condition| condition.check(&self, "--where"))?;
+            self.rows.retain(|run| alternatives.iter().any(|condition| condition.holds(run)));
+        }
+        Ok(self)
+    }
+
+    /// The columns that hold settings, `seed` aside. A dotted name may be a key of another release.
+    pub fn settings(&self) -> impl Iterator<Item = &str> {
+        self.columns.iter().map(String::as_str).filter(|&column| {
+            let is_result = column.starts_with("eval.") || column.starts_with("coverage.");
+            column == "model" || column.contains('.') && (!is_result || Key::named(column).is_some())
+        })
+    }
+
+    /// A column's distinct cells, in order of appearance.
+    pub fn values(&self, column: &str) -> Vec<&str> {
+        self.rows.iter().map(|run| run.text(column)).unique().collect()
+    }
+
+    /// A column's distinct known cells among the finished runs.
+    pub fn finished_values(&self, column: &str) -> Vec<&str> {
+        let finished = self.rows.iter().filter(|run| run.is_done());
+        finished.map(|run| run.text(column)).filter(|cell| !cell.is_empty()).unique().collect()
+    }
+
+    /// A file in the run's folder. An id cannot lead outside the experiment's.
+    pub fn file_of(&self, run: &Run, name: &str) -> PathBuf {
+        self.folder.join(Path::new(run.text("run_id")).file_name().unwrap_or_default()).join(name)
+    }
+}
+
+/// Undoes [`spreadsheet_safe`].
+fn unguard(cell: &str) -> String {
+    cell.strip_prefix('\'').filter(|bare| spreadsheet_safe(bare) == cell).unwrap_or(cell).to_owned()
+}

@@ -1,0 +1,209 @@
+use std::fs;
+use std::path::Path;
+
+use itertools::Itertools;
+use proptest::prelude::*;
+use tempfile::{TempDir, tempdir};
+use vecsweep::report::{Options, Report, Style, Table, write_report};
+
+use crate::{mutate, seeded, stderr, stdout, vecsweep, write};
+
+const RUNS: &str = "\
+run_id,status,error,seed,cluster.ranks,sync.merge,word2vec.dim,eval.restrict_vocab,threads,train_s,words_per_s,bytes_sent,build,eval.men,coverage.men
+ra,done,,1,16,adaptive,100,300000,1,1,12e6,4194304,v1,60,98
+rb,done,,1,2,adaptive,100,300000,1,4,1e6,1048576,v1,50,98
+rc,done,,2,2,adaptive,100,300000,1,4,3e6,1048576,v1,54,98
+rd,done,,1,2,average,100,300000,1,4,4e6,1048576,v1,40,98
+re,failed,out of memory,2,2,average,100,300000,1,9,9e6,,v1,,
+rf,running,,1,16,average,100,300000,1,,,,,,
+rg,pending,,2,16,average,100,300000,,,,,,,
+";
+const SYNCS: &str = "\
+run_id,sync,kind,elapsed_s,words,words_per_s,loss,words_synced,bytes_sent,compute_s,wait_s,transfer_s
+ID,1,partial,1,1000000,1e6,2.5,1024,100,0.5,0.25,0.25
+ID,2,closing,2,3000000,2e6,2.0,2048,200,1,0,0
+";
+const SCORES: &str =
+    "run_id,sync,elapsed_s,progress,bytes_sent,eval.men\nra,1,1,0.5,100,30\nra,2,2,1,300,60\n";
+
+/// A results folder with one half-finished experiment, `sweep`.
+fn results(runs: impl AsRef<[u8]>) -> TempDir {
+    let results = tempdir().unwrap();
+    write(results.path(), "sweep/runs.csv", runs);
+    for id in ["ra", "rb", "rc", "rd"] {
+        write(results.path(), &format!("sweep/{id}/syncs.csv"), SYNCS.replace("ID", id));
+    }
+    write(results.path(), "sweep/rf/syncs.csv", SYNCS.replace("ID", "rf") + "rf,3,part");
+    write(results.path(), "sweep/ra/scores.csv", SCORES);
+    results
+}
+
+fn report(results: &TempDir, options: &[&str]) -> String {
+    stdout(vecsweep(results.path()).args(["report", "."]).args(options))
+}
+
+fn read(results: &TempDir, name: &str) -> String {
+    fs::read_to_string(results.path().join("sweep").join(name)).unwrap()
+}
+
+fn plots(folder: &Path) -> Vec<String> {
+    let names = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    names.filter_map(|name| name.strip_suffix(".svg").map(str::to_owned)).sorted().collect()
+}
+
+fn column(csv: &str, name: &str) -> Vec<String> {
+    let mut reader = csv::Reader::from_reader(csv.as_bytes());
+    let place = reader.headers().unwrap().iter().position(|column| column == name).expect(name);
+    reader.records().map(|record| record.unwrap()[place].to_owned()).collect()
+}
+
+#[test]
+fn seeds_are_grouped_and_unfinished_runs_stay_out_of_the_means() {
+    let results = results(RUNS);
+    let expected = "\
+| cluster.ranks | sync.merge | n | Throughput (M words/s) | Speed-up | Efficiency (%) | Training time (s) | Data sent (MB) | men | Not done |
+| --- | --- | ---: | ---: | ---: | ---: | ---: | ---: | ---: | ---: |
+| 2 | adaptive | 2 | 2.00 ± 1.41 | 1.00 | 100 | 4.00 ± 0.00 | 1.00 ± 0.00 | 52.00 ± 2.83 |  |
+| 2 | average | 1 | 4.00 | 1.00 | 100 | 4.00 | 1.00 | 40.00 | 1 failed |
+| 16 | adaptive | 1 | 12.00 | 6.00 | 75 | 1.00 | 4.00 | 60.00 |  |
+| 16 | average | 0 |  |  |  |  |  |  | 1 pending, 1 running |
+";
+    assert_eq!(report(&results, &["--format", "markdown"]), expected);
+    assert_eq!(read(&results, "summary.md"), expected);
+    assert_eq!(column(&read(&results, "summary.csv"), "eval.men_sd"), ["2.828427125", "", "", ""]);
+    assert!(read(&results, "summary.tex").contains("2 & adaptive & 2 & 2.00 $\\pm$ 1.41 & 1.00 & 100 &"));
+    let page = read(&results, "report.html");
+    for shown in
+        ["out of memory", "3 of 7 runs", "98.0% of men", "limit of 300000", "merge = average (running)"]
+    {
+        assert!(page.contains(shown), "{shown}");
+    }
+    assert!(!page.contains("damaged") && !page.contains("mix "));
+}
+
+#[test]
+fn every_plot_is_in_the_page_and_outdated_ones_go() {
+    let results = results(RUNS);
+    let folder = results.path().join("sweep");
+    assert_eq!(write_report(&folder).unwrap(), folder.join("report.html"));
+    let expected = "bytes_sent-by-cluster-ranks eval-men-by-cluster-ranks eval-men-over-bytes eval-men-over-time \
+        loss-over-time scaling time-shares words_per_s-by-cluster-ranks words_per_s-over-time words_synced-per-sync";
+    assert_eq!(plots(&folder).join(" "), expected);
+    let page = read(&results, "report.html");
+    assert!(plots(&folder).iter().all(|name| page.contains(&read(&results, &format!("{name}.svg")))));
+    assert!(read(&results, "time-shares.svg").contains(">75.0%<"));
+
+    fs::copy(folder.join("scaling.svg"), folder.join("figure-1.svg")).unwrap();
+    report(&results, &["--where", "cluster.ranks=2"]);
+    let left = plots(&folder);
+    assert!(!left.contains(&"scaling".into()) && left.contains(&"figure-1".into()), "{left:?}");
+}
+
+#[test]
+fn a_named_baseline_is_matched_on_the_other_axes() {
+    let results = results(RUNS);
+    let speedups =
+        |options: &[&str]| column(&report(&results, &[&["--format=csv"], options].concat()), "speedup");
+    assert_eq!(speedups(&["--baseline=sync.merge=average"]), ["0.5", "1", "", ""]);
+    assert_eq!(
+        speedups(&["--baseline=sync.merge=average", "--baseline=cluster.ranks=2"]),
+        ["0.5", "1", "3", ""]
+    );
+    let refusal = |option| stderr(vecsweep(results.path()).args(["report", "sweep", option]), 2);
+    assert!(refusal("--baseline=cluster.ranks=3").contains("only \"16\", \"2\""));
+    assert!(refusal("--where=sync.marge=average").contains("sync.merge"));
+    assert!(refusal("nowhere").contains("no runs.csv"));
+}
+
+#[test]
+fn quantities_sort_by_amount_and_zipped_keys_are_one_axis() {
+    let runs = "run_id,status,allreduce.size,new.key,allreduce_s\nra,done,1MB,x,4\nrb,done,64KB,y,2\nrc,done,100B,z,1\n";
+    let results = results(runs);
+    let table = report(&results, &["--format=csv", "--baseline=allreduce.size=1024 kb"]);
+    assert_eq!(column(&table, "allreduce.size"), ["100B", "64KB", "1MB"]);
+    assert_eq!(column(&table, "speedup"), ["4", "2", "1"]);
+    assert!(read(&results, "allreduce_s-by-allreduce-size.svg").contains("with new.key moving along"));
+}
+
+#[test]
+fn mixed_builds_and_damaged_logs_are_flagged() {
+    let results = results(RUNS.replacen("v1", "v2", 1));
+    write(results.path(), "sweep/rb/syncs.csv", "elapsed_s,loss\n1\n");
+    let messages = stderr(vecsweep(results.path()).args(["report", "sweep/runs.csv"]), 0);
+    assert!(messages.contains("mix builds: v2, v1") && messages.contains("1 damaged log"), "{messages}");
+}
+
+#[test]
+fn earlier_runs_are_compared_point_by_point() {
+    let earlier = results(RUNS.replace("12e6", "8e6").replace(",100,", ",50,"));
+    let results = results(RUNS);
+    let table = report(&results, &["--format=csv", "--against", earlier.path().to_str().unwrap()]);
+    assert!(table.contains("\n16,adaptive,Throughput (M words/s),8.00,12.00,+50.0\n"), "{table}");
+    assert!(read(&results, "report.html").contains("word2vec.dim was 50 and is 100"));
+}
+
+#[test]
+fn syncs_join_their_settings_across_models() {
+    let results = results(RUNS);
+    write(results.path(), "other/runs.csv", "run_id,status,kmeans.clusters\nrk,done,8\n");
+    write(results.path(), "other/rk/syncs.csv", "run_id,sync,inertia\nrk,1,7.5\n");
+    report(&results, &["--join-syncs", "all.csv", "--out", "elsewhere"]);
+    let joined = fs::read_to_string(results.path().join("all.csv")).unwrap();
+    assert_eq!(column(&joined, "run_id").join(""), "rkrararbrbrcrcrdrdrfrf");
+    assert_eq!(column(&joined, "cluster.ranks")[..4], ["", "16", "16", "2"]);
+    assert_eq!(column(&joined, "inertia")[..2], ["7.5", ""]);
+    assert!(
+        results.path().join("elsewhere/other/report.html").exists()
+            && plots(&results.path().join("sweep")).is_empty()
+    );
+}
+
+#[test]
+fn names_stay_text() {
+    let results =
+        results(RUNS.replace("average", "'=<b>&\\x{}").replace(".men", ".../<i>").replace("memory", "<u>"));
+    report(&results, &["--join-syncs", "sweep/all.csv"]);
+    let files = plots(&results.path().join("sweep"))
+        .into_iter()
+        .map(|name| name + ".svg")
+        .chain(["report.html".into()]);
+    for text in files.map(|name| read(&results, &name)) {
+        assert!(!["<b>", "<i>", "<u>"].iter().any(|tag| text.contains(tag)));
+    }
+    assert!(read(&results, "report.html").contains(">=&lt;b&gt;&amp;"));
+    assert_eq!(column(&read(&results, "summary.csv"), "sync.merge")[1], "'=<b>&\\x{}");
+    assert_eq!(column(&read(&results, "all.csv"), "sync.merge")[6], "'=<b>&\\x{}");
+    assert!(
+        read(&results, "summary.tex").contains("=\\textless{}b\\textgreater{}\\&\\textbackslash{}x\\{\\}")
+    );
+
+    let table = Table { header: vec!["a".into()], rows: vec![vec!["[x|y]\u{1b}_".into()]], label_columns: 1 };
+    assert!(table.render(Style::Markdown).ends_with("| \\[x\\|y\\] \\_ |\n"));
+    assert!(table.render(Style::Latex).contains("\n{[}x\\textbar{}y] \\_ \\\\\n"));
+    assert!(!table.render(Style::Terminal).contains('\u{1b}'));
+}
+
+#[test]
+fn a_resaved_or_empty_table_is_read() {
+    let clean = report(&results(RUNS), &[]);
+    assert_eq!(report(&results(format!("\u{feff}{}\r\n", RUNS.replace('\n', "\r\n"))), &[]), clean);
+    assert_eq!(report(&results("run_id,status\n"), &["--format=csv"]), "n,not_done\n");
+    let semicolons = results(RUNS.replace(',', ";"));
+    assert!(stderr(vecsweep(semicolons.path()).args(["report", "."]), 1).contains("commas between"));
+}
+
+proptest! {
+    #![proptest_config(seeded())]
+
+    #[test]
+    fn damaged_results_are_refused_or_drawn_with_real_coordinates(seed: u64) {
+        let results = results(if seed.is_multiple_of(2) { mutate(RUNS.as_bytes(), seed) } else { RUNS.into() });
+        write(results.path(), "sweep/ra/syncs.csv", mutate(SYNCS.as_bytes(), seed));
+        write(results.path(), "sweep/ra/scores.csv", mutate(SCORES.as_bytes(), seed));
+        let folder = results.path().join("sweep");
+        if let Ok(report) = Report::build(&folder, &Options::default()) {
+            report.write(&folder).unwrap();
+            prop_assert!(!read(&results, "report.html").contains("NaN"));
+        }
+    }
+}
