@@ -5,30 +5,26 @@
 //! decided the vocabulary, the second pass renumbers the file in place and closes the gaps of dropped words.
 
 use std::fs::File;
-use std::hash::BuildHasher;
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
-use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, ensure};
-use foldhash::fast::RandomState;
-use hashbrown::HashTable;
 use rayon::prelude::*;
 
 use super::chunks::{Chunks, Opened};
 use super::progress::Progress;
+use super::renumber::{Index, renumber};
 use super::selection::Selection;
 use super::sources::Source;
-use super::spill::{BUCKETS, Spill};
+use super::spill::Spill;
 use super::tally::Tally;
 use super::tokenise::{MAX_TOKEN_BYTES, Tokeniser, Tokens};
 use super::unpack::Stream;
 use super::{LINE_START, Vocabulary, pipeline, synthetic};
 use crate::spec::CorpusSettings;
 
-const TOKEN_BYTES: u64 = size_of::<u32>() as u64;
-const DROPPED: u32 = !LINE_START;
+pub const TOKEN_BYTES: u64 = size_of::<u32>() as u64;
 
 /// How the work is cut up, which never changes the result.
 #[derive(Clone, Copy, Debug)]
@@ -55,17 +51,17 @@ pub struct Filled {
 
 /// A chunk's stretch of the file, and the tally that its ids belong to.
 #[derive(Clone, Copy, Default)]
-struct Stretch {
-    start: u64,
-    tokens: usize,
-    lane: usize,
-    tally: usize,
+pub struct Stretch {
+    pub start: u64,
+    pub tokens: usize,
+    pub lane: usize,
+    pub tally: usize,
 }
 
-struct Counted {
-    stretches: Vec<Stretch>,
-    spills: Vec<Spill>,
-    tokens: u64,
+pub struct Counted {
+    pub stretches: Vec<Stretch>,
+    pub spills: Vec<Spill>,
+    pub tokens: u64,
     lines: u64,
     digest: blake3::Hash,
     warnings: Vec<String>,
@@ -80,13 +76,20 @@ pub fn fill(
     sizes: Sizes,
 ) -> Result<Filled> {
     let selection = Selection::new(settings)?;
-    let counted = count(settings, sources, file, folder, sizes)?;
+    let mut counted = count(settings, sources, file, folder, sizes)?;
     let key = if settings.synthetic.is_some() { "corpus.synthetic" } else { "corpus.path" };
     ensure!(counted.tokens > 0, "there is nothing to train on: {key} gives no words");
     let vocabulary = Vocabulary::new(selection.choose(&counted.spills)?, counted.lines);
     let mut fingerprint = blake3::Hasher::new();
-    let tokens = renumber(&counted, &vocabulary, file, sizes, &mut fingerprint)?;
+    let index = Index::new(&vocabulary);
+    let tokens = renumber(&counted, &index, file, sizes.lanes, &mut fingerprint)?;
     ensure!(tokens > 0, "there is nothing to train on: no word of corpus.vocabulary occurs in the corpus");
+    if let unseen @ [first, ..] = &index.into_unseen()[..] {
+        let (count, first) = (unseen.len(), vocabulary.word(*first));
+        counted
+            .warnings
+            .push(format!("words of corpus.vocabulary that the corpus lacks: {count}, such as `{first}`"));
+    }
     file.set_len(tokens * TOKEN_BYTES)?;
     vocabulary.parts().iter().for_each(|part| _ = fingerprint.update(part));
     Ok(Filled {
@@ -163,108 +166,6 @@ fn count(
     let spill_rest = |mut counter: Counter| counter.spill.save(&mut counter.tally).map(|()| counter.spill);
     let spills = counters.into_par_iter().map(spill_rest).collect::<io::Result<_>>()?;
     Ok(Counted { stretches, spills, tokens: start, lines, digest, warnings })
-}
-
-/// One tally's ids, to the vocabulary's. Whichever thread needs it first works it out.
-type Translation = Arc<Mutex<Option<Arc<[u32]>>>>;
-
-#[derive(Default)]
-struct Renumberer {
-    stretch: Stretch,
-    translation: Translation,
-    tokens: Tokens,
-}
-
-/// Returns the number of tokens kept. A stretch is written only once all before it have been read, and never
-/// beyond its own end, so nothing unread is overwritten.
-fn renumber(
-    counted: &Counted,
-    vocabulary: &Vocabulary,
-    file: &File,
-    sizes: Sizes,
-    fingerprint: &mut blake3::Hasher,
-) -> Result<u64> {
-    let mut progress = Progress::new("numbering words", counted.tokens);
-    let index = Index::new(vocabulary);
-    let mut stretches = counted.stretches.iter();
-    let mut current: Vec<(usize, Translation)> = counted.spills.iter().map(|_| Default::default()).collect();
-    let mut lanes: Vec<_> = (0..sizes.lanes).map(|_| Renumberer::default()).collect();
-    let (mut kept, mut line_ended) = (0, true);
-    pipeline::run(
-        &mut lanes,
-        |lane| {
-            let Some(&stretch) = stretches.next() else { return Ok(false) };
-            if current[stretch.lane].0 != stretch.tally {
-                current[stretch.lane] = (stretch.tally, Translation::default());
-            }
-            (lane.stretch, lane.translation) = (stretch, current[stretch.lane].1.clone());
-            Ok(true)
-        },
-        |Renumberer { stretch, translation, tokens }| {
-            let ids = match &mut *translation.lock().expect("no holder panics") {
-                Some(ids) => ids.clone(),
-                unknown => {
-                    unknown.insert(index.translate(&counted.spills[stretch.lane], stretch.tally)?).clone()
-                }
-            };
-            tokens.ids.resize(stretch.tokens, 0);
-            file.read_exact_at(bytemuck::cast_slice_mut(&mut tokens.ids), stretch.start * TOKEN_BYTES)?;
-            translate(tokens, &ids);
-            Ok(())
-        },
-        |Renumberer { stretch, tokens, .. }| {
-            tokens.follow(&mut line_ended);
-            let bytes = bytemuck::cast_slice(&tokens.ids);
-            file.write_all_at(bytes, kept * TOKEN_BYTES)?;
-            fingerprint.update(bytes);
-            kept += tokens.ids.len() as u64;
-            progress.advance(stretch.tokens as u64);
-            Ok(())
-        },
-    )?;
-    Ok(kept)
-}
-
-/// A dropped token hands its line start on to the next that is kept.
-fn translate(tokens: &mut Tokens, new_ids: &[u32]) {
-    let (ids, mut kept, mut flag) = (&mut tokens.ids[..], 0, 0);
-    for place in 0..ids.len() {
-        let id = new_ids[(ids[place] & !LINE_START) as usize];
-        flag |= ids[place] & LINE_START;
-        ids[kept] = id | flag;
-        kept += usize::from(id != DROPPED);
-        flag &= u32::from(id == DROPPED) * LINE_START;
-    }
-    tokens.ids.truncate(kept);
-    tokens.line_ended = flag != 0;
-}
-
-/// Finds a word's id in the vocabulary.
-struct Index<'a> {
-    vocabulary: &'a Vocabulary,
-    ids: HashTable<u32>,
-    hasher: RandomState,
-}
-
-impl<'a> Index<'a> {
-    fn new(vocabulary: &'a Vocabulary) -> Self {
-        let (mut ids, hasher) = (HashTable::with_capacity(vocabulary.len()), RandomState::default());
-        let hash = |id: &u32| hasher.hash_one(vocabulary.word(*id as usize).as_bytes());
-        (0..vocabulary.len() as u32).for_each(|id| _ = ids.insert_unique(hash(&id), id, hash));
-        Self { vocabulary, ids, hasher }
-    }
-
-    fn translate(&self, spill: &Spill, tally: usize) -> io::Result<Arc<[u32]>> {
-        let mut ids = vec![DROPPED; spill.words_in(tally)];
-        for bucket in 0..BUCKETS {
-            spill.read(tally, bucket, |word, record| {
-                let is_word = |id: &u32| self.vocabulary.word(*id as usize).as_bytes() == word;
-                ids[record.id as usize] =
-                    *self.ids.find(self.hasher.hash_one(word), is_word).unwrap_or(&DROPPED);
-            })?;
-        }
-        Ok(ids.into())
-    }
 }
 
 #[cfg(test)]

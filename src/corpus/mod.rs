@@ -2,10 +2,12 @@
 
 mod cache;
 mod chunks;
+mod columns;
 mod entry;
 mod fill;
 mod pipeline;
 mod progress;
+mod renumber;
 mod selection;
 mod sources;
 mod spill;

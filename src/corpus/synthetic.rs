@@ -4,8 +4,7 @@
 //! `ocean7ing`. A line keeps mostly to one group. Along it, stem and form change independently, so their
 //! effects on a word's contexts add, and that is what makes analogies hold between vectors.
 
-use std::fmt;
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 
 use fastrand::Rng;
 use itertools::{Itertools, iproduct};
@@ -76,8 +75,23 @@ impl Lexicon {
         (self.size / FORMS).min(6 * self.groups)
     }
 
-    fn word(self, stem: usize, form: usize) -> impl fmt::Display {
-        format!("{}{}{}", GROUPS[stem % self.groups], stem / self.groups, ENDINGS[form])
+    fn word(self, stem: usize, form: usize) -> String {
+        let mut word = String::new();
+        self.spell(stem, form, &mut word);
+        word
+    }
+
+    /// `write!` would take most of the generator's time.
+    fn spell(self, stem: usize, form: usize, out: &mut String) {
+        fn digits(number: usize, out: &mut String) {
+            if number >= 10 {
+                digits(number / 10, out);
+            }
+            out.push(char::from(b'0' + (number % 10) as u8));
+        }
+        out.push_str(GROUPS[stem % self.groups]);
+        digits(stem / self.groups, out);
+        out.push_str(ENDINGS[form]);
     }
 
     /// Each doubling of the rank is equally likely: Zipf's law in whole numbers, the same on any machine.
@@ -101,7 +115,7 @@ pub struct Text {
     line: usize,
     /// These opening lines go through the vocabulary once, so that even its rarest word occurs.
     roll_call_lines: usize,
-    unread: io::Cursor<Vec<u8>>,
+    unread: io::Cursor<String>,
 }
 
 impl Text {
@@ -114,7 +128,7 @@ impl Text {
         Self { lexicon, rng: Rng::with_seed(SEED), words_left: words, line: 0, roll_call_lines, unread }
     }
 
-    fn write_line(&mut self) -> io::Result<()> {
+    fn write_line(&mut self) {
         let Self { lexicon, rng, line, .. } = self;
         let roll_call = *line < self.roll_call_lines;
         let group =
@@ -123,11 +137,12 @@ impl Text {
         let (mut stem, mut form) = (lexicon.draw_stem(group, rng), rng.u32(..FORMS as u32) as usize);
         for place in 0..length {
             let called = (*line / lexicon.groups * LINE_WORDS + place) / FORMS * lexicon.groups + group;
-            let word = match roll_call && called * FORMS + place % FORMS < lexicon.size {
-                true => lexicon.word(called, place % FORMS),
-                false => lexicon.word(stem, form),
-            };
-            write!(self.unread.get_mut(), "{word}{}", if place + 1 < length { ' ' } else { '\n' })?;
+            let out = self.unread.get_mut();
+            match roll_call && called * FORMS + place % FORMS < lexicon.size {
+                true => lexicon.spell(called, place % FORMS, out),
+                false => lexicon.spell(stem, form, out),
+            }
+            out.push(if place + 1 < length { ' ' } else { '\n' });
             match rng.u32(..100) {
                 0..55 => {}
                 55..97 => stem = lexicon.draw_stem(group, rng),
@@ -139,7 +154,6 @@ impl Text {
         }
         self.words_left -= length as u64;
         self.line += 1;
-        Ok(())
     }
 }
 
@@ -148,7 +162,9 @@ impl Read for Text {
         if self.unread.position() == self.unread.get_ref().len() as u64 {
             self.unread.get_mut().clear();
             self.unread.set_position(0);
-            self.write_line()?;
+            while self.words_left > 0 && self.unread.get_ref().len() < buffer.len() {
+                self.write_line();
+            }
         }
         self.unread.read(buffer)
     }

@@ -53,10 +53,7 @@ fn refuse_binary(head: &[u8], encoding: &'static Encoding) -> Result<()> {
     let dense = controls > 3 && controls > head.len() / 50;
     match known {
         Some(kind) if dense || pdf || kind.extension() == "zip" => {
-            bail!(
-                "this is a {} file, not text; extract the text and name that in corpus.path",
-                kind.extension()
-            )
+            bail!("this {} file is not text; extract the text and name that in corpus.path", kind.extension())
         }
         _ if dense => bail!(
             "this is binary data, not text; if it is UTF-16 without a byte-order mark, \

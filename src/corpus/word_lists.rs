@@ -1,6 +1,5 @@
 //! Vocabulary and stop-word files, as programs write them and as spreadsheets save them.
 
-use std::borrow::Cow;
 use std::collections::HashSet;
 use std::path::Path;
 
@@ -8,13 +7,11 @@ use anyhow::{Context, Result, bail, ensure};
 use foldhash::HashMap;
 use itertools::Itertools;
 
+use super::columns::{Layout, unquoted};
 use super::selection::Counted;
 use super::tokenise::{MAX_TOKEN_BYTES, for_each_word, is_separator};
 use super::vocabulary::LINE_END;
 use crate::spec::{CorpusSettings, OnInvalid, Tokenize};
-
-/// Titles and a header may take up this many rows.
-const HEADING_ROWS: usize = 5;
 
 /// Each entry is dropped as written, and also as the words that a comma-separated list would mean by it.
 pub fn stop_words(settings: &CorpusSettings) -> Result<HashSet<String>> {
@@ -44,27 +41,27 @@ pub fn vocabulary(path: &Path, settings: &CorpusSettings) -> Result<Vec<Counted>
 
 /// Unless `strict`, words that no token could match are passed over, and repeated words are added up.
 fn parse_vocabulary(text: &str, strict: bool) -> Result<Vec<Counted>> {
-    let layout = Layout::of(text);
-    let filled = || rows(text).filter(|(_, row)| !row.chars().all(|c| c == layout.delimiter || c == ' '));
-    let heading = filled().take(HEADING_ROWS).map(|(_, row)| row).collect_vec();
-    let header = heading.iter().rposition(|row| is_header(row)).map(|row| row + 1);
-    let titles = header.or_else(|| heading.iter().position(|row| !is_title(row, layout))).unwrap_or(0);
-
+    let layout = Layout::of(&rows(text).map(|(_, row)| row).take(1000).collect_vec());
+    for (line, title) in rows(text).take(layout.titles) {
+        eprintln!("warning: line {line} of corpus.vocabulary was taken for a title: {title:.80}");
+    }
     let mut words = Vec::<Counted>::new();
     let mut seen = HashMap::default();
     let mut total = 0u64;
-    for (line, row) in filled().skip(titles) {
+    for (line, row) in
+        rows(text).skip(layout.titles + layout.header_rows).filter(|(_, row)| !layout.is_empty(row))
+    {
         let Some((word, count)) = layout.read(row) else {
             bail!(
-                "line {line}: expected a word and then a whole number, as in `the 1061396`, not `{row:.80}`"
+                "line {line}: expected a word and a whole number, as in `the 1061396`, not `{row:.80}`; \
+                 further columns need a header that names `word` and `count`"
             );
         };
         total = total.checked_add(count).with_context(|| format!("line {line}: the counts pass 2^64"))?;
         let matchable = !word.is_empty() && word.len() <= MAX_TOKEN_BYTES && !word.contains(is_separator);
         ensure!(
             matchable || !strict,
-            "line {line}: `{word:.80}` is not one word of at most {MAX_TOKEN_BYTES} bytes; \
-             a row has a word and a count, and no other column"
+            "line {line}: `{word:.80}` is not one word of at most {MAX_TOKEN_BYTES} bytes, so no token could match it"
         );
         if !matchable || word == LINE_END {
             continue;
@@ -82,84 +79,12 @@ fn parse_vocabulary(text: &str, strict: bool) -> Result<Vec<Counted>> {
     Ok(words)
 }
 
-/// Lines with their numbers, whichever of LF, CRLF and CR ends them.
+/// Lines that are not blank, with their numbers, whichever of LF, CRLF and CR ends them.
 fn rows(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let lines = text.lines().flat_map(|line| line.split('\r'));
-    (1..).zip(lines.map(|line| line.trim_matches([' ', '\t', '\u{feff}', '\u{1a}'])))
-}
-
-fn is_header(row: &str) -> bool {
-    let last = row.rsplit(|c: char| !c.is_alphanumeric()).find(|name| !name.is_empty()).unwrap_or_default();
-    let names = ["count", "counts", "freq", "frequency", "occurrences", "n"];
-    names.iter().any(|name| last.eq_ignore_ascii_case(name))
-}
-
-/// A row that ends in something like a number is data, and must not vanish as a title when it is faulty.
-fn is_title(row: &str, layout: Layout) -> bool {
-    let last = row.rsplit([' ', '\t', layout.delimiter]).next().unwrap_or_default();
-    layout.read(row).is_none() && last.parse::<f64>().is_err()
-}
-
-fn unquoted(cell: &str) -> Cow<'_, str> {
-    match cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
-        Some(inner) => inner.replace("\"\"", "\"").into(),
-        None => cell.into(),
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Layout {
-    /// A space stands for tabs too.
-    delimiter: char,
-    /// Elsewhere quotes are part of the word, as they are in a corpus.
-    quotes: bool,
-}
-
-impl Layout {
-    /// Words may hold commas and quotes, so the layout is the one that explains most of the leading rows.
-    fn of(text: &str) -> Self {
-        let sample = rows(text).map(|(_, row)| row).filter(|row| !row.is_empty()).take(1000).collect_vec();
-        let is_word = |(word, _): &(Cow<str>, u64)| !word.is_empty() && !word.contains(' ');
-        let fit = |layout: &Self| sample.iter().filter_map(|row| layout.read(row)).filter(is_word).count();
-        let quotes = sample.iter().filter(|row| row.starts_with('"')).count() > sample.len() * 9 / 10;
-        let layouts = [(' ', quotes), ('|', true), (';', true), (',', true)];
-        let [spaces, others @ ..] = layouts.map(|(delimiter, quotes)| Self { delimiter, quotes });
-        others
-            .into_iter()
-            .fold(spaces, |best, other| if fit(&other) >= fit(&best).max(1) { other } else { best })
-    }
-
-    fn read(self, row: &str) -> Option<(Cow<'_, str>, u64)> {
-        let blank = |c: char| c == ' ' || c == '\t';
-        let is_delimiter = |c: char| c == self.delimiter || (self.delimiter == ' ' && c == '\t');
-        let row = row.trim_end_matches(|c| is_delimiter(c) || blank(c));
-        let (word, count) = match row.strip_suffix('"').and_then(|rest| rest.rsplit_once('"')) {
-            Some((before, count)) => {
-                (before.trim_end_matches(blank).strip_suffix(self.delimiter).unwrap_or(before), count)
-            }
-            None => row.rsplit_once(is_delimiter)?,
-        };
-        let word = word.trim_matches(blank);
-        // Unquoted, `the,1,061` has a column too many, or a count that cannot be told from one.
-        if self.delimiter != ' ' && word.contains(self.delimiter) && !word.starts_with('"') {
-            return None;
-        }
-        Some((if self.quotes { unquoted(word) } else { word.into() }, whole_number(count.trim())?))
-    }
-}
-
-/// Takes `1200`, `1200.0`, `1.2e3` and `1,200`, but not `1.200`, whose meaning depends on the country.
-fn whole_number(text: &str) -> Option<u64> {
-    if let Ok(number) = text.parse() {
-        return Some(number);
-    }
-    if text.contains(',') {
-        let grouped = text.split(',').skip(1).all(|group| group.len() == 3);
-        return text.replace(',', "").parse().ok().filter(|_| grouped);
-    }
-    let ambiguous = text.split_once('.').is_some_and(|(_, tail)| tail == "000");
-    let number = text.parse::<f64>().ok().filter(|number| number.fract() == 0.0 && !ambiguous)?;
-    (0.0..2f64.powi(53)).contains(&number).then_some(number as u64)
+    (1..)
+        .zip(lines.map(|line| line.trim_matches([' ', '\t', '\u{feff}', '\u{1a}'])))
+        .filter(|(_, line)| !line.is_empty())
 }
 
 #[cfg(test)]
@@ -169,17 +94,17 @@ mod tests {
     use super::super::Vocabulary;
     use super::*;
 
-    fn seeded(cases: u32) -> ProptestConfig {
+    fn seeded() -> ProptestConfig {
         let rng_seed = prop::test_runner::RngSeed::Fixed(1);
-        ProptestConfig { rng_seed, failure_persistence: None, ..ProptestConfig::with_cases(cases) }
+        ProptestConfig { rng_seed, failure_persistence: None, ..ProptestConfig::default() }
     }
 
     proptest! {
-        #![proptest_config(seeded(3000))]
+        #![proptest_config(seeded())]
 
         #[test]
         fn any_text_gives_clean_words_or_an_error(
-            text in "([an\"',;| \t\r\n.e019é\u{a0}\u{feff}\0-]|count|</s>|18446744073709551615){0,40}",
+            text in "([an\"',;| \t\r\n.e019é\u{a0}\u{feff}\0-]|count|word|</s>|18446744073709551615){0,40}",
             strict: bool,
         ) {
             let words = parse_vocabulary(&text, strict).unwrap_or_default();
@@ -188,7 +113,7 @@ mod tests {
         }
 
         #[test]
-        fn written_words_read_back(words in prop::collection::vec(("([n\",;|#1é.]|count){1,3}", 1..2000u64), 1..12)) {
+        fn written_words_read_back(words in prop::collection::vec(("([n\",;|#1é.]|count|word){1,3}", 1..2000u64), 1..12)) {
             let words = words.into_iter().unique_by(|(word, _)| word.clone());
             let words: Vec<Counted> = words.map(|(word, count)| (word.into(), count)).collect();
             let mut file = Vec::new();

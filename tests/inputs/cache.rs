@@ -37,6 +37,20 @@ fn a_second_preparation_is_a_silent_hit() {
 }
 
 #[test]
+fn whatever_is_passed_over_gets_a_warning() {
+    let desk = desk_with("");
+    let text = [b"the caf\xe9 ", "x".repeat(2000).as_bytes()].concat();
+    desk.write("twins/a", &text);
+    desk.write("twins/b", &text);
+    desk.write("vocab", "My words\nthe 2\nTotal 2\n");
+    desk.write("spec.toml", SPEC.replace("'text'", "'twins'\nvocabulary = 'vocab'\non_invalid = 'skip'"));
+    let (code, _, messages) = run(&desk, &["prepare", "spec.toml"]);
+    let warnings =
+        ["title: My words", "same text as", "were skipped: 2", "1000 bytes: 2", "lacks: 1, such as `Total`"];
+    assert!(code == 0 && warnings.iter().all(|warning| messages.contains(warning)), "{messages}");
+}
+
+#[test]
 fn a_change_that_keeps_size_and_time_is_noticed() {
     let desk = desk_with("one two");
     let before = desk.prepare(&["text"], &[]).unwrap();

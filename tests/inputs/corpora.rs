@@ -65,14 +65,14 @@ fn every_member_of_a_compressed_file_is_read() {
 }
 
 #[test]
-fn a_damaged_compressed_file_is_refused_or_read_right() {
+fn a_compressed_file_that_is_cut_short_is_refused() {
     let mut rng = fastrand::Rng::with_seed(1);
     for compress in COMPRESSORS {
         let packed = compress(TEXT.as_bytes());
         assert_refused(read(&packed[..packed.len() - 9], &[]), &["corpus.txt", "cut short"]);
         for _ in 0..20 {
             let cut = read(&packed[..rng.usize(10..packed.len())], &[]);
-            assert!(cut.is_err() || cut.as_deref() == Ok(TEXT), "{cut:?}");
+            assert!(cut.is_err(), "{cut:?}");
         }
     }
 }
