@@ -89,7 +89,8 @@ impl Layout {
 
     /// A row with a number in it is data, and must not vanish as a title when it is faulty.
     fn is_title(self, row: &str) -> bool {
-        self.read(row).is_none() && self.cells(row).all(|cell| cell.parse::<f64>().is_err())
+        self.read(row).is_none()
+            && self.cells(row).all(|cell| cell.parse::<f64>().is_err() && !cell.starts_with(char::is_numeric))
     }
 }
 

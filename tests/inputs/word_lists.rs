@@ -57,6 +57,7 @@ fn vocabulary_files_as_people_save_them() {
 fn faulty_vocabulary_files_are_placed() {
     let faults = [
         ("the 5\ncat\n", "line 2"),
+        ("the 1\u{a0}200\ncat 4\n", "line 1"),
         ("the -5\ncat 4\n", "line 1"),
         ("the 5\ncat 1.000\n", "line 2"),
         ("the 5\n4 cat\ndog 3\n", "line 2"),
