@@ -7,6 +7,7 @@ use anyhow::Context;
 
 use super::{doctor, exit_code};
 use crate::record::{RunFolder, Status};
+use crate::report;
 use crate::runner::slurm::Array;
 use crate::runner::{Launcher, Runner, Signals, worker};
 
@@ -51,7 +52,7 @@ impl Command {
                     .run_all(&experiment, array.runs.get(index..=index).context("there is no such task")?);
                 let states = experiment.refresh()?;
                 if states.iter().all(|state| !matches!(state.status, Status::Pending | Status::Running)) {
-                    //REPORT
+                    report::write_report(&experiment.0)?;
                 }
                 done.map(exit_code)
             }

@@ -11,8 +11,8 @@ use super::{exit_code, refusal, status};
 use crate::record::Experiment;
 use crate::runner::slurm::{self, Array};
 use crate::runner::{Launcher, Options, Plan, Planner, Runner, Signals, Site, Work, check_expectations};
-use crate::say;
 use crate::spec::Sweep;
+use crate::{report, say};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -177,7 +177,7 @@ fn busy(experiment: &Experiment, ask_slurm: bool) -> anyhow::Result<std::collect
 fn conclude(plan: &Plan, judge: bool) -> anyhow::Result<bool> {
     let states = plan.experiment.refresh()?;
     say!("{}: {}", plan.name, status::summary(&states));
-    let report = plan.experiment.0.join("report.html"); //REPORT
+    let report = report::write_report(&plan.experiment.0)?;
     writeln!(stdout(), "{}\n{}", plan.experiment.runs_csv().display(), report.display()).ok();
     Ok(!judge || check_expectations(plan, &states))
 }

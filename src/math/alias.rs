@@ -1,22 +1,29 @@
 //! Draws from a fixed distribution with one table look-up, by Walker's alias method.
 
+use std::hint::select_unpredictable;
+use std::io;
+
+use super::pages::Pages;
 use super::random::below;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
 struct Bucket {
     /// The bucket's own outcome has this share of it, out of 2^32.
     own: u32,
     other: u32,
 }
 
-pub struct AliasTable(Vec<Bucket>);
+pub struct AliasTable(Pages<Bucket>);
 
 impl AliasTable {
-    pub fn new(mut weights: Vec<f64>) -> Self {
+    pub fn new(mut weights: Vec<f64>) -> io::Result<Self> {
         let scale = weights.len() as f64 / weights.iter().sum::<f64>();
         weights.iter_mut().for_each(|weight| *weight *= scale);
         let outcomes = 0..weights.len() as u32;
-        let mut buckets: Vec<_> = outcomes.clone().map(|other| Bucket { own: u32::MAX, other }).collect();
+        let mut buckets = Pages::zeroed(weights.len())?;
+        // Until it is filled, a bucket gives its own outcome either way.
+        outcomes.clone().for_each(|other| buckets[other as usize] = Bucket { own: 0, other });
         let (mut light, mut heavy): (Vec<_>, Vec<_>) = outcomes.partition(|&i| weights[i as usize] < 1.0);
         while let (Some(short), Some(&donor)) = (light.pop(), heavy.last()) {
             let share = weights[short as usize];
@@ -26,14 +33,19 @@ impl AliasTable {
                 light.extend(heavy.pop());
             }
         }
-        Self(buckets)
+        Ok(Self(buckets))
     }
 
+    /// Replaces `outcomes` by one for each random number. So short a loop keeps many cache misses in flight.
     #[inline(always)]
-    pub fn sample(&self, bits: u64) -> u32 {
-        let outcome = below(bits, self.0.len() as u64) as u32;
-        let bucket = self.0[outcome as usize];
-        std::hint::select_unpredictable((bits as u32) < bucket.own, outcome, bucket.other)
+    pub fn sample(&self, numbers: &[u64], outcomes: &mut Vec<u32>) {
+        let buckets = &self.0[..];
+        outcomes.clear();
+        outcomes.extend(numbers.iter().map(|&bits| {
+            let outcome = below(bits, buckets.len() as u64) as usize;
+            let Bucket { own, other } = buckets[outcome];
+            select_unpredictable((bits as u32) < own, outcome as u32, other)
+        }));
     }
 }
 
@@ -45,9 +57,12 @@ mod tests {
     #[test]
     fn draws_follow_the_weights() {
         let weights = [40.0, 0.0, 25.0, 20.0, 10.0, 4.0, 1.0];
-        let table = AliasTable::new(weights.to_vec());
+        let table = AliasTable::new(weights.to_vec()).unwrap();
         let mut seen = [0.0f64; 7];
-        (0..1_000_000).for_each(|i| seen[table.sample(Stream::new(1).at(i)) as usize] += 1.0);
+        let (mut numbers, mut outcomes) = (Vec::new(), Vec::new());
+        Stream::new(1).fill(&mut numbers, 1_000_000);
+        table.sample(&numbers, &mut outcomes);
+        outcomes.into_iter().for_each(|outcome| seen[outcome as usize] += 1.0);
         for (seen, weight) in seen.into_iter().zip(weights) {
             let expected: f64 = weight * 1e4;
             assert!((seen - expected).abs() <= 4.0 * expected.sqrt(), "{seen} against {expected}");

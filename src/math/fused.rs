@@ -51,32 +51,51 @@ unsafe fn store<S: Simd>(row: *mut f32, offset: usize, values: S::f32s) {
     unsafe { row.add(offset).cast::<<S::f32s as SimdBase<S>>::Array>().write(values.to_array()) }
 }
 
-/// The dot products of two inputs with each output, laid out as a `Pair`.
+/// Whether there are 32 vector registers, as with AVX-512 and NEON, and so room for tiles of twice the size.
+#[inline(always)]
+pub fn is_roomy<S: Simd>() -> bool {
+    S::f32s::LEN == 16 || cfg!(target_arch = "aarch64")
+}
+
+/// The dot products of `P` pairs of inputs with each output, each laid out as a `Pair`.
 ///
 /// # Safety
 /// Every pointer must be valid for `dim` numbers, rounded up to whole lines.
 #[inline(always)]
-pub unsafe fn dots<S: Simd, const N: usize>(
+pub unsafe fn dots<S: Simd, const N: usize, const P: usize>(
     simd: S,
-    inputs: [*mut f32; 2],
+    inputs: [[*mut f32; 2]; P],
     outputs: &[*mut f32; N],
     dim: usize,
-) -> f32x16<S> {
-    let mut sums = [S::f32s::splat(simd, 0.0); 16];
+) -> [f32x16<S>; P] {
+    let zero = S::f32s::splat(simd, 0.0);
+    let mut sums = [[zero; 16]; P];
     let mut offset = 0;
-    while offset < dim {
-        // SAFETY: a vector that starts below `dim` ends within the row's last line.
+    loop {
+        // SAFETY: `dim` is at least 1, and a vector that starts below it ends within the row's last line.
         unsafe {
-            let (first, second) = (load(simd, inputs[0], offset), load(simd, inputs[1], offset));
+            let mut values = [[zero; 2]; P];
+            for p in 0..P {
+                values[p] = [load(simd, inputs[p][0], offset), load(simd, inputs[p][1], offset)];
+            }
             for k in 0..N {
                 let output = load(simd, outputs[k], offset);
-                sums[k] = first.mul_add(output, sums[k]);
-                sums[8 + k] = second.mul_add(output, sums[8 + k]);
+                for p in 0..P {
+                    sums[p][k] = values[p][0].mul_add(output, sums[p][k]);
+                    sums[p][8 + k] = values[p][1].mul_add(output, sums[p][8 + k]);
+                }
             }
         }
         offset += S::f32s::LEN;
+        if offset >= dim {
+            break;
+        }
     }
-    sum_each(simd, sums)
+    let mut dots = [f32x16::splat(simd, 0.0); P];
+    for p in 0..P {
+        dots[p] = sum_each(simd, sums[p]);
+    }
+    dots
 }
 
 /// Adds `gain[i][k]` times output `k` to input `i`, and the same times input `i` to output `k`.
@@ -96,34 +115,69 @@ pub unsafe fn update<S: Simd, const N: usize>(
     ahead: (&[*mut f32; N], *mut f32),
 ) {
     let gains = &Pair::per_input(gains)[..inputs.len()];
-    let mut offset = 0;
-    while offset < dim {
-        if offset % Line::LEN == 0 {
-            ahead.0.iter().for_each(|row| prefetch(row.wrapping_add(offset)));
-            prefetch(ahead.1.wrapping_add(offset));
+    let (lanes, mut offset) = (S::f32s::LEN, 0);
+    // SAFETY: a vector that starts below `dim` ends within the row's last line.
+    unsafe {
+        while is_roomy::<S>() && offset + lanes < dim {
+            update_chunks::<S, N, 2>(simd, inputs, outputs, gains, offset, ahead);
+            offset += 2 * lanes;
         }
-        // SAFETY: a vector that starts below `dim` ends within the row's last line.
-        unsafe {
-            let mut changes = [S::f32s::splat(simd, 0.0); N];
-            let mut before = changes;
-            for k in 0..N {
-                before[k] = load(simd, outputs[k], offset);
+        while offset < dim {
+            update_chunks::<S, N, 1>(simd, inputs, outputs, gains, offset, ahead);
+            offset += lanes;
+        }
+    }
+}
+
+/// # Safety
+/// The rows must be valid for `C` vectors from `offset`.
+#[inline(always)]
+unsafe fn update_chunks<S: Simd, const N: usize, const C: usize>(
+    simd: S,
+    inputs: &[*mut f32],
+    outputs: &[*mut f32; N],
+    gains: &[[f32; 8]],
+    offset: usize,
+    ahead: (&[*mut f32; N], *mut f32),
+) {
+    let at = |chunk: usize| offset + chunk * S::f32s::LEN;
+    for chunk in 0..C {
+        if S::f32s::LEN == Line::LEN || at(chunk) % Line::LEN == 0 {
+            ahead.0.iter().for_each(|row| prefetch(row.wrapping_add(at(chunk))));
+            prefetch(ahead.1.wrapping_add(at(chunk)));
+        }
+    }
+    let zeros = [S::f32s::splat(simd, 0.0); C];
+    let (mut before, mut changes) = ([zeros; N], [zeros; N]);
+    // SAFETY: the caller's promise.
+    unsafe {
+        for k in 0..N {
+            for c in 0..C {
+                before[k][c] = load(simd, outputs[k], at(c));
             }
-            for (&row, gains) in inputs.iter().zip(gains) {
-                let input = load(simd, row, offset);
-                let mut moved = input;
-                for k in 0..N {
-                    let gain = S::f32s::splat(simd, gains[k]);
-                    changes[k] = gain.mul_add(input, changes[k]);
-                    moved = gain.mul_add(before[k], moved);
+        }
+        for (&row, gains) in inputs.iter().zip(gains) {
+            let mut input = zeros;
+            for c in 0..C {
+                input[c] = load(simd, row, at(c));
+            }
+            let mut moved = input;
+            for k in 0..N {
+                let gain = S::f32s::splat(simd, gains[k]);
+                for c in 0..C {
+                    changes[k][c] = gain.mul_add(input[c], changes[k][c]);
+                    moved[c] = gain.mul_add(before[k][c], moved[c]);
                 }
-                store::<S>(row, offset, moved);
             }
-            for k in 0..N {
-                // Read again, or a row that is drawn twice would lose one change.
-                store::<S>(outputs[k], offset, load(simd, outputs[k], offset) + changes[k]);
+            for c in 0..C {
+                store::<S>(row, at(c), moved[c]);
             }
         }
-        offset += S::f32s::LEN;
+        for k in 0..N {
+            for c in 0..C {
+                // Read again, or a row that is drawn twice would lose one change.
+                store::<S>(outputs[k], at(c), load(simd, outputs[k], at(c)) + changes[k][c]);
+            }
+        }
     }
 }

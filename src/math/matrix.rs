@@ -5,13 +5,13 @@ use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use memmap2::MmapMut;
 use rayon::prelude::*;
 
 use super::line::{self, Line};
+use super::pages::{HUGE_PAGE, Pages};
 
 pub struct Matrix {
-    memory: MmapMut,
+    memory: Pages<Line>,
     touched: Vec<AtomicBool>,
     dim: usize,
 }
@@ -22,10 +22,7 @@ impl Matrix {
     }
 
     pub fn zeros(rows: usize, dim: usize) -> io::Result<Self> {
-        let memory = MmapMut::map_anon(rows * Line::count_for(dim) * size_of::<Line>())?;
-        // Rows are visited at random, so small pages would miss the TLB at every step. It is only a hint.
-        #[cfg(target_os = "linux")]
-        memory.advise(memmap2::Advice::HugePage).ok();
+        let memory = Pages::zeroed(rows * Line::count_for(dim))?;
         Ok(Self { memory, touched: (0..rows).map(|_| AtomicBool::new(false)).collect(), dim })
     }
 
@@ -42,15 +39,15 @@ impl Matrix {
     }
 
     pub fn bytes(&self) -> &[u8] {
-        &self.memory
+        bytemuck::cast_slice(&self.memory)
     }
 
     pub fn bytes_mut(&mut self) -> &mut [u8] {
-        &mut self.memory
+        bytemuck::cast_slice_mut(&mut self.memory)
     }
 
     pub fn lines(&self, row: usize) -> &[Line] {
-        &bytemuck::cast_slice(&self.memory)[row * self.width()..][..self.width()]
+        &self.memory[row * self.width()..][..self.width()]
     }
 
     pub fn row(&self, row: usize) -> &[f32] {
@@ -60,22 +57,22 @@ impl Matrix {
     /// Calls `fill` with each row's number and values, in parallel.
     pub fn fill(&mut self, fill: impl Fn(usize, &mut [f32]) + Sync) {
         let (width, dim) = (self.width(), self.dim);
-        let rows = bytemuck::cast_slice_mut(&mut self.memory).par_chunks_exact_mut(width);
+        let rows = self.memory.par_chunks_exact_mut(width);
         rows.enumerate()
             .with_min_len(256)
             .for_each(|(row, lines)| fill(row, &mut line::floats_mut(lines)[..dim]));
     }
 
     pub fn copy_from(&mut self, other: &Self) {
-        const HUGE_PAGE: usize = 2 << 20;
-        let pages = self.memory.par_chunks_mut(HUGE_PAGE).zip(other.memory.par_chunks(HUGE_PAGE));
+        let page = HUGE_PAGE / size_of::<Line>();
+        let pages = self.memory.par_chunks_mut(page).zip(other.memory.par_chunks(page));
         pages.for_each(|(page, source)| page.copy_from_slice(source));
     }
 
     /// Borrows ascending, disjoint ranges of rows all at once.
     pub fn slices(&mut self, ranges: impl Iterator<Item = Range<usize>>) -> impl Iterator<Item = Rows<'_>> {
         let width = self.width();
-        let mut lines: &mut [Line] = bytemuck::cast_slice_mut(&mut self.memory);
+        let mut lines: &mut [Line] = &mut self.memory;
         let (mut touched, mut next) = (&mut self.touched[..], 0);
         ranges.map(move |range| {
             let (skipped, taken) = (range.start - next, range.end - next);
@@ -89,7 +86,7 @@ impl Matrix {
     }
 
     pub fn share(&mut self) -> SharedRows<'_> {
-        let first = self.memory.as_mut_ptr().cast();
+        let first = self.memory.as_mut_ptr();
         SharedRows { first, touched: &self.touched, dim: self.dim, exclusive: PhantomData }
     }
 }

@@ -4,5 +4,6 @@ pub mod alias;
 pub mod fused;
 pub mod line;
 pub mod matrix;
+mod pages;
 pub mod random;
 pub mod simd;

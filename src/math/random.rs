@@ -29,8 +29,25 @@ impl Stream {
     #[inline(always)]
     pub fn draw(&mut self) -> u64 {
         let bits = self.at(0);
-        self.0 = self.0.wrapping_add(STEP);
+        *self = self.skip(1);
         bits
+    }
+
+    /// Replaces `numbers` by the first `count` off the stream, in a loop that vectorises.
+    #[inline(always)]
+    pub fn fill(&mut self, numbers: &mut Vec<u64>, count: usize) {
+        numbers.resize(count, 0);
+        let mut stream = *self;
+        for number in numbers {
+            *number = stream.draw();
+        }
+        *self = stream;
+    }
+
+    /// The stream without its first `count` numbers.
+    #[inline(always)]
+    pub fn skip(self, count: u64) -> Self {
+        Self(self.0.wrapping_add(count.wrapping_mul(STEP)))
     }
 
     /// Where `index` goes in this stream's shuffle of `0..len`.

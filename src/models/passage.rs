@@ -29,11 +29,9 @@ impl Subsampler {
         }
     }
 
-    /// Decided by position, so that neighbouring passages agree on the words they share.
     #[inline(always)]
-    fn keeps(&self, tokens: &[u32], position: usize, random: Stream) -> bool {
-        let word = (tokens[position] & !LINE_START) as usize;
-        random.at(position as u64) as u32 <= self.thresholds[word.min(self.thresholds.len() - 1)]
+    fn keeps(&self, token: u32, bits: u64) -> bool {
+        bits as u32 <= self.thresholds[((token & !LINE_START) as usize).min(self.thresholds.len() - 1)]
     }
 }
 
@@ -45,6 +43,7 @@ pub struct Passage {
     /// For each word, the places where its line starts and ends.
     line_starts: Vec<u32>,
     line_ends: Vec<u32>,
+    bits: Vec<u64>,
 }
 
 /// How far to look for context. Only a line that loses nearly all its words can reach this.
@@ -60,7 +59,8 @@ impl Passage {
         sampler: &Subsampler,
         random: Stream,
     ) {
-        let keeps = |position| sampler.keeps(tokens, position, random);
+        // Decided by position, so that neighbouring passages agree on the words they share.
+        let keeps = |position: usize| sampler.keeps(tokens[position], random.at(position as u64));
         let (mut start, mut before) = (range.start, 0);
         while before < window && start > range.start.saturating_sub(MAX_MARGIN) && tokens[start] < LINE_START
         {
@@ -76,12 +76,14 @@ impl Passage {
         // Every token is written and only kept ones are stepped over, which leaves no branch to mispredict.
         self.words.resize(end - start, 0);
         self.line_starts.resize(end - start, 0);
+        random.skip(start as u64).fill(&mut self.bits, end - start);
+        let (words, line_starts) = (&mut self.words[..end - start], &mut self.line_starts[..end - start]);
         let (mut kept, mut line_start) = (0, 0);
-        for (position, &token) in (start..end).zip(&tokens[start..end]) {
+        for (&token, &bits) in tokens[start..end].iter().zip(&self.bits) {
             line_start = select_unpredictable(token >= LINE_START, kept, line_start);
-            self.words[kept as usize] = token & !LINE_START;
-            self.line_starts[kept as usize] = line_start;
-            kept += u32::from(keeps(position));
+            words[kept as usize] = token & !LINE_START;
+            line_starts[kept as usize] = line_start;
+            kept += u32::from(sampler.keeps(token, bits));
         }
         self.words.truncate(kept as usize);
         self.centres = before..kept - after;

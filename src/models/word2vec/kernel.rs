@@ -20,9 +20,10 @@ use crate::math::simd::sigmoid;
 use crate::sync::Loss;
 
 /// The loss costs more than the step, so only one step in this many measures it.
-pub const STEPS_PER_LOSS: u32 = 128;
-/// How far ahead rows are fetched: about two steps, which outlasts a trip to main memory.
-const OUTPUTS_AHEAD: usize = 2 * MAX_OUTPUTS;
+pub const STEPS_PER_LOSS: u32 = 256;
+/// How far ahead rows are fetched, to outlast a trip to main memory.
+const STEPS_AHEAD: usize = 3;
+const OUTPUTS_AHEAD: usize = STEPS_AHEAD * MAX_OUTPUTS;
 
 /// One thread's working space.
 #[derive(Default)]
@@ -55,7 +56,7 @@ impl Kernel {
 
     #[inline(always)]
     pub fn train<S: Simd>(&mut self, simd: S, task: Task, loss: &mut Loss) {
-        let Steps { steps, outputs } = task.drawn;
+        let Steps { steps, outputs, .. } = task.drawn;
         let (Some(first), Some(last)) = (steps.first(), steps.last()) else { return };
         let (dim, per_step) = (task.input.dim(), outputs.len() / steps.len());
         assert_eq!(task.output.dim(), dim);
@@ -65,9 +66,9 @@ impl Kernel {
         let reached =
             &task.words[base as usize..task.words.len().min((last.centre + task.window + 1) as usize)];
         self.inputs.clear();
-        self.inputs.extend(reached.iter().map(|&word| task.input.touch(word)));
+        self.inputs.extend(reached.iter().map(move |&word| task.input.touch(word)));
         self.outputs.clear();
-        self.outputs.extend(outputs.iter().map(|&word| task.output.touch(word)));
+        self.outputs.extend(outputs.iter().map(move |&word| task.output.touch(word)));
         self.outputs.extend([self.outputs[0]; OUTPUTS_AHEAD]);
         self.gains.resize(task.window as usize, Pair::default());
 
@@ -75,7 +76,8 @@ impl Kernel {
             let Step { first, centre, start, end } = *step;
             let [first, centre, start, end] =
                 [first, centre, start, end].map(|place| (place - base) as usize);
-            let input_ahead = self.inputs[(centre + task.window as usize + 2).min(self.inputs.len() - 1)];
+            let input_ahead =
+                self.inputs[(centre + task.window as usize + STEPS_AHEAD).min(self.inputs.len() - 1)];
             let stand_in = self.inputs[first];
             let centre_row = std::mem::replace(&mut self.inputs[centre], stand_in);
             let measured = self.steps_to_loss == 0;
@@ -131,10 +133,22 @@ impl Tile<'_> {
         let ahead: &[_; N] = self.outputs[OUTPUTS_AHEAD..].first_chunk().expect("the outputs are padded");
         let gains = &mut self.gains[..self.inputs.len().div_ceil(2)];
 
-        for (pair, dots) in gains.iter_mut().enumerate() {
-            let inputs = [self.inputs[2 * pair], self.inputs[(2 * pair + 1).min(self.inputs.len() - 1)]];
-            // SAFETY: all pointers come from `touch` on matrices of this `dim`, which `Task` keeps borrowed.
-            dots.set(unsafe { fused::dots(simd, inputs, outputs, self.dim) });
+        let pair =
+            |pair: usize| [self.inputs[2 * pair], self.inputs[(2 * pair + 1).min(self.inputs.len() - 1)]];
+        let mut done = 0;
+        // SAFETY: all pointers come from `touch` on matrices of this `dim`, which `Task` keeps borrowed.
+        unsafe {
+            while fused::is_roomy::<S>() && done + 1 < gains.len() {
+                let [first, second] = fused::dots(simd, [pair(done), pair(done + 1)], outputs, self.dim);
+                gains[done].set(first);
+                gains[done + 1].set(second);
+                done += 2;
+            }
+            while done < gains.len() {
+                let [dots] = fused::dots(simd, [pair(done)], outputs, self.dim);
+                gains[done].set(dots);
+                done += 1;
+            }
         }
 
         let label = f32::from(self.has_target);

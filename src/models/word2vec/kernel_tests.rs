@@ -88,7 +88,7 @@ fn every_level_and_shape_matches_the_oracle() {
         let mut token =
             || random.u32(0..vocabulary as u32) | if random.u8(0..8) == 0 { LINE_START } else { 0 };
         let tokens = (0..24).map(|_| token()).collect_vec();
-        let noise = AliasTable::new(vec![1.0; vocabulary]);
+        let noise = AliasTable::new(vec![1.0; vocabulary]).unwrap();
         let sampler = Sampler { window, batch_size: random.u32(1..=2 * window), negative, noise };
         let (mut passage, mut drawn) = (Passage::default(), Steps::default());
         passage.read(&tokens, 2..22, window, &Subsampler::new(&[1], 0.0), Stream::new(seed));
@@ -113,7 +113,8 @@ fn every_level_and_shape_matches_the_oracle() {
 fn a_step_goes_down_the_gradient_of_the_loss_that_it_reports() {
     let (words, dim, rate) = ([0, 1, 2, 3], 20, 0.5);
     let step = Step { first: 0, centre: 1, start: 1, end: 4 };
-    let drawn = Steps { steps: vec![step], outputs: vec![1, 4, 5, 5, 1, 6] };
+    let mut drawn = Steps::default();
+    (drawn.steps, drawn.outputs) = (vec![step], vec![1, 4, 5, 5, 1, 6]);
     let loss = |[input, output]: &Naive| -> f64 {
         let term = |x: usize, o: usize, sign: f64| -logistic(sign * dot(&input[x], &output[o])).ln();
         [0, 2, 3]
@@ -144,7 +145,8 @@ fn a_step_goes_down_the_gradient_of_the_loss_that_it_reports() {
 #[test]
 fn batches_cover_each_window_once_and_reaches_are_uniform() {
     let tokens = (0..20_000).collect_vec();
-    let sampler = Sampler { window: 4, batch_size: 3, negative: 1, noise: AliasTable::new(vec![1.0]) };
+    let sampler =
+        Sampler { window: 4, batch_size: 3, negative: 1, noise: AliasTable::new(vec![1.0]).unwrap() };
     let (mut passage, mut drawn, mut random) = (Passage::default(), Steps::default(), Stream::new(3));
     passage.read(&tokens, 10..19_990, 4, &Subsampler::new(&[1], 0.0), random);
     let (mut centre, mut reaches) = (passage.centres.start, [0; 5]);

@@ -89,7 +89,7 @@ impl<'a> SkipGram<'a> {
         let batch_size = own.batch_size.or_else(|| 2 * own.window);
         job.pin([("word2vec.batch_size", (batch_size as i64).into())]);
         let subsampler = Subsampler::new(counts, own.sample);
-        let noise = AliasTable::new(counts.iter().map(|&count| (count as f64).powf(0.75)).collect());
+        let noise = AliasTable::new(counts.iter().map(|&count| (count as f64).powf(0.75)).collect())?;
         let sampler = Sampler {
             window: own.window as u32,
             batch_size: batch_size as u32,

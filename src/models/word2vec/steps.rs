@@ -20,6 +20,7 @@ pub struct Steps {
     pub steps: Vec<Step>,
     /// For each step its centre word, then its negatives.
     pub outputs: Vec<u32>,
+    bits: Vec<u64>,
 }
 
 pub struct Sampler {
@@ -35,29 +36,29 @@ const DRAWN_AHEAD: usize = 2048;
 impl Sampler {
     /// Replaces `drawn` by the steps of some centres from `centre` on, and returns the first centre left.
     #[inline(always)]
-    pub fn draw(&self, passage: &Passage, mut centre: u32, random: &mut Stream, drawn: &mut Steps) -> u32 {
+    pub fn draw(&self, passage: &Passage, centre: u32, random: &mut Stream, drawn: &mut Steps) -> u32 {
         let per_step = 1 + self.negative;
-        let most = DRAWN_AHEAD.div_ceil(per_step);
-        drawn.steps.clear();
-        while centre < passage.centres.end && drawn.steps.len() < most {
-            let reach = 1 + below(random.draw(), self.window.into()) as u32;
-            let window = passage.window(centre, reach);
+        let Steps { steps, outputs, bits } = drawn;
+        let most = DRAWN_AHEAD.div_ceil(per_step * (2 * self.window).div_ceil(self.batch_size) as usize);
+        let centres = centre..passage.centres.end.min(centre + most as u32);
+
+        steps.clear();
+        random.fill(bits, centres.len());
+        for (centre, &bits) in centres.clone().zip(bits.iter()) {
+            let window = passage.window(centre, 1 + below(bits, self.window.into()) as u32);
             let mut start = window.start + 1;
             while start < window.end {
                 let end = window.end.min(start + self.batch_size);
-                drawn.steps.push(Step { first: window.start, centre, start, end });
+                steps.push(Step { first: window.start, centre, start, end });
                 start = end;
             }
-            centre += 1;
         }
 
-        drawn.outputs.resize(drawn.steps.len() * per_step, 0);
-        for (step, outputs) in drawn.steps.iter().zip(drawn.outputs.chunks_exact_mut(per_step)) {
-            outputs[0] = passage.words[step.centre as usize];
-            for negative in &mut outputs[1..] {
-                *negative = self.noise.sample(random.draw());
-            }
+        random.fill(bits, steps.len() * per_step);
+        self.noise.sample(bits, outputs);
+        for (step, target) in steps.iter().zip(outputs.iter_mut().step_by(per_step)) {
+            *target = passage.words[step.centre as usize];
         }
-        centre
+        centres.end
     }
 }
