@@ -1,7 +1,8 @@
-"""Compare `vecsweep eval` with gensim: the scores, the time to load vectors and the time to score analogies."""
+"""Compare `vecsweep eval` with gensim in scores and speed, and time `vecsweep report` on a large made-up sweep."""
 
 import argparse
 import csv
+import itertools
 import statistics
 import subprocess
 import sys
@@ -24,7 +25,7 @@ def evaluate(vecsweep: Path, vectors: Path, options: list[str]) -> dict[tuple[st
     """vecsweep's scores, by set and section."""
     command = [str(vecsweep), "eval", str(vectors), "--format", "csv", *options]
     rows = csv.DictReader(subprocess.check_output(command, text=True).splitlines())
-    return {(row["set"], row["section"]): float(row["score"]) for row in rows if row["score"]}
+    return {(row["set"], row["section"]): float(row["score", "report"]) for row in rows if row["score"]}
 
 
 def gensim_scores(path: Path, analogies: Path, similarity: list[Path], limit: int) -> dict[tuple[str, str], float]:
@@ -40,12 +41,29 @@ def gensim_scores(path: Path, analogies: Path, similarity: list[Path], limit: in
     return scores
 
 
-def race(task: str, ours: Callable[[], object], theirs: Callable[[], object], repeats: int) -> None:
-    def seconds(work: Callable[[], object]) -> float:
-        start = time.perf_counter()
-        work()
-        return time.perf_counter() - start
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
 
+
+def time_report(vecsweep: Path, folder: Path, repeats: int) -> None:
+    """1,000 runs of 1,000 syncs."""
+    syncs = ["run_id,sync,elapsed_s,words,words_per_s,loss,words_synced,bytes_sent,compute_s,wait_s,transfer_s"]
+    syncs += [f"ID,{n},{n / 9},{n * 10**6},9e6,{2 + 1 / n},{n & -n},{n * 999},0.1,0.001,0.01" for n in range(1, 1001)]
+    runs = ["run_id,status,cluster.ranks,sync.period,sync.min_words,seed,threads,words_per_s,eval.men"]
+    for ranks, period, rows, seed in itertools.product([1, 2, 4, 8, 16], range(1, 11), [1, 4, 16, 64], range(5)):
+        run_id = f"r{len(runs)}"
+        runs.append(f"{run_id},done,{ranks},{period}s,{rows},{seed},1,{ranks * 1e6 + seed},{60 - period}")
+        (folder / run_id).mkdir()
+        (folder / run_id / "syncs.csv").write_text("\n".join([*syncs, ""]).replace("ID", run_id))
+    (folder / "runs.csv").write_text("\n".join([*runs, ""]))
+    for options in [], ["--join-syncs", str(folder / "all.csv")]:
+        report = partial(subprocess.run, [vecsweep, "report", folder, *options], check=True, capture_output=True)
+        print("report", *options[:1], f"{statistics.median(seconds(report) for _ in range(repeats)):.3f} s")
+
+
+def race(task: str, ours: Callable[[], object], theirs: Callable[[], object], repeats: int) -> None:
     rounds = [(seconds(ours), seconds(theirs)) for _ in range(repeats)]
     our_s, their_s = (statistics.median(side) for side in zip(*rounds, strict=True))
     print(f"{task}: vecsweep {our_s:.3f} s, gensim {their_s:.3f} s, {their_s / our_s:.1f}x", flush=True)
@@ -53,14 +71,20 @@ def race(task: str, ours: Callable[[], object], theirs: Callable[[], object], re
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("task", choices=["agree", "load", "score"])
-    parser.add_argument("vectors", type=Path, nargs="+", help="a name ending in .bin is binary")
+    parser.add_argument("task", choices=["agree", "load", "score", "report"])
+    parser.add_argument("vectors", type=Path, nargs="*", help="a name ending in .bin is binary")
     parser.add_argument("--vecsweep", type=Path, default=Path("target/release/vecsweep"))
     parser.add_argument("--analogies", type=Path, help="needed by agree and score")
     parser.add_argument("--similarity", type=Path, action="append", default=[])
     parser.add_argument("--restrict-vocab", type=int, default=300_000)
     parser.add_argument("--repeats", type=int, default=5)
     args = parser.parse_args()
+    if args.task == "report":
+        with tempfile.TemporaryDirectory() as folder:
+            time_report(args.vecsweep, Path(folder), args.repeats)
+        return 0
+    if not args.vectors:
+        parser.error(f"{args.task} needs a vectors file")
     if args.task != "load" and args.analogies is None:
         parser.error(f"{args.task} needs --analogies")
     options = [f"--analogies={args.analogies}", f"--restrict-vocab={args.restrict_vocab}"]

@@ -27,7 +27,7 @@ impl Axis<'_> {
         quantities.iter().map(|quantity| quantity.unit).all_equal().then_some(quantities)
     }
 
-    /// Whether a line through the levels means anything.
+    /// Whether the levels are mostly amounts, and not a choice among names.
     pub fn is_ordered(&self) -> bool {
         self.levels.iter().filter_map(|level| Quantity::parse(level)).count() > 1
     }
@@ -51,6 +51,10 @@ impl<'a> Point<'a> {
 
     pub fn finished(&self) -> impl Iterator<Item = &'a Run> {
         self.runs.iter().copied().filter(|run| run.is_done())
+    }
+
+    pub fn has_results(&self) -> bool {
+        self.finished().next().is_some()
     }
 
     pub fn stat(&self, column: &str) -> Option<Stat> {
@@ -104,7 +108,7 @@ impl<'a> Design<'a> {
         self.axes.iter().flat_map(|axis| axis.keys.iter().copied()).collect()
     }
 
-    /// Names a point by the axes that `shown` lets through, as in "ranks 2, merge average".
+    /// Names a point by the axes that `shown` lets through, as in "ranks = 2, merge = average".
     pub fn label(&self, point: &Point, shown: impl Fn(usize) -> bool) -> String {
         let name = |axis: &Axis| {
             let key = axis.keys[0];

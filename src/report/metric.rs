@@ -31,7 +31,7 @@ pub struct Metric {
 
 const MEGABYTE: f64 = (1 << 20) as f64;
 
-/// In the order of a table's columns. The first rate or duration that an experiment has is its speed.
+/// The first rate or duration that an experiment has is its speed.
 const KNOWN: [(&str, Kind, &str, &str, f64); 10] = [
     ("words_per_s", Kind::Rate, "Throughput", "M words/s", 1e6),
     ("allreduce_s", Kind::Duration, "All-reduce time", "ms", 1e-3),
@@ -55,11 +55,17 @@ impl Metric {
         Some(Self { column: column.into(), kind, name: name.into(), unit, scale })
     }
 
+    /// Speed first, then quality, then the rest.
     pub fn present_in(runs: &Runs) -> Vec<Self> {
         let columns = KNOWN.iter().map(|known| known.0).chain(runs.columns.iter().map(String::as_str));
         let present =
             |metric: &Self| runs.rows.iter().any(|run| run.is_done() && run.number(&metric.column).is_some());
-        columns.unique().filter_map(Self::named).filter(present).collect()
+        columns
+            .unique()
+            .filter_map(Self::named)
+            .filter(present)
+            .sorted_by_key(|metric| (!metric.is_speed(), !metric.is_quality()))
+            .collect()
     }
 
     pub fn is_speed(&self) -> bool {
@@ -79,7 +85,7 @@ impl Metric {
     }
 
     pub fn axis_label(&self) -> String {
-        if self.kind == Kind::Score { format!("{} (%)", self.name()) } else { self.heading() }
+        if self.kind == Kind::Score { format!("{} (0–100)", self.name()) } else { self.heading() }
     }
 
     pub fn coverage_column(&self) -> Option<String> {

@@ -64,7 +64,9 @@ impl Table {
     fn terminal(&self) -> String {
         let mut table = comfy_table::Table::new();
         let cells = |row: &[String]| row.iter().map(|cell| one_line(cell)).collect_vec();
-        table.load_style(presets::NOTHING).set_header(cells(&self.header));
+        table
+            .load_style(presets::NOTHING)
+            .set_header(cells(&self.header).iter().map(|name| name.replace(" (", "\n(")));
         table.add_rows(self.rows.iter().map(|row| cells(row)));
         for (column, side) in
             table.column_iter_mut().zip(self.alignments(CellAlignment::Left, CellAlignment::Right))

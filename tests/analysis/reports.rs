@@ -61,11 +61,11 @@ fn column(csv: &str, name: &str) -> Vec<String> {
 fn seeds_are_grouped_and_unfinished_runs_stay_out_of_the_means() {
     let results = results(RUNS);
     let expected = "\
-| cluster.ranks | sync.merge | n | Throughput (M words/s) | Speed-up | Efficiency (%) | Training time (s) | Data sent (MB) | men | Not done |
+| cluster.ranks | sync.merge | n | Throughput (M words/s) | Speed-up | Efficiency (%) | Training time (s) | men | Data sent (MB) | Not done |
 | --- | --- | ---: | ---: | ---: | ---: | ---: | ---: | ---: | ---: |
-| 2 | adaptive | 2 | 2.00 ± 1.41 | 1.00 | 100 | 4.00 ± 0.00 | 1.00 ± 0.00 | 52.00 ± 2.83 |  |
-| 2 | average | 1 | 4.00 | 1.00 | 100 | 4.00 | 1.00 | 40.00 | 1 failed |
-| 16 | adaptive | 1 | 12.00 | 6.00 | 75 | 1.00 | 4.00 | 60.00 |  |
+| 2 | adaptive | 2 | 2.00 ± 1.41 | 1.00 | 100 | 4.00 ± 0.00 | 52.00 ± 2.83 | 1.00 ± 0.00 |  |
+| 2 | average | 1 | 4.00 | 1.00 | 100 | 4.00 | 40.00 | 1.00 | 1 failed |
+| 16 | adaptive | 1 | 12.00 | 6.00 | 75 | 1.00 | 60.00 | 4.00 |  |
 | 16 | average | 0 |  |  |  |  |  |  | 1 pending, 1 running |
 ";
     assert_eq!(report(&results, &["--format", "markdown"]), expected);
@@ -206,4 +206,18 @@ proptest! {
             prop_assert!(!read(&results, "report.html").contains("NaN"));
         }
     }
+}
+
+#[test]
+fn a_crowded_plot_holds_an_axis_fixed_and_says_so() {
+    let grid = (1..=3).cartesian_product(1..=5).cartesian_product(["a", "b"]);
+    let rows = grid.map(|((x, y), z)| format!("r{x}{y}{z},done,{x},{y},{z},{}\n", x * y)).join("");
+    let results = results(format!("run_id,status,m.x,m.y,m.z,train_s\n{rows}"));
+    report(&results, &[]);
+    let plot = read(&results, "train_s-by-m-x.svg");
+    assert!(
+        plot.contains("Shows only z = b.") && (1..=5).all(|y| plot.contains(&format!(">y = {y}<"))),
+        "{plot}"
+    );
+    assert!(!read(&results, "train_s-by-m-y.svg").contains("Shows only"));
 }

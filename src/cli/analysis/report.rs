@@ -51,9 +51,14 @@ impl Report {
             ))
             .into());
         }
-        for (index, (folder, report)) in folders.iter().zip(&reports).enumerate() {
-            let page =
-                report.write(&self.out.as_ref().map_or(folder.clone(), |out| out.join(&report.name)))?;
+        let place = |folder: &PathBuf, name| self.out.as_ref().map_or(folder.clone(), |out| out.join(name));
+        let written =
+            folders.iter().zip(&reports).map(|(folder, report)| report.write(&place(folder, &report.name)));
+        let pages: Vec<_> = written.try_collect()?;
+        if let Some(output) = &self.join_syncs {
+            join_syncs(&folders, &options.only, output)?;
+        }
+        for (index, (report, page)) in reports.iter().zip(pages).enumerate() {
             let summary = if self.format == Style::Csv { &report.tidy_summary } else { &report.summary };
             if reports.len() > 1 {
                 super::print(&format!(
@@ -67,6 +72,6 @@ impl Report {
             report.warnings.iter().for_each(|warning| eprintln!("warning: {}", report::one_line(warning)));
             eprintln!("Wrote {}", page.display());
         }
-        self.join_syncs.map_or(Ok(()), |output| join_syncs(&folders, &options.only, &output))
+        Ok(())
     }
 }

@@ -22,8 +22,9 @@ pub struct Look {
 const CIRCLE: &str = "m-3.3 0a3.3 3.3 0 1 0 6.6 0a3.3 3.3 0 1 0-6.6 0";
 pub const BOX: &str = "m-6-5h12v10h-12z";
 
-/// Okabe and Ito's colours, which survive colour blindness. Dashes and markers also survive a grey print.
-pub const LOOKS: [Look; 7] = [
+/// Okabe and Ito's colours, which survive colour blindness, with a wine red in place of their faint yellow.
+/// Dashes and markers also survive a grey print.
+pub const LOOKS: [Look; 8] = [
     Look { colour: "#0072b2", dashes: "none", marker: CIRCLE },
     Look { colour: "#d55e00", dashes: "7 2.5", marker: "m-3-3h6v6h-6z" },
     Look { colour: "#009e73", dashes: "2 2", marker: "m0-4.2l4 7h-8z" },
@@ -35,6 +36,7 @@ pub const LOOKS: [Look; 7] = [
         marker: "m-1.3-4h2.6v2.7h2.7v2.6h-2.7v2.7h-2.6v-2.7h-2.7v-2.6h2.7z",
     },
     Look { colour: "#000000", dashes: "12 3", marker: "m4.2 0l-7 4v-8z" },
+    Look { colour: "#882255", dashes: "3 3", marker: "m-4.2 0l7 4v-8z" },
 ];
 pub const GUIDE: Look = Look { colour: "#888888", dashes: "4 4", marker: "" };
 

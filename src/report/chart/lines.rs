@@ -140,7 +140,7 @@ fn draw_series(canvas: &mut Canvas, frame: &Frame, series: &Series, shift: f64) 
     }
     for mark in series.marks.iter().filter(|_| !look.marker.is_empty()) {
         let (x, _) = place(mark);
-        if let Some(spread) = mark.y.spread {
+        if let Some(spread) = mark.y.spread.filter(|&spread| spread > 0.0) {
             let [low, high] = [mark.y.mean - spread, mark.y.mean + spread].map(|y| frame.down(y));
             let bar = format!("M{:.1} {low:.1}h6m-3 0V{high:.1}m-3 0h6", x - 3.0);
             canvas.element(format_args!(r#"<path d="{bar}" fill="none" stroke="{}"/>"#, look.colour));

@@ -1,10 +1,9 @@
 //! Final results against the settings that a sweep varies, and scaling against the ideal.
 
-use std::collections::BTreeMap;
-
 use itertools::Itertools;
 
-use super::{Gallery, spans, thin};
+use super::selection::{Family, families};
+use super::{Gallery, spans};
 use crate::report::baseline::Baseline;
 use crate::report::chart::{Chart, MAX_SERIES, Mark, Scale, Series, Stroke};
 use crate::report::design::{Axis, Design, Point};
@@ -44,29 +43,15 @@ fn plotted<'a>(design: &'a Design) -> Vec<&'a Metric> {
     speed.chain(quality).chain(traffic).collect()
 }
 
-/// The points' indices, grouped by their levels on the axes that `apart` lets through, each group with its label.
-fn families(design: &Design, apart: impl Fn(usize) -> bool) -> (Vec<(String, Vec<usize>)>, String) {
-    let mut groups: BTreeMap<Vec<usize>, Vec<usize>> = BTreeMap::new();
-    for (index, point) in
-        design.points.iter().enumerate().filter(|(_, point)| point.finished().next().is_some())
-    {
-        let levels = (0..design.axes.len()).filter(|&axis| apart(axis)).map(|axis| point.levels[axis]);
-        groups.entry(levels.collect()).or_default().push(index);
-    }
-    let labelled =
-        groups.into_values().map(|members| (design.label(&design.points[members[0]], &apart), members));
-    thin(labelled.collect(), MAX_SERIES)
-}
-
 fn against_axis(gallery: &mut Gallery, design: &Design, along: usize, metric: &Metric) {
     let axis = &design.axes[along];
     let x = level_scale(axis);
     let mark = |point: &Point| {
         Some(Mark { x: x.ticks[point.levels[along]].0, y: point.stat(&metric.column)?.over(metric.scale) })
     };
-    let stroke = if axis.is_ordered() { Stroke::Line } else { Stroke::MarkersOnly };
-    let (families, thinned) = families(design, |other| other != along);
-    let series = families.into_iter().enumerate().map(|(rank, (label, members))| {
+    let stroke = if x.categorical { Stroke::MarkersOnly } else { Stroke::Line };
+    let (families, thinned) = families(design, |point| point.has_results(), Some(along), MAX_SERIES);
+    let series = families.into_iter().enumerate().map(|(rank, Family { label, members })| {
         let marks = members.iter().filter_map(|&index| mark(&design.points[index])).collect();
         Series { label, rank, stroke, marks }
     });
@@ -130,17 +115,15 @@ fn scaling(gallery: &mut Gallery, design: &Design, baseline: &Baseline) {
         let gain = baseline.gains[index]?;
         Some((Mark { x: design.points[index].workers()?, y: gain.speedup }, gain.ideal?))
     };
-    let all = (0..design.points.len()).filter_map(measured).sorted_by(|a, b| a.0.x.total_cmp(&b.0.x));
-    let ideal = all
-        .map(|(mark, ideal)| Mark { y: Stat::exact(ideal), ..mark })
-        .dedup_by(|a, b| a.x == b.x)
-        .collect_vec();
+    // Ranks come first among the axes, so where threads vary too they tell the series apart.
+    let (families, thinned) = families(design, |point| point.has_results(), Some(0), MAX_SERIES);
+    let shown = families.iter().flat_map(|family| &family.members).filter_map(|&index| measured(index));
+    let ideal = shown.map(|(mark, ideal)| Mark { y: Stat::exact(ideal), ..mark });
+    let ideal = ideal.sorted_by(|a, b| a.x.total_cmp(&b.x)).dedup_by(|a, b| a.x == b.x).collect_vec();
     if ideal.len() < 2 {
         return;
     }
-    // Ranks come first among the axes, so where threads vary too they tell the series apart.
-    let (families, thinned) = families(design, |axis| axis != 0);
-    let series = families.into_iter().enumerate().map(|(rank, (label, members))| {
+    let series = families.into_iter().enumerate().map(|(rank, Family { label, members })| {
         let marks = members.into_iter().filter_map(measured).map(|(mark, _)| mark).collect();
         Series {
             label: if label.is_empty() { "measured".into() } else { label },
@@ -150,13 +133,20 @@ fn scaling(gallery: &mut Gallery, design: &Design, baseline: &Baseline) {
         }
     });
     let mut series = series.collect_vec();
-    let workers = ideal.iter().map(|mark| mark.x).collect_vec();
+    let (workers, ideals): (Vec<_>, Vec<_>) = ideal.iter().map(|mark| (mark.x, mark.y.mean)).unzip();
     series.insert(0, Series { label: "ideal".into(), rank: 0, stroke: Stroke::Guide, marks: ideal });
 
     let logarithmic = is_geometric(&workers);
-    let ticks = workers.iter().map(|&count| (count, abbreviated(count))).collect();
-    let x = Scale { ticks, logarithmic, ..Scale::labelled("Workers (ranks × threads)") };
-    let y = Scale { logarithmic, ..Scale::starting_at_zero("Speed-up (×)") };
+    let ticks = |values: &[f64]| values.iter().map(|&value| (value, abbreviated(value))).collect();
+    let x = Scale { ticks: ticks(&workers), logarithmic, ..Scale::labelled("Workers (ranks × threads)") };
+    let doublings = (-16..=16).map(|power| 2f64.powi(power));
+    let doublings =
+        doublings.filter(|factor| logarithmic && (ideals[0]..=ideals[ideals.len() - 1]).contains(factor));
+    let y = Scale {
+        ticks: ticks(&doublings.collect_vec()),
+        logarithmic,
+        ..Scale::starting_at_zero("Speed-up (×)")
+    };
     let caption = format!("Speed-up against {}.{}{thinned}", baseline.description, error_bars(&series));
     gallery.add_chart(SECTION, "scaling", caption, Chart { x, y, series });
 }

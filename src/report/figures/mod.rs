@@ -2,8 +2,10 @@
 
 mod by_setting;
 mod over_time;
+mod selection;
 mod shares;
 
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::baseline::Baseline;
@@ -68,19 +70,8 @@ impl Gallery {
     }
 }
 
-/// At most `limit` of the items, evenly spread from the first to the last, and a sentence that says so.
-fn thin<T>(items: Vec<T>, limit: usize) -> (Vec<T>, String) {
-    let count = items.len();
-    if count <= limit {
-        return (items, String::new());
-    }
-    let is_kept = |index: usize| (0..limit).any(|pick| pick * (count - 1) / (limit - 1) == index);
-    let kept = items.into_iter().enumerate().filter(|(index, _)| is_kept(*index)).map(|(_, item)| item);
-    (kept.collect(), format!(" Shows {limit} of {count} settings; --where chooses others."))
-}
-
 /// Whether values lie so far apart that only a logarithmic axis shows them all.
 fn spans(factor: f64, values: impl Iterator<Item = f64>) -> bool {
-    let range = itertools::Itertools::minmax(values).into_option();
+    let range = values.minmax().into_option();
     range.is_some_and(|(least, most)| least > 0.0 && most >= factor * least)
 }

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use itertools::Itertools;
 
-use super::{Gallery, spans, thin};
+use super::selection::{Family, families, spread_evenly};
+use super::{Gallery, spans};
 use crate::report::chart::{Chart, MAX_SERIES, Mark, Scale, Series, Stroke};
 use crate::report::design::{Design, Point};
 use crate::report::logs::{Log, SCORES, SYNCS};
@@ -32,9 +33,9 @@ struct Plots<'a> {
 }
 
 pub fn draw(gallery: &mut Gallery, design: &Design) {
-    let has_begun = |point: &&Point| point.runs.iter().any(|run| run.text("status") != "pending");
-    let (points, thinned) = thin(design.points.iter().filter(has_begun).collect(), MAX_SERIES);
-    let courses = points.into_iter().map(|point| Course::read(gallery, design, point)).collect();
+    let has_begun = |point: &Point| point.runs.iter().any(|run| run.text("status") != "pending");
+    let (families, thinned) = families(design, has_begun, None, MAX_SERIES);
+    let courses = families.into_iter().map(|family| Course::read(gallery, design, family)).collect();
     let plots = Plots { courses, thinned };
 
     let logs = plots.courses.iter().flat_map(|course| course.syncs.iter().chain(&course.scores));
@@ -56,10 +57,11 @@ pub fn draw(gallery: &mut Gallery, design: &Design) {
 }
 
 impl<'a> Course<'a> {
-    fn read(gallery: &mut Gallery, design: &Design, point: &'a Point) -> Self {
+    fn read(gallery: &mut Gallery, design: &'a Design, Family { mut label, members }: Family) -> Self {
+        let point = &design.points[members[0]];
         // Unfinished logs differ in length and cannot be averaged, so one stands in until a run is done.
         let mut runs = point.finished().collect_vec();
-        let mut label = design.label(point, |_| true);
+
         if let Some(run) = point.runs.iter().find(|run| runs.is_empty() && run.text("status") != "pending") {
             runs.push(run);
             label = format!("{label} ({})", run.text("status")).trim().to_owned();
@@ -105,14 +107,16 @@ impl Plots<'_> {
         series.retain(|series| !series.marks.is_empty());
         let schedule = |series: &Series| series.marks.iter().map(|mark| mark.y.mean.to_bits()).collect_vec();
         let count = series.len();
-        let mut series = series.into_iter().unique_by(schedule).collect_vec();
-        let mut remark =
-            if series.len() < count { " Settings that repeat a schedule are left out." } else { "" };
-        if let [only] = &mut series[..] {
-            only.label.clear();
-            remark = if count > 1 { " The settings plotted above share this schedule." } else { "" };
-        }
-        let (series, thinned) = thin(series, MAX_SCHEDULES);
+        let mut series =
+            spread_evenly(series.into_iter().unique_by(schedule).collect(), MAX_SCHEDULES).collect_vec();
+        let remark = match &mut series[..] {
+            [only] if count > 1 => {
+                only.label.clear();
+                " The settings share this schedule."
+            }
+            shown if shown.len() < count => " Some settings' schedules are left out.",
+            _ => "",
+        };
         let logarithmic = spans(20.0, series.iter().flat_map(|series| &series.marks).map(|mark| mark.y.mean));
         let y = Scale { logarithmic, ..Scale::starting_at_zero("Words synced (vocabulary rows)") };
         let longest = series.iter().map(|series| series.marks.len()).max().unwrap_or(0);
@@ -122,7 +126,7 @@ impl Plots<'_> {
             ticks: ticks.map(|sync| (sync as f64, sync.to_string())).collect(),
             ..Scale::labelled("Sync")
         };
-        let thinned = if self.thinned.is_empty() { &thinned } else { " Only some settings are shown." };
+        let thinned = &self.thinned;
         let caption =
             format!("Words covered by each of the first {longest} syncs, for one seed.{remark}{thinned}");
         gallery.add_chart(COURSE, "words_synced-per-sync", caption, Chart { x, y, series });

@@ -3,7 +3,8 @@
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::{Gallery, thin};
+use super::Gallery;
+use super::selection::{Family, families};
 use crate::report::chart::stacked_shares;
 use crate::report::design::Design;
 use crate::report::logs::{Log, SYNCS};
@@ -12,10 +13,10 @@ const COLUMNS: [&str; 3] = ["compute_s", "wait_s", "transfer_s"];
 const MAX_BARS: usize = 16;
 
 pub fn draw(gallery: &mut Gallery, design: &Design) {
-    let finished = design.points.iter().filter(|point| point.finished().next().is_some());
-    let (points, thinned) = thin(finished.collect(), MAX_BARS);
+    let (families, thinned) = families(design, |point| point.has_results(), None, MAX_BARS);
     let mut bars = Vec::new();
-    for point in points {
+    for Family { label, members } in families {
+        let point = &design.points[members[0]];
         let paths = point.finished().map(|run| design.runs.file_of(run, SYNCS)).collect_vec();
         let totals = |path| {
             Log::read(path, |name| COLUMNS.contains(&name)).map(|log| COLUMNS.map(|name| log.total(name)))
@@ -25,7 +26,7 @@ pub fn draw(gallery: &mut Gallery, design: &Design) {
         let seconds = [0, 1, 2].map(|part| runs.iter().map(|run| run[part]).sum::<f64>());
         // An all-reduce benchmark computes nothing, and so has no shares to show.
         if seconds[0] > 0.0 {
-            bars.push((design.label(point, |_| true), seconds));
+            bars.push((label, seconds));
         }
     }
     if !bars.is_empty() {
