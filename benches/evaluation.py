@@ -25,7 +25,7 @@ def evaluate(vecsweep: Path, vectors: Path, options: list[str]) -> dict[tuple[st
     """vecsweep's scores, by set and section."""
     command = [str(vecsweep), "eval", str(vectors), "--format", "csv", *options]
     rows = csv.DictReader(subprocess.check_output(command, text=True).splitlines())
-    return {(row["set"], row["section"]): float(row["score", "report"]) for row in rows if row["score"]}
+    return {(row["set"], row["section"]): float(row["score"]) for row in rows if row["score"]}
 
 
 def gensim_scores(path: Path, analogies: Path, similarity: list[Path], limit: int) -> dict[tuple[str, str], float]:

@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 
 use anyhow::ensure;
-use itertools::Itertools;
 
 use super::analogy::Section;
 use super::lexicon::Lexicon;
@@ -45,8 +44,7 @@ pub fn analogies(text: &str, lexicon: &mut Lexicon) -> anyhow::Result<Parsed<Sec
                 let section = sections.len() - 1;
                 sections[section].questions.push(words.map(|word| lexicon.intern(&word)));
             }
-            None if started => skipped.push(number),
-            None => {}
+            None => skipped.push(number),
         }
     }
     sections.retain(|section| !section.questions.is_empty());
@@ -62,37 +60,28 @@ fn names_analogy_columns(fields: &[Cow<str>; 4]) -> bool {
     fields.concat().eq_ignore_ascii_case("abcd") || fields.iter().all(|field| word_column(field).is_some())
 }
 
-/// The number in a column name like "Word 1" or "w2".
+/// The number in a column name like "Word 1" or "word_2".
 fn word_column(name: &str) -> Option<u8> {
     let name = name.to_lowercase();
-    name.strip_prefix("word").or(name.strip_prefix('w'))?.trim_start_matches([' ', '_']).parse().ok()
+    name.strip_prefix("word")?.trim_start_matches([' ', '_']).parse().ok()
 }
 
 pub fn pairs(text: &str, lexicon: &mut Lexicon) -> anyhow::Result<Parsed<Pair>> {
     let mut pairs = Vec::new();
     let mut skipped = Vec::new();
-    let mut first_word_column = None;
+    let mut word_columns = None;
     // Where most lines are delimited, a title like "Ratings of 2024" is no pair.
     let delimited = lines(text).filter(|(_, line)| line.contains(['\t', ';', '|']) || !line.contains(' '));
     let spaces_delimit = 2 * delimited.count() <= lines(text).count();
     for (number, line) in lines(text) {
-        let pair = readings(line).find_map(|(delimiter, fields)| {
-            if delimiter == ' ' && !spaces_delimit && pairs.is_empty() {
-                return None;
-            }
-            let [left, right, rest @ ..] = fields.get(first_word_column.unwrap_or(0)..)? else { return None };
-            let rating = match (first_word_column, rest) {
-                // Named columns may put others first, as SimLex-999 puts the part of speech.
-                (Some(_), _) => rest.iter().find_map(|field| rating(field)),
-                // A decimal comma would look the same as a further column.
-                (None, [_, _, ..]) if delimiter == ',' => None,
-                (None, _) => rating(rest.first()?),
-            }?;
-            Some(Pair { words: [left, right].map(|word| lexicon.intern(word)), rating })
-        });
-        match pair {
+        if let Some(named) = pairs.is_empty().then(|| named_word_columns(line)).flatten() {
+            word_columns = Some(named);
+            continue;
+        }
+        let mut plausible =
+            readings(line).filter(|&(delimiter, _)| delimiter != ' ' || spaces_delimit || !pairs.is_empty());
+        match plausible.find_map(|(delimiter, fields)| pair(&fields, delimiter, word_columns, lexicon)) {
             Some(pair) => pairs.push(pair),
-            None if pairs.is_empty() => first_word_column = named_word_columns(line).or(first_word_column),
             None => skipped.push(number),
         }
     }
@@ -103,14 +92,33 @@ pub fn pairs(text: &str, lexicon: &mut Lexicon) -> anyhow::Result<Parsed<Pair>> 
     )
 }
 
-/// Where "word1" stands, if "word2" follows it.
-fn named_word_columns(line: &str) -> Option<usize> {
+fn pair(
+    fields: &[Cow<str>],
+    delimiter: char,
+    named: Option<[usize; 2]>,
+    lexicon: &mut Lexicon,
+) -> Option<Pair> {
+    let [left, right] = named.unwrap_or([0, 1]);
+    let words = [fields.get(left)?, fields.get(right)?];
+    let rating = match named {
+        // Other columns may come between, as the part of speech does in SimLex-999.
+        Some(_) => {
+            let later = left.max(right);
+            let others = if fields.len() == 3 { 0..3 } else { later + 1..fields.len() };
+            others.filter(|column| ![left, right].contains(column)).find_map(|column| rating(&fields[column]))
+        }
+        // A decimal comma would look the same as a further column.
+        None if delimiter == ',' && fields.len() > 3 => None,
+        None => rating(fields.get(2)?),
+    }?;
+    Some(Pair { words: words.map(|word| lexicon.intern(word)), rating })
+}
+
+/// Where "word1" and "word2" stand, if the line names them.
+fn named_word_columns(line: &str) -> Option<[usize; 2]> {
     readings(line).find_map(|(_, fields)| {
-        fields
-            .iter()
-            .map(|field| word_column(field))
-            .tuple_windows()
-            .position(|(first, second)| first == Some(1) && second == Some(2))
+        let place = |number| fields.iter().position(|field| word_column(field) == Some(number));
+        Some([place(1)?, place(2)?])
     })
 }
 
@@ -130,22 +138,25 @@ fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
         .filter(|(_, line)| !line.chars().all(is_padding) && !line.trim_start_matches('"').starts_with('#'))
 }
 
-/// The line's fields under each delimiter that it holds.
+/// The line's fields under each delimiter that could part them.
 fn readings(line: &str) -> impl Iterator<Item = (char, Vec<Cow<'_, str>>)> {
-    DELIMITERS.into_iter().filter(|&delimiter| line.contains(delimiter)).map(|delimiter| {
-        let mut fields: Vec<Cow<str>> = if line.contains('"') {
-            let mut reader = csv::ReaderBuilder::new();
-            reader.delimiter(delimiter as u8).has_headers(false);
-            let record = reader.from_reader(line.as_bytes()).records().flatten().next().unwrap_or_default();
-            record.iter().map(|field| field.trim().to_owned().into()).collect()
-        } else if delimiter == ' ' {
-            line.split_whitespace().map(Cow::from).collect()
-        } else {
-            line.split(delimiter).map(|field| field.trim().into()).collect()
-        };
-        // An unnamed index column keeps its place; padding does not.
-        let mut column = 0..;
-        fields.retain(|field| column.next() == Some(0) && delimiter != ' ' || !field.is_empty());
-        (delimiter, fields)
-    })
+    DELIMITERS.into_iter().filter(|&delimiter| delimiter == ' ' || line.contains(delimiter)).map(
+        |delimiter| {
+            let mut fields: Vec<Cow<str>> = if line.contains('"') {
+                let mut reader = csv::ReaderBuilder::new();
+                reader.delimiter(delimiter as u8).has_headers(false);
+                let record =
+                    reader.from_reader(line.as_bytes()).records().flatten().next().unwrap_or_default();
+                record.iter().map(|field| field.trim().to_owned().into()).collect()
+            } else if delimiter == ' ' {
+                line.split_whitespace().map(Cow::from).collect()
+            } else {
+                line.split(delimiter).map(|field| field.trim().into()).collect()
+            };
+            // An unnamed index column keeps its place; padding does not.
+            let mut column = 0..;
+            fields.retain(|field| column.next() == Some(0) && delimiter != ' ' || !field.is_empty());
+            (delimiter, fields)
+        },
+    )
 }

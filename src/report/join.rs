@@ -1,14 +1,15 @@
 //! All `syncs.csv` files as one long table, each row with its run's settings.
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use itertools::Itertools;
 
+use super::logs;
 use super::runs::{FILE_NAME, Runs};
 use super::setting::Condition;
-use super::{logs, page};
+use crate::record::files;
 use crate::text::spreadsheet_safe;
 
 /// Columns of `runs.csv` that are no keys, but are wanted beside them.
@@ -26,13 +27,13 @@ pub fn join_syncs(experiment_dirs: &[PathBuf], only: &[Condition], output: &Path
         .unique()
         .filter(is_set)
         .collect_vec();
-    let files = experiments
+    let sources = experiments
         .iter()
         .flat_map(|runs| runs.rows.iter().map(move |run| (runs, run, runs.file_of(run, logs::SYNCS))));
 
     // Models log different columns, so all headers are read first.
     let mut logged = vec!["run_id".to_owned()];
-    for (_, _, path) in files.clone() {
+    for (_, _, path) in sources.clone() {
         for name in logs::open(&path)?.headers().with_context(|| logs::unreadable(&path))? {
             if !logged.iter().any(|known| known == name) && !settings.contains(&name) {
                 logged.push(name.to_owned());
@@ -40,15 +41,14 @@ pub fn join_syncs(experiment_dirs: &[PathBuf], only: &[Condition], output: &Path
         }
     }
 
-    page::replace(output, |file| {
-        let mut writer =
-            csv::WriterBuilder::new().buffer_capacity(1 << 20).from_writer(file as &mut dyn Write);
+    let write = |file: &mut dyn Write| {
+        let mut writer = csv::WriterBuilder::new().buffer_capacity(1 << 20).from_writer(file);
         let header = ["experiment"]
             .into_iter()
             .chain(settings.iter().copied())
             .chain(logged.iter().map(String::as_str));
         writer.write_record(header.map(|name| spreadsheet_safe(name).into_owned()))?;
-        for (runs, run, path) in files {
+        for (runs, run, path) in sources {
             let cells = [runs.name.as_str()].into_iter().chain(settings.iter().map(|key| run.text(key)));
             let mut row: csv::ByteRecord = cells.map(|cell| spreadsheet_safe(cell).into_owned()).collect();
             let mut reader = logs::open(&path)?;
@@ -63,6 +63,7 @@ pub fn join_syncs(experiment_dirs: &[PathBuf], only: &[Condition], output: &Path
                 writer.write_byte_record(&row)?;
             }
         }
-        Ok(writer.flush()?)
-    })
+        anyhow::Ok(writer.flush()?)
+    };
+    files::write(output, |file| write(file).map_err(|error| io::Error::other(format!("{error:#}"))))
 }

@@ -1,20 +1,19 @@
 //! A run's `syncs.csv` or `scores.csv`, which may still be growing.
 
-use std::io::{self, Cursor};
+use std::io::Cursor;
 use std::path::Path;
 
 use anyhow::Context;
 use itertools::Itertools;
+
+use crate::record::files::if_present;
 
 pub const SYNCS: &str = "syncs.csv";
 pub const SCORES: &str = "scores.csv";
 
 /// Leaves out a last line that is still being written. A missing file has no rows.
 pub fn open(path: &Path) -> anyhow::Result<csv::Reader<Cursor<Vec<u8>>>> {
-    let mut bytes = match std::fs::read(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
-        outcome => outcome.with_context(|| unreadable(path))?,
-    };
+    let mut bytes = if_present(std::fs::read(path)).with_context(|| unreadable(path))?.unwrap_or_default();
     bytes.truncate(memchr::memrchr2(b'\n', b'\r', &bytes).map_or(0, |end| end + 1));
     Ok(csv::Reader::from_reader(Cursor::new(bytes)))
 }

@@ -21,7 +21,7 @@ mod table;
 use std::path::{Path, PathBuf};
 
 pub use join::join_syncs;
-pub use runs::find_experiments;
+pub use runs::{find_experiments, lists_running};
 pub use setting::Condition;
 pub use table::{Style, Table, one_line};
 

@@ -4,6 +4,7 @@ use itertools::Itertools;
 
 use super::baseline::Baseline;
 use super::design::Design;
+use super::metric::Metric;
 use super::setting::Condition;
 
 /// The columns that say what a run ran on, each with its plural.
@@ -53,6 +54,15 @@ pub fn warnings(design: &Design) -> Vec<String> {
         if values.len() > 1 && !(column == "corpus_digest" && corpus_is_swept) {
             let more = if values.len() > 4 { ", …" } else { "" };
             warnings.push(format!("The runs mix {plural}: {}{more}.", values.iter().take(4).join(", ")));
+        }
+    }
+    for column in runs.columns.iter().filter(|column| Metric::named(column).is_some()) {
+        if let Some(cell) =
+            runs.finished_values(column).iter().find(|cell| !cell.parse().is_ok_and(f64::is_finite))
+        {
+            warnings.push(format!(
+                "Cells of {column} that are not plain numbers, such as {cell:?}, are left out."
+            ));
         }
     }
     let missing = runs.rows.iter().filter(|run| !run.is_done()).count();

@@ -1,8 +1,7 @@
 //! Writes a report's files: the page, each plot, and the tables.
 
-use std::fs::{self, File, Permissions};
-use std::io::{Read, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::fs::{self, File};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
@@ -10,12 +9,13 @@ use minijinja::value::Serde;
 use minijinja::{Environment, context};
 
 use super::{Report, Style, chart};
+use crate::record::files;
 
 impl Report {
     /// Returns the page's path.
     pub fn write(&self, folder: &Path) -> anyhow::Result<PathBuf> {
         let write =
-            |name: &str, text: &str| replace(&folder.join(name), |file| Ok(file.write_all(text.as_bytes())?));
+            |name: &str, text: &str| files::write(&folder.join(name), |file| file.write_all(text.as_bytes()));
         fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
         write("summary.csv", &self.tidy_summary.render(Style::Csv))?;
         write("summary.md", &self.summary.render(Style::Markdown))?;
@@ -63,16 +63,4 @@ impl Report {
         }
         Ok(())
     }
-}
-
-/// Readers, and other writers, see the old file or the whole new one.
-pub fn replace(path: &Path, fill: impl FnOnce(&mut File) -> anyhow::Result<()>) -> anyhow::Result<()> {
-    let write = || {
-        let ordinary = Permissions::from_mode(0o666);
-        let mut draft =
-            tempfile::Builder::new().permissions(ordinary).tempfile_in(path.with_file_name("."))?;
-        fill(draft.as_file_mut())?;
-        anyhow::Ok(draft.persist(path).map(drop)?)
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
 }

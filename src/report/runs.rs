@@ -33,6 +33,11 @@ pub fn find_experiments(place: &Path) -> Result<Vec<PathBuf>, SpecError> {
     Ok(found)
 }
 
+/// Whether the experiment's `runs.csv` says that a run is in progress.
+pub fn lists_running(experiment_dir: &Path) -> bool {
+    Runs::read(&experiment_dir.join(FILE_NAME)).is_ok_and(|runs| runs.values("status").contains(&"running"))
+}
+
 pub struct Run(BTreeMap<String, String>);
 
 impl Run {
@@ -71,17 +76,24 @@ impl Runs {
 
     fn parse(path: &Path) -> anyhow::Result<Self> {
         let text = crate::text::read(path)?;
-        let mut reader = csv::ReaderBuilder::new().trim(csv::Trim::All).from_reader(text.as_bytes());
+        let mut reader =
+            csv::ReaderBuilder::new().trim(csv::Trim::All).flexible(true).from_reader(text.as_bytes());
         let columns = reader.headers()?.iter().map(str::to_owned).collect_vec();
         ensure!(
             ["run_id", "status"].iter().all(|needed| columns.iter().any(|column| column == needed)),
             "its first line must name the columns, with run_id and status among them and commas between"
         );
-        let run = |record: csv::StringRecord| {
-            Run(columns.iter().cloned().zip(record.iter().map(unguard)).collect())
-        };
-        let mut rows: Vec<Run> = reader.into_records().map_ok(run).try_collect()?;
-        rows.retain(|run| run.0.values().any(|cell| !cell.is_empty()));
+        let mut rows = Vec::new();
+        for record in reader.into_records().filter_ok(|record| !record.iter().all(str::is_empty)) {
+            let record = record?;
+            let run = Run(columns.iter().cloned().zip(record.iter().map(unguard)).collect());
+            ensure!(
+                record.len() == columns.len() && !run.text("status").is_empty(),
+                "line {} is not a run: it needs a status, and a cell for each column",
+                record.position().map_or(0, csv::Position::line)
+            );
+            rows.push(run);
+        }
         let folder = path.with_file_name(".").canonicalize()?;
         let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
         Ok(Self { name, columns, rows, folder })

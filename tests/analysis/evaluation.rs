@@ -51,8 +51,10 @@ fn near_lists_neighbours_and_answers_analogies() {
 
 #[test]
 fn sets_as_people_save_them_score_alike() {
-    let clean = score(ANALOGIES, PAIRS).unwrap();
-    let changes: [fn(&str) -> String; 9] = [
+    let score = |analogies, pairs| score(analogies, pairs).unwrap().0;
+    let score_text = |analogies: String, pairs: String| score(analogies.into_bytes(), pairs.into_bytes());
+    let clean = score(ANALOGIES.into(), PAIRS.into());
+    let changes: [fn(&str) -> String; 10] = [
         |text| text.replace('\n', "\r\n"),
         |text| text.replace('\n', "\r"),
         |text| format!("\u{feff}{}", text.trim_end()),
@@ -61,23 +63,28 @@ fn sets_as_people_save_them_score_alike() {
         |text| text.replace(['\t', ' '], ",").replace(":,", ": ").replace('\n', ",,\n,,,\n"),
         |text| text.replace(['\t', ' '], ";").replace(":;", ": ").replace('.', ","),
         |text| text.replace(' ', "\t"),
+        |text| text.replace(' ', "\u{a0}"),
         |text| {
             format!("\"{}", text.replace(['\t', ' '], "\",\"").replace('\n', "\"\n\""))
                 .replace(":\",\"", ": ")
         },
     ];
     for change in changes {
-        assert_eq!(score(change(ANALOGIES), change(PAIRS)).unwrap(), clean, "{}", change(ANALOGIES));
+        assert_eq!(score_text(change(ANALOGIES), change(PAIRS)), clean, "{}", change(ANALOGIES));
     }
-    assert_eq!(score(utf16(ANALOGIES), utf16(PAIRS)).unwrap(), clean);
+    assert_eq!(score(utf16(ANALOGIES), utf16(PAIRS)), clean);
     let rows = || PAIRS.lines().map(|line| line.split('\t').collect_vec());
     let titled = format!("Ratings of 2024\nWord 1\tWord 2\tHuman (mean)\n{PAIRS}");
     let with_tags = rows().map(|row| format!("{}\t{}\tN\t{}\t7\n", row[0], row[1], row[2])).join("");
     let indexed = rows().enumerate().map(|(index, row)| format!("{index},{}\n", row.join(","))).join("");
-    for pairs in
-        [titled, format!("word1\tword2\tPOS\tscore\tsd\n{with_tags}"), format!(",word1,word2,sim\n{indexed}")]
-    {
-        assert_eq!(score(format!("a b c d\n{ANALOGIES}"), &pairs).unwrap(), clean, "{pairs}");
+    let reversed = rows().map(|row| row.iter().rev().join(",") + "\n").join("");
+    for pairs in [
+        titled,
+        format!("sim,word2,word1\n{reversed}"),
+        format!("word1\tword2\tPOS\tscore\tsd\n{with_tags}"),
+        format!(",word1,word2,sim\n{indexed}"),
+    ] {
+        assert_eq!(score_text(format!("a b c d\n{ANALOGIES}"), pairs.clone()), clean, "{pairs}");
     }
 }
 
@@ -85,7 +92,7 @@ fn sets_as_people_save_them_score_alike() {
 fn bad_sets_are_refused_and_bad_lines_are_told_of() {
     let (clean, _) = score(ANALOGIES, PAIRS).unwrap();
     assert_eq!(
-        score(format!("{ANALOGIES}only three words\n"), format!("{PAIRS}a\tb\tn/a\n")).unwrap(),
+        score(format!("{ANALOGIES}only three words\n"), format!("a\tb\tn/a\n{PAIRS}")).unwrap(),
         (clean, 2)
     );
     let error = |analogies, pairs| format!("{:#}", score(analogies, pairs).unwrap_err());

@@ -127,10 +127,11 @@ fn quantities_sort_by_amount_and_zipped_keys_are_one_axis() {
 
 #[test]
 fn mixed_builds_and_damaged_logs_are_flagged() {
-    let results = results(RUNS.replacen("v1", "v2", 1));
+    let results = results(RUNS.replacen("v1", "v2", 1).replace("12e6", "\"12,000,000\""));
     write(results.path(), "sweep/rb/syncs.csv", "elapsed_s,loss\n1\n");
     let messages = stderr(vecsweep(results.path()).args(["report", "sweep/runs.csv"]), 0);
     assert!(messages.contains("mix builds: v2, v1") && messages.contains("1 damaged log"), "{messages}");
+    assert!(messages.contains("words_per_s that are not plain numbers"), "{messages}");
 }
 
 #[test]
@@ -188,6 +189,8 @@ fn a_resaved_or_empty_table_is_read() {
     let clean = report(&results(RUNS), &[]);
     assert_eq!(report(&results(format!("\u{feff}{}\r\n", RUNS.replace('\n', "\r\n"))), &[]), clean);
     assert_eq!(report(&results("run_id,status\n"), &["--format=csv"]), "n,not_done\n");
+    let with_total = results(format!("{RUNS} \nTotal,,,,,,,,,,29e6,,,,\n"));
+    assert!(stderr(vecsweep(with_total.path()).args(["report", "."]), 1).contains("line 10 is not a run"));
     let semicolons = results(RUNS.replace(',', ";"));
     assert!(stderr(vecsweep(semicolons.path()).args(["report", "."]), 1).contains("commas between"));
 }

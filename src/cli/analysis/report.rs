@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use itertools::Itertools;
 
+use crate::record::Experiment;
 use crate::report::{self, Condition, Options, Style, find_experiments, join_syncs};
 use crate::spec::SpecError;
 
@@ -39,6 +40,11 @@ impl Report {
         if self.format == Style::Csv && folders.len() > 1 {
             let message = "--format csv prints one experiment; name its folder, or read each summary.csv";
             return Err(SpecError(message.into()).into());
+        }
+        // A dead runner leaves rows that read as running. Any other table is left as it is, since the folder
+        // may be a copy without the runs' outputs.
+        for folder in folders.iter().filter(|folder| self.out.is_none() && report::lists_running(folder)) {
+            let _ = Experiment(folder.clone()).refresh();
         }
         let options = Options { only: self.only, baseline: self.baseline, against: self.against };
         let reports: Vec<_> =

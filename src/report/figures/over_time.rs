@@ -14,7 +14,9 @@ use crate::report::metric::{Kind, Metric, Stat};
 const COURSE: &str = "The course of training";
 const COST: &str = "Quality against its cost";
 /// A longer log is averaged over this many stretches.
-const MAX_STRETCHES: usize = 100;
+const MAX_STRETCHES: usize = 60;
+/// Speed and loss are noisy from one sync to the next, so a stretch takes several where the log allows.
+const SMOOTHING: usize = 4;
 /// Enough syncs to show a schedule's pattern, and few enough to tell apart.
 const SCHEDULE_SYNCS: usize = 64;
 const MAX_SCHEDULES: usize = 4;
@@ -46,7 +48,11 @@ pub fn draw(gallery: &mut Gallery, design: &Design) {
             plots.over_time(gallery, metric);
         }
     }
-    plots.schedule(gallery);
+    let most_syncs = plots.courses.iter().filter_map(|course| course.syncs.first()).map(|log| log.rows).max();
+    plots.schedule(gallery, "words_synced-per-sync", most_syncs.unwrap_or(0).min(SCHEDULE_SYNCS));
+    if let Some(syncs) = most_syncs.filter(|&syncs| syncs > SCHEDULE_SYNCS) {
+        plots.schedule(gallery, "words_synced-whole-run", syncs);
+    }
     for (cost, name) in [("train_s", "time"), ("bytes_sent", "bytes")] {
         for (metric, cost) in
             metrics.iter().filter(|metric| metric.is_quality()).cartesian_product(Metric::named(cost))
@@ -98,11 +104,16 @@ impl Plots<'_> {
         gallery.add_chart(COURSE, &format!("{}-over-time", metric.column), caption, Chart { x, y, series });
     }
 
-    fn schedule(&self, gallery: &mut Gallery) {
+    /// Shows the first `syncs` syncs. Where they are too many to draw, the largest of each few stands for them.
+    fn schedule(&self, gallery: &mut Gallery, name: &str, syncs: usize) {
+        let few = syncs.div_ceil(SCHEDULE_SYNCS).next_power_of_two();
         let mut series = self.series(Stroke::Line, |course| {
             let covered = course.syncs.first().map_or(&[][..], |log| log.column("words_synced"));
-            let syncs = (1..).zip(covered).take(SCHEDULE_SYNCS).filter(|(_, rows)| rows.is_finite());
-            syncs.map(|(sync, &rows)| Mark { x: f64::from(sync), y: Stat::exact(rows) }).collect()
+            let largest = covered[..syncs.min(covered.len())]
+                .chunks(few)
+                .map(|rows| rows.iter().copied().fold(f64::NAN, f64::max));
+            let numbered = (1..).step_by(few).zip(largest).filter(|(_, rows)| rows.is_finite());
+            numbered.map(|(sync, rows)| Mark { x: f64::from(sync), y: Stat::exact(rows) }).collect()
         });
         series.retain(|series| !series.marks.is_empty());
         let schedule = |series: &Series| series.marks.iter().map(|mark| mark.y.mean.to_bits()).collect_vec();
@@ -114,22 +125,20 @@ impl Plots<'_> {
                 only.label.clear();
                 " The settings share this schedule."
             }
-            shown if shown.len() < count => " Some settings' schedules are left out.",
+            shown if shown.len() < count => " Repeated schedules, and any beyond four, are left out.",
             _ => "",
         };
         let logarithmic = spans(20.0, series.iter().flat_map(|series| &series.marks).map(|mark| mark.y.mean));
         let y = Scale { logarithmic, ..Scale::starting_at_zero("Words synced (vocabulary rows)") };
-        let longest = series.iter().map(|series| series.marks.len()).max().unwrap_or(0);
-        let ticks =
-            (1..=longest).filter(|sync| *sync == 1 || sync % longest.div_ceil(8).next_power_of_two() == 0);
-        let x = Scale {
-            ticks: ticks.map(|sync| (sync as f64, sync.to_string())).collect(),
-            ..Scale::labelled("Sync")
-        };
-        let thinned = &self.thinned;
+        let step = syncs.div_ceil(8).next_power_of_two();
+        let ticks = (1..=syncs)
+            .filter(|sync| *sync == 1 || sync % step == 0)
+            .map(|sync| (sync as f64, sync.to_string()));
+        let x = Scale { ticks: ticks.collect(), ..Scale::labelled("Sync") };
+        let which = if few == 1 { "each".into() } else { format!("the largest of every {few}") };
         let caption =
-            format!("Words covered by each of the first {longest} syncs, for one seed.{remark}{thinned}");
-        gallery.add_chart(COURSE, "words_synced-per-sync", caption, Chart { x, y, series });
+            format!("Words covered by {which} of syncs 1 to {syncs}, for one seed.{remark}{}", self.thinned);
+        gallery.add_chart(COURSE, name, caption, Chart { x, y, series });
     }
 
     /// Curves if the quality was logged during training, and otherwise each point's end.
@@ -139,9 +148,9 @@ impl Plots<'_> {
             let logs = if metric.kind == Kind::Score { &course.scores } else { &course.syncs };
             curve(logs, logged_cost, cost.scale, metric)
         });
-        let mut when = "during training";
-        if series.iter().all(|series| series.marks.len() < 2) {
-            when = "at the end of training";
+        let has_curves = series.iter().any(|series| series.marks.len() > 1);
+        let when = if has_curves { "during training" } else { "at the end of training" };
+        if !has_curves {
             series = self.series(Stroke::MarkersOnly, |course| {
                 let ends = course.point.stat(&cost.column).zip(course.point.stat(&metric.column));
                 ends.map(|(spent, y)| Mark { x: spent.mean / cost.scale, y }).into_iter().collect()
@@ -151,7 +160,7 @@ impl Plots<'_> {
         series.retain(|series| series.marks.iter().any(|mark| mark.x > 0.0));
         let logarithmic =
             spans(20.0, series.iter().filter_map(|series| series.marks.last()).map(|mark| mark.x));
-        let x = Scale { logarithmic, ..Scale::starting_at_zero(cost.axis_label()) };
+        let x = Scale { logarithmic, from_zero: has_curves, ..Scale::labelled(cost.axis_label()) };
         let caption =
             format!("{} against {}, {when}.{}", metric.name(), cost.name().to_lowercase(), self.thinned);
         let chart = Chart { x, y: Scale::labelled(metric.axis_label()), series };
@@ -161,7 +170,9 @@ impl Plots<'_> {
 
 /// Cuts every log into the same number of stretches, and averages each stretch over the logs.
 fn curve(logs: &[Log], x_column: &str, x_scale: f64, metric: &Metric) -> Vec<Mark> {
-    let stretches = logs.iter().map(|log| log.rows).min().unwrap_or(0).min(MAX_STRETCHES);
+    let rows = logs.iter().map(|log| log.rows).min().unwrap_or(0);
+    let stretches = if metric.is_quality() || rows < SMOOTHING * SMOOTHING { rows } else { rows / SMOOTHING };
+    let stretches = stretches.min(MAX_STRETCHES);
     let mark = |stretch: usize| {
         let measured = logs.iter().filter_map(|log| {
             measure(
@@ -177,15 +188,22 @@ fn curve(logs: &[Log], x_column: &str, x_scale: f64, metric: &Metric) -> Vec<Mar
     (0..stretches).filter_map(mark).collect()
 }
 
+/// The means over some rows. Intervals differ in length, and the last may be a handful of words, so a rate
+/// is weighted by time and a loss by words.
 fn measure(log: &Log, rows: Range<usize>, x_column: &str, metric: &Metric) -> Option<(f64, f64)> {
-    let (xs, ys) = (log.column(x_column).get(rows.clone())?, log.column(&metric.column).get(rows.clone())?);
-    let (xs, ys): (Vec<f64>, Vec<f64>) = xs.iter().zip(ys).filter(|(_, y)| y.is_finite()).unzip();
-    let mut y = Stat::of(ys)?.mean;
-    // The mean of rates would overweight the short intervals.
-    if metric.column == "words_per_s" {
-        let growth =
-            |values: &[f64]| Some(values.get(rows.end - 1)? - values[..rows.start].last().unwrap_or(&0.0));
-        y = growth(log.column("words"))? / growth(log.column("elapsed_s"))?;
+    let cumulative = match metric.kind {
+        Kind::Rate => log.column("elapsed_s"),
+        Kind::Loss => log.column("words"),
+        _ => &[],
+    };
+    let growth = |row: usize| Some(cumulative.get(row)? - cumulative[..row].last().unwrap_or(&0.0));
+    let (xs, ys) = (log.column(x_column), log.column(&metric.column));
+    let (mut x_sum, mut y_sum, mut total) = (0.0, 0.0, 0.0);
+    for row in rows.filter(|&row| ys.get(row).is_some_and(|y| y.is_finite())) {
+        let weight = growth(row).filter(|growth| *growth >= 0.0).unwrap_or(1.0);
+        x_sum += weight * xs.get(row)?;
+        y_sum += weight * ys[row];
+        total += weight;
     }
-    Some((Stat::of(xs)?.mean, y))
+    Some((x_sum / total, y_sum / total))
 }
