@@ -58,8 +58,10 @@ impl Metric {
     /// Speed first, then quality, then the rest.
     pub fn present_in(runs: &Runs) -> Vec<Self> {
         let columns = KNOWN.iter().map(|known| known.0).chain(runs.columns.iter().map(String::as_str));
+        let has = |column: &str| runs.rows.iter().any(|run| run.is_done() && run.number(column).is_some());
+        // An all-reduce benchmark trains nothing.
         let present =
-            |metric: &Self| runs.rows.iter().any(|run| run.is_done() && run.number(&metric.column).is_some());
+            |metric: &Self| has(&metric.column) && !(metric.column == "train_s" && has("allreduce_s"));
         columns
             .unique()
             .filter_map(Self::named)
