@@ -2,7 +2,8 @@
 //!
 //! The products are far too small for BLAS. Six outputs is what sixteen vector registers allow: the first
 //! pass holds 2 x 6 dot products, and the second a chunk of each output row beside its change.
-#![allow(unsafe_code)]
+// Indexed loops over small arrays unroll into registers, where closures can miss being inlined.
+#![allow(unsafe_code, clippy::needless_range_loop)]
 
 use fearless_simd::f32x16;
 use fearless_simd::prelude::*;

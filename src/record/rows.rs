@@ -68,6 +68,7 @@ pub struct Totals {
     pub syncs: u64,
     pub words_synced: Option<u64>,
     pub bytes_sent: Option<u64>,
+    /// Smoothed over about the last twentieth of the run, since one interval's is noisy.
     pub loss: Option<f64>,
 }
 
@@ -77,6 +78,9 @@ impl Totals {
         let plus = |total: Option<u64>, more: Option<u64>| more.map(|more| total.unwrap_or(0) + more);
         let since_last =
             row.words.map(|words| (words - self.words.unwrap_or(0)) as f64 / (row.elapsed_s - self.train_s));
+        let advance =
+            row.progress * (1.0 - self.words.unwrap_or(0) as f64 / row.words.unwrap_or(1).max(1) as f64);
+        let smoothed = |(old, new): (f64, f64)| old + (new - old) * (20.0 * advance).min(1.0);
         *self = Self {
             train_s: row.elapsed_s,
             words: row.words,
@@ -84,7 +88,7 @@ impl Totals {
             syncs: self.syncs + 1,
             words_synced: plus(self.words_synced, row.words_synced),
             bytes_sent: plus(self.bytes_sent, row.bytes_sent),
-            loss: row.loss.or(self.loss),
+            loss: self.loss.zip(row.loss).map(smoothed).or(row.loss).or(self.loss),
         };
         let mut all = columns(json!({
             "run_id": run_id,
