@@ -1,0 +1,83 @@
+//! Points as lines of text. Every rank goes through the file, and parses only its own rows.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+
+use anyhow::Context;
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::layout::{Layout, SAMPLE_LINES};
+use super::{Contents, Hints, Sink, VALUES_PER_PIECE, slice};
+use crate::cluster::Cluster;
+use crate::record;
+use crate::vectors::Shape;
+
+/// Calls `each` with the number and text of the lines that hold anything, until it gives `false`.
+fn lines(path: &Path, mut each: impl FnMut(usize, &[u8]) -> anyhow::Result<bool>) -> anyhow::Result<()> {
+    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(File::open(path)?);
+    let (mut text, mut buffer, mut number) = (BufReader::with_capacity(1 << 16, text), Vec::new(), 0);
+    while text.read_until(b'\n', &mut buffer)? > 0 {
+        let ended = buffer.trim_ascii_end();
+        let mut start = 0;
+        for end in memchr::memchr_iter(b'\r', ended).chain([ended.len()]) {
+            let line = &ended[std::mem::replace(&mut start, end + 1)..end];
+            number += 1;
+            if line.iter().any(|byte| !b" \t,;\"\x1a".contains(byte)) && !each(number, line)? {
+                return Ok(());
+            }
+        }
+        buffer.clear();
+        record::pulse();
+    }
+    Ok(())
+}
+
+pub fn layout(path: &Path, hints: Hints) -> anyhow::Result<Layout> {
+    let mut sample = Vec::new();
+    lines(path, |number, line| {
+        sample.push((number, line.to_vec()));
+        Ok(sample.len() < SAMPLE_LINES)
+    })?;
+    Layout::of(&sample, hints)
+}
+
+pub fn read(cluster: &Cluster, path: &Path, hints: Hints, sink: Sink) -> anyhow::Result<Contents> {
+    let layout = layout(path, hints)?;
+    let mut names = (layout.ids && cluster.is_root()).then(Vec::new);
+    let mut shape = Shape { rows: 0, dim: layout.dim };
+    lines(path, |number, line| {
+        if number >= layout.first_line {
+            shape.rows += 1;
+            if let Some(names) = &mut names {
+                names.extend_from_slice(if shape.rows > 1 { b"\n" } else { b"" });
+                names.extend(layout.dialect.name(line));
+            }
+        }
+        Ok(true)
+    })?;
+
+    let (own, mut row, mut piece) = (slice(cluster, shape.rows), 0, Vec::new());
+    lines(path, |number, line| {
+        if number >= layout.first_line {
+            if own.contains(&row) {
+                layout.parse(line, &mut piece).with_context(|| format!("line {number}"))?;
+                if piece.len() >= VALUES_PER_PIECE || row + 1 == own.end {
+                    sink(shape, row + 1 - piece.len() / shape.dim, &piece)?;
+                    piece.clear();
+                }
+            }
+            row += 1;
+        }
+        Ok(row < own.end)
+    })?;
+    let first_column = if layout.ids { "ids in the first column" } else { "no id column" };
+    let reading = format!(
+        "{}: {} points of {} coordinates from line {}, with {first_column}",
+        path.display(),
+        shape.rows,
+        shape.dim,
+        layout.first_line
+    );
+    Ok(Contents { shape, names, reading: Some(reading) })
+}

@@ -1,0 +1,102 @@
+//! The centres, the labels and, where the points have names, each name's class.
+
+use std::io::{self, Write};
+
+use crate::cluster::{self, MAX_MESSAGE_BYTES};
+use crate::job::Job;
+use crate::spec::OutputFormat;
+use crate::vectors::Shape;
+
+const CENTRES: &str = "points.cluster_centres";
+const MEMBERSHIP: &str = "points.membership";
+const CLASSES: &str = "points.classes";
+
+pub fn names(format: OutputFormat, named: bool) -> Vec<String> {
+    let extension = match format {
+        OutputFormat::None => return Vec::new(),
+        OutputFormat::Npy => ".npy",
+        OutputFormat::Binary | OutputFormat::Text => "",
+    };
+    let matrices = [CENTRES, MEMBERSHIP].map(|name| format!("{name}{extension}"));
+    named.then(|| CLASSES.to_owned()).into_iter().chain(matrices).collect()
+}
+
+pub struct Clustering {
+    /// Of the points.
+    pub shape: Shape,
+    pub centres: Vec<f32>,
+    /// This rank's.
+    pub labels: Vec<u32>,
+    /// A line for each point, on rank 0.
+    pub names: Option<Vec<u8>>,
+}
+
+impl Clustering {
+    pub fn save(&self, job: &Job) -> anyhow::Result<()> {
+        let (cluster, format) = (job.cluster, job.run.settings.output.format);
+        let [centres, membership] = &names(format, false)[..] else { return Ok(()) };
+        job.output(centres, |out| self.write_centres(format, out))?;
+
+        let mut part = match format {
+            OutputFormat::Binary if cluster.is_root() => binary_header(&[self.shape.rows])?,
+            OutputFormat::Npy if cluster.is_root() => npy_header("<i4", &format!("{},", self.shape.rows)),
+            _ => Vec::new(),
+        };
+        if format == OutputFormat::Text {
+            let rows = cluster::share(self.shape.rows as u64, cluster.size(), cluster.rank());
+            rows.zip(&self.labels).try_for_each(|(row, label)| writeln!(part, "{row} {label}"))?;
+        } else {
+            part.extend_from_slice(bytemuck::cast_slice(&self.labels));
+        }
+        let path = job.journal.folder().map(|folder| folder.0.join(membership));
+        cluster::file::write_parts(cluster, path.as_deref(), &part)?;
+        self.save_classes(job)
+    }
+
+    fn write_centres(&self, format: OutputFormat, out: &mut dyn Write) -> io::Result<()> {
+        let (clusters, dim) = (self.centres.len() / self.shape.dim, self.shape.dim);
+        let header = match format {
+            OutputFormat::Npy => npy_header("<f4", &format!("{clusters}, {dim}")),
+            OutputFormat::Binary => binary_header(&[clusters, dim])?,
+            _ => {
+                return self.centres.chunks(dim).enumerate().try_for_each(|(index, centre)| {
+                    write!(out, "{index} ")?;
+                    centre.iter().try_for_each(|value| write!(out, "{value:.6} "))?;
+                    writeln!(out)
+                });
+            }
+        };
+        out.write_all(&header)?;
+        out.write_all(bytemuck::cast_slice(&self.centres))
+    }
+
+    fn save_classes(&self, job: &Job) -> anyhow::Result<()> {
+        let cluster = job.cluster;
+        if cluster.follow_root(self.names.as_ref().map(|_| true)).is_none() {
+            return Ok(());
+        }
+        let own: &[u8] = bytemuck::cast_slice(&self.labels);
+        let (mut outgoing, mut parts) = (vec![&[][..]; cluster.size()], vec![Vec::new(); cluster.size()]);
+        (outgoing[0], parts[cluster.rank()]) = (own, own.to_vec());
+        cluster.exchange(&outgoing, &mut parts, MAX_MESSAGE_BYTES);
+        let labels = parts.iter().flat_map(|part| part.as_chunks().0).map(|&bytes| u32::from_ne_bytes(bytes));
+        let names = self.names.as_deref().unwrap_or_default().split(|&byte| byte == b'\n');
+        job.output(CLASSES, |out| {
+            names.zip(labels).try_for_each(|(name, label)| out.write_all(name).and(writeln!(out, " {label}")))
+        })
+    }
+}
+
+fn binary_header(sizes: &[usize]) -> io::Result<Vec<u8>> {
+    let too_many =
+        |_| io::Error::other("the binary layout cannot count so many rows; set output.format = \"npy\"");
+    let sizes: Vec<_> =
+        sizes.iter().map(|&size| i32::try_from(size).map_err(too_many)).collect::<Result<_, _>>()?;
+    Ok(bytemuck::cast_slice(&sizes).to_vec())
+}
+
+/// Version 1.0, 128 bytes long.
+fn npy_header(number: &str, shape: &str) -> Vec<u8> {
+    let fields = format!("{{'descr': '{number}', 'fortran_order': False, 'shape': ({shape}), }}");
+    [crate::vectors::npy::MAGIC, &[1, 0, 118, 0], format!("{fields:117}\n").as_bytes()].concat()
+}
