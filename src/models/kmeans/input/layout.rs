@@ -10,7 +10,8 @@ use crate::vectors::MAX_DIM;
 pub const SAMPLE_LINES: usize = 1000;
 
 /// Headers of an id column. pandas and R leave it empty.
-const ID_HEADERS: [&str; 7] = ["", "id", "index", "name", "word", "row", "unnamed: 0"];
+const ID_HEADERS: [&str; 6] = ["", "id", "index", "name", "word", "unnamed: 0"];
+const SUMMARIES: [&str; 6] = ["total", "totals", "grand total", "sum", "mean", "average"];
 const MISSING: [&str; 6] = ["na", "n/a", "#n/a", "null", "none", "?"];
 
 type Row<'a> = Vec<&'a [u8]>;
@@ -48,12 +49,12 @@ impl Layout {
         let counts = points.iter().map(Vec::len).counts();
         let width =
             counts.into_iter().max_by_key(|&(width, count)| (count, width)).map_or(0, |(width, _)| width);
-        let header = rows[..start].last().filter(|header| header.len() == width);
+        let header = rows[..start].last().filter(|header| header.len() >= width);
 
         let ids = match hints.id_column {
             Some(ids) => ids,
             None if width == 1 || hints.dim == Some(width) => false,
-            None => has_ids(points, header.map(|header| header[0]), hints)?,
+            None => has_ids(points, header, hints)?,
         };
         let dim = width - usize::from(ids);
         ensure!(
@@ -63,6 +64,11 @@ impl Layout {
         let values = points.iter().flat_map(|row| &row[usize::from(ids)..]).copied();
         let decimal_comma = has_decimal_commas(values.filter(|field| is_number(field)).collect())?;
         Ok(Self { dialect, first_line: sample[start].0, ids, dim, decimal_comma })
+    }
+
+    /// Whether a last row of this name is a spreadsheet's total.
+    pub fn names_a_summary(&self, name: &[u8]) -> bool {
+        self.dialect != Dialect::Spaced && is_one_of(name, &SUMMARIES)
     }
 
     /// Appends the line's coordinates.
@@ -110,7 +116,12 @@ fn names_by_number(rows: &[Row], line: usize, hints: Hints) -> anyhow::Result<bo
     Ok(false)
 }
 
-fn has_ids(points: &[Row], header: Option<&[u8]>, hints: Hints) -> anyhow::Result<bool> {
+fn has_ids(points: &[Row], header: Option<&Row>, hints: Hints) -> anyhow::Result<bool> {
+    const REMEDY: &str = "set kmeans.id_column = true or false";
+    let headed_id = header.and_then(|names| names.iter().position(|name| is_one_of(name, &ID_HEADERS)));
+    if let Some(column @ 1..) = headed_id {
+        bail!("column {} is headed as ids are, which only the first can hold; move it, or {REMEDY}", column + 1);
+    }
     let column = points.iter().map(|row| row[0]).collect_vec();
     let is_text = |field: &&&[u8]| !field.is_empty() && !is_number(field) && !is_one_of(field, &MISSING);
     let texts = column.iter().filter(is_text).collect_vec();
@@ -118,7 +129,12 @@ fn has_ids(points: &[Row], header: Option<&[u8]>, hints: Hints) -> anyhow::Resul
     let is_quantity =
         |field: &&&[u8]| !field.iter().any(u8::is_ascii_alphabetic) && field.iter().any(u8::is_ascii_digit);
     let names = texts.iter().filter(|field| !is_quantity(field)).count();
-    if header.is_some_and(|name| is_one_of(name, &ID_HEADERS)) || 2 * names > column.len() {
+    if 2 * names > column.len() {
+        return Ok(true);
+    }
+    if headed_id.is_some() {
+        let fractions = column.iter().any(|field| is_number(field) && whole(field).is_none());
+        ensure!(!fractions, "its first column is headed as ids are, but holds fractions; {REMEDY}");
         return Ok(true);
     }
     let Some(wholes) = column.iter().map(|field| whole(field)).collect::<Option<Vec<_>>>() else {
@@ -133,8 +149,7 @@ fn has_ids(points: &[Row], header: Option<&[u8]>, hints: Hints) -> anyhow::Resul
     let distinct = 10 * wholes.iter().unique().count() > 9 * wholes.len();
     ensure!(
         hints.dim.is_some() || !distinct,
-        "its first column has distinct whole numbers, which may be ids or coordinates; \
-         set kmeans.id_column = true or false"
+        "its first column has distinct whole numbers, which may be ids or coordinates; {REMEDY}"
     );
     Ok(false)
 }

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::layout::{Layout, SAMPLE_LINES};
@@ -39,6 +39,7 @@ pub fn layout(path: &Path, hints: Hints) -> anyhow::Result<Layout> {
         sample.push((number, line.to_vec()));
         Ok(sample.len() < SAMPLE_LINES)
     })?;
+    ensure!(!sample.is_empty(), "it is empty");
     Layout::of(&sample, hints)
 }
 
@@ -56,6 +57,12 @@ pub fn read(cluster: &Cluster, path: &Path, hints: Hints, sink: Sink) -> anyhow:
         }
         Ok(true)
     })?;
+
+    let last_name = names.as_deref().and_then(|names| names.rsplit(|&byte| byte == b'\n').next());
+    ensure!(
+        !last_name.is_some_and(|name| layout.names_a_summary(name)),
+        "its last row seems to sum up the others; remove it, or rename it if it is a point"
+    );
 
     let (own, mut row, mut piece) = (slice(cluster, shape.rows), 0, Vec::new());
     lines(path, |number, line| {
