@@ -16,7 +16,10 @@ fn npy(number: &str, order: &str, shape: &str, body: &[u8]) -> Vec<u8> {
 
 #[test]
 fn tables_are_read_as_people_save_them() {
-    let utf16 = "\u{feff}x\ty\r\n0.5\t-1.25\r\n3.5\t4\r\n10.25\t7.5\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect_vec();
+    let utf16 = "\u{feff}x\ty\r\n0.5\t-1.25\r\n3.5\t4\r\n10.25\t7.5\r\n"
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect_vec();
     let tables: [(&[u8], &str); 15] = [
         (b"  1 0.5 -1.25 \n \t\n  2 3.5 4.0 \n  3 10.25 7.5 \n", ""),
         (b"a 0.5,-1.25\r\n\r\nb 3.5,4\r\nc 10.25,7.5", ""),
@@ -77,9 +80,7 @@ fn what_is_damaged_or_ambiguous_is_refused_before_any_run() {
         (b"id,x\n1,0.5\n2,3.5\nTotal,4\n", "sum up the others"),
     ];
     for (file, message) in files {
-        let sandbox = sandbox(file, ECHO);
-        let outcome = sandbox.vecsweep(&["run", "k.toml"]).says(message);
-        assert!(outcome.code != Some(0) && !sandbox.path("results/k").exists());
+        sandbox(file, ECHO).vecsweep(&["run", "k.toml"]).exits(2).says(message);
     }
 }
 

@@ -41,10 +41,15 @@ struct Clustering {
 impl Clustering {
     /// From the binary outputs, whose headers must be right.
     fn of(sandbox: &Sandbox, run: &Row) -> Self {
-        let words = |name| -> Vec<u32> { sandbox.read(sandbox.file("k", run, name)).chunks(4).map(bytemuck::pod_read_unaligned).collect() };
+        let words = |name| -> Vec<u32> {
+            sandbox.read(sandbox.file("k", run, name)).chunks(4).map(bytemuck::pod_read_unaligned).collect()
+        };
         let (centres, labels) = (words("points.cluster_centres"), words("points.membership"));
         assert_eq!(centres[..2], ["kmeans.clusters", "dim"].map(|size| run.number(size) as u32));
-        assert_eq!(((centres[0] * centres[1]) as usize, labels[0] as usize), (centres.len() - 2, labels.len() - 1));
+        assert_eq!(
+            ((centres[0] * centres[1]) as usize, labels[0] as usize),
+            (centres.len() - 2, labels.len() - 1)
+        );
         Self { centres: bytemuck::cast_slice(&centres[2..]).to_vec(), labels: labels[1..].to_vec() }
     }
 
@@ -53,7 +58,10 @@ impl Clustering {
     fn on_any_ranks(sandbox: &Sandbox) -> (Self, Row) {
         let spec = sandbox.text("k.toml");
         let threads = &[3, 1, 2][..RANKS.len()];
-        sandbox.write("k.toml", format!("{spec}\n[sweep.zip]\ncluster.ranks = {RANKS:?}\ncluster.threads = {threads:?}"));
+        sandbox.write(
+            "k.toml",
+            format!("{spec}\n[sweep.zip]\ncluster.ranks = {RANKS:?}\ncluster.threads = {threads:?}"),
+        );
         let mut runs = sandbox.run("k", &[]);
         assert_eq!(runs.len(), RANKS.len());
         let first = Self::of(sandbox, &runs[0]);

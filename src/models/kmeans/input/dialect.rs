@@ -56,17 +56,8 @@ impl Dialect {
             let plainly = is_number(id) || rest.iter().any(|word| whole(word).is_none());
             (!rest.is_empty() && rest.iter().all(|word| is_number(word))).then_some(plainly)
         };
-        let best = match lines.iter().map(joined).collect::<Option<Vec<_>>>() {
-            Some(plainly) => {
-                ensure!(
-                    plainly.contains(&true),
-                    "every row opens with a word, a space and a whole number, which may be part of the id or a \
-                     coordinate; add a header, or use one separator throughout"
-                );
-                Self::Spaced
-            }
-            None => best,
-        };
+        let joined = lines.iter().map(joined).collect::<Option<Vec<_>>>();
+        let best = if joined.is_some() { Self::Spaced } else { best };
         let decimal_commas = |line: &&[u8]| {
             let words = line.split(is_blank).filter(|word| !word.is_empty() && !word.ends_with(b","));
             words.filter(|word| word.contains(&b',') && comma_number(word).is_some()).count() > 1
@@ -74,6 +65,11 @@ impl Dialect {
         ensure!(
             best != Self::Spaced || !lines.iter().any(decimal_commas),
             "its commas may be decimal marks or separators; use decimal points, or semicolons between the fields"
+        );
+        ensure!(
+            joined.is_none_or(|plainly| plainly.contains(&true)),
+            "every row opens with a word, a space and a whole number, which may be part of the id or a \
+             coordinate; add a header, or use one separator throughout"
         );
         Ok(best)
     }

@@ -120,7 +120,10 @@ fn has_ids(points: &[Row], header: Option<&Row>, hints: Hints) -> anyhow::Result
     const REMEDY: &str = "set kmeans.id_column = true or false";
     let headed_id = header.and_then(|names| names.iter().position(|name| is_one_of(name, &ID_HEADERS)));
     if let Some(column @ 1..) = headed_id {
-        bail!("column {} is headed as ids are, which only the first can hold; move it, or {REMEDY}", column + 1);
+        bail!(
+            "column {} is headed as ids are, which only the first can hold; move it, or {REMEDY}",
+            column + 1
+        );
     }
     let column = points.iter().map(|row| row[0]).collect_vec();
     let is_text = |field: &&&[u8]| !field.is_empty() && !is_number(field) && !is_one_of(field, &MISSING);
