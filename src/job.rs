@@ -127,7 +127,16 @@ impl<'a> Job<'a> {
         state: &impl Serialize,
         payload: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> anyhow::Result<()> {
-        self.off_the_clock(|job| job.journal.save_checkpoint(state, payload))?;
+        self.checkpoint_with(requests, |job| job.journal.save_checkpoint(state, payload))
+    }
+
+    /// As `checkpoint`, where all ranks have a part in `save`.
+    pub fn checkpoint_with(
+        &mut self,
+        requests: Requests,
+        save: impl FnOnce(&mut Self) -> anyhow::Result<()>,
+    ) -> anyhow::Result<()> {
+        self.off_the_clock(save)?;
         if requests.stop() { Err(Halt::Interrupted.into()) } else { Ok(()) }
     }
 

@@ -6,6 +6,7 @@ mod init;
 mod inputs;
 mod internal;
 mod run;
+mod senses;
 mod status;
 mod topics;
 mod word2vec;
@@ -30,6 +31,8 @@ enum Command {
     Analysis(analysis::Command),
     #[command(flatten)]
     Inputs(inputs::Command),
+    #[command(flatten)]
+    Senses(senses::Command),
     #[command(flatten)]
     Topics(topics::Command),
     /// Launch two ranks and show what they see
@@ -63,6 +66,7 @@ fn execute(command: Command) -> anyhow::Result<ExitCode> {
         Command::Status(command) => command.execute(),
         Command::Analysis(command) => command.execute(),
         Command::Inputs(command) => command.execute(),
+        Command::Senses(command) => command.execute(),
         Command::Topics(command) => command.execute(),
         Command::Doctor(command) => command.execute(),
         Command::Word2vec(command) => command.execute(),

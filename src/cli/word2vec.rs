@@ -188,15 +188,11 @@ fn train(
     }
     if output.is_some() {
         let model = SkipGram::new(&mut job, &corpus)?;
-        let [vectors, _] = sync::train(&mut job, &model)?;
-        if let Some(path) = vectors_file {
-            model.with_embedding(&vectors, |embedding| {
-                files::write(&path, |out| embedding.write(out, format))
-            })?;
-        }
+        sync::train(&mut job, &model, |_, trained, _| {
+            let path = vectors_file.expect("rank 0 has the path");
+            model.with_embedding(trained, 0, |vectors| files::write(&path, |out| vectors.write(out, format)))
+        })?;
     }
-    // MPI spins while it finalises, so the other ranks wait for the output here.
-    cluster.barrier();
     Ok(())
 }
 

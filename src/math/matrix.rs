@@ -1,5 +1,6 @@
 //! A matrix of cache-aligned rows that remembers which rows training has touched.
 
+use std::borrow::Cow;
 use std::io;
 use std::marker::PhantomData;
 use std::ops::Range;
@@ -9,6 +10,7 @@ use rayon::prelude::*;
 
 use super::line::{self, Line};
 use super::pages::{HUGE_PAGE, Pages};
+use super::row_set::Numbering;
 
 pub struct Matrix {
     memory: Pages<Line>,
@@ -38,12 +40,18 @@ impl Matrix {
         Line::count_for(self.dim)
     }
 
-    pub fn bytes(&self) -> &[u8] {
-        bytemuck::cast_slice(&self.memory)
+    pub fn block(&self) -> RowBlock<'_> {
+        RowBlock {
+            values: line::floats(&self.memory).into(),
+            first: 0,
+            stride: self.width() * Line::LEN,
+            dim: self.dim,
+        }
     }
 
-    pub fn bytes_mut(&mut self) -> &mut [u8] {
-        bytemuck::cast_slice_mut(&mut self.memory)
+    pub fn row_mut(&mut self, row: usize) -> &mut [f32] {
+        let start = row * self.width();
+        &mut line::floats_mut(&mut self.memory[start..])[..self.dim]
     }
 
     pub fn lines(&self, row: usize) -> &[Line] {
@@ -85,9 +93,30 @@ impl Matrix {
         })
     }
 
-    pub fn share(&mut self) -> SharedRows<'_> {
+    /// With a `numbering`, the matrix holds just that set of a larger one's rows.
+    pub fn share<'a>(&'a mut self, numbering: Option<&'a Numbering>) -> SharedRows<'a> {
         let first = self.memory.as_mut_ptr();
-        SharedRows { first, touched: &self.touched, dim: self.dim, exclusive: PhantomData }
+        SharedRows { first, touched: &self.touched, numbering, dim: self.dim, exclusive: PhantomData }
+    }
+}
+
+/// Consecutive rows of a model to read, by their numbers in the model.
+pub struct RowBlock<'a> {
+    pub values: Cow<'a, [f32]>,
+    pub first: usize,
+    pub stride: usize,
+    pub dim: usize,
+}
+
+impl RowBlock<'_> {
+    /// Cuts a matrix into blocks of about 16 MB.
+    pub fn ranges(rows: usize, dim: usize) -> impl Iterator<Item = Range<usize>> {
+        let step = (4usize << 20).div_ceil(dim);
+        (0..rows).step_by(step).map(move |start| start..rows.min(start + step))
+    }
+
+    pub fn row(&self, row: usize) -> &[f32] {
+        &self.values[(row - self.first) * self.stride..][..self.dim]
     }
 }
 
@@ -125,6 +154,7 @@ impl Rows<'_> {
 pub struct SharedRows<'a> {
     first: *mut Line,
     touched: &'a [AtomicBool],
+    numbering: Option<&'a Numbering>,
     dim: usize,
     exclusive: PhantomData<&'a mut Matrix>,
 }
@@ -141,6 +171,7 @@ impl SharedRows<'_> {
     /// Marks a row as touched and gives its address, which is valid for `Line::count_for(dim)` lines.
     #[inline(always)]
     pub fn touch(&self, row: u32) -> *mut f32 {
+        let row = self.numbering.map_or(row, |numbering| numbering.place(row));
         self.touched[row as usize].store(true, Ordering::Relaxed);
         self.first.wrapping_add(row as usize * Line::count_for(self.dim)).cast()
     }

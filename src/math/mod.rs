@@ -6,4 +6,5 @@ pub mod line;
 pub mod matrix;
 mod pages;
 pub mod random;
+pub mod row_set;
 pub mod simd;

@@ -44,6 +44,11 @@ impl Stream {
         *self = stream;
     }
 
+    /// Uniform in ± `range`.
+    pub fn fill_uniform(mut self, values: &mut [f32], range: f32) {
+        values.fill_with(|| (2.0 * unit(self.draw()) - 1.0) * range);
+    }
+
     /// The stream without its first `count` numbers.
     #[inline(always)]
     pub fn skip(self, count: u64) -> Self {

@@ -1,10 +1,12 @@
 //! A run's word vectors: their files and their scores.
 
 use std::io::{self, Write};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use crate::eval::Sets;
-use crate::record::{self, Columns, RunFolder, files};
+use crate::math::matrix::RowBlock;
+use crate::record::{Columns, RunFolder, files};
 use crate::spec::{EvalSettings, OutputFormat, OutputSettings};
 use crate::vectors::{self, Format, Vectors, Writer};
 
@@ -15,22 +17,22 @@ const FORMATS: [(OutputFormat, Format, &str); 3] = [
     (OutputFormat::Text, Format::Text, "txt"),
     (OutputFormat::Npy, Format::Npy, "npy"),
 ];
-const ROWS_AT_A_TIME: usize = 1 << 16;
 
 /// Words with their vectors, wherever those are kept.
 #[derive(Clone, Copy)]
 pub struct Embedding<'a> {
     pub rows: usize,
     pub dim: usize,
-    pub row: &'a (dyn Fn(usize) -> (&'a str, &'a [f32]) + Sync),
+    pub word: &'a (dyn Fn(usize) -> &'a str + Sync),
+    pub read: &'a dyn Fn(Range<usize>) -> RowBlock<'a>,
 }
 
 impl Embedding<'_> {
     pub fn write(self, out: &mut dyn Write, format: Format) -> io::Result<()> {
         let mut writer = Writer::new(out, format, self.rows, self.dim)?;
-        for start in (0..self.rows).step_by(ROWS_AT_A_TIME) {
-            writer.write_rows(start..self.rows.min(start + ROWS_AT_A_TIME), self.row)?;
-            record::pulse();
+        for rows in RowBlock::ranges(self.rows, self.dim) {
+            let (block, word) = ((self.read)(rows.clone()), self.word);
+            writer.write_rows(rows, |row| (word(row), block.row(row)))?;
         }
         writer.finish().map(drop)
     }
@@ -41,7 +43,7 @@ impl Embedding<'_> {
         let path = folder.0.join(name);
         if format == Format::Npy {
             let words = |out: &mut dyn Write| {
-                (0..self.rows).try_for_each(|row| writeln!(out, "{}", (self.row)(row).0))
+                (0..self.rows).try_for_each(|row| writeln!(out, "{}", (self.word)(row)))
             };
             files::write(&vectors::words_path(&path), words)?;
         }
@@ -52,7 +54,9 @@ impl Embedding<'_> {
         if sets.is_empty() {
             return Columns::new();
         }
-        let leading = Vectors::from_rows(self.rows.min(eval.restrict_vocab), self.dim, self.row);
+        let rows = self.rows.min(eval.restrict_vocab);
+        let block = (self.read)(0..rows);
+        let leading = Vectors::from_rows(rows, self.dim, |row| ((self.word)(row), block.row(row)));
         let columns = sets.score(&leading, eval.restrict_vocab).into_iter().flat_map(|set| {
             let [score, coverage] = score_columns(&set.name);
             [(score, set.score.into()), (coverage, set.coverage.into())]
@@ -92,6 +96,7 @@ pub fn saved(folder: &RunFolder, stem: &str) -> Option<PathBuf> {
 /// Calls `work` on the vectors in a file.
 pub fn with_file<T>(path: &Path, work: impl FnOnce(Embedding) -> T) -> anyhow::Result<T> {
     let vectors = Vectors::read(path)?;
-    let row = |row: usize| (vectors.words()[row].as_str(), vectors.row(row));
-    Ok(work(Embedding { rows: vectors.rows(), dim: vectors.dim(), row: &row }))
+    let (word, dim) = (|row: usize| vectors.words()[row].as_str(), vectors.dim());
+    let read = |_| RowBlock { values: vectors.matrix().into(), first: 0, stride: dim, dim };
+    Ok(work(Embedding { rows: vectors.rows(), dim, word: &word, read: &read }))
 }

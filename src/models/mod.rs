@@ -4,6 +4,7 @@ mod allreduce;
 pub mod embeddings;
 pub mod kmeans;
 mod passage;
+pub mod senses;
 pub mod topics;
 pub mod word2vec;
 
@@ -17,6 +18,7 @@ use crate::spec::{CorpusSettings, Model, Settings};
 pub fn trainer(model: Model) -> &'static dyn Trainer {
     match model {
         Model::Word2Vec => &word2vec::Word2Vec,
+        Model::Senses => &senses::Senses,
         Model::Topics => &topics::Topics,
         Model::KMeans => &kmeans::KMeans,
         Model::AllReduce => &allreduce::AllReduce,

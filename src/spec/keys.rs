@@ -83,6 +83,8 @@ const RUNNING: &[Key] = keys! {
     Aside "cluster.ranks_per_host": Whole(1, 65_536), "", "On several hosts the default is 1.";
 
     Decides "sync.period": Either(&AUTO, &Period), "'auto'", "A rank's training between two syncs.";
+    Decides "sync.ramp": Either(&AUTO, &Flag), "'auto'",
+        "A period in words grows evenly, from 0.1 to 1.9 times its value. `auto` ramps an automatic period on more than two replicas.";
     Decides "sync.min_words": Either(&Choice(&["auto", "all"]), &Whole(1, MANY)), "'auto'",
         "Leading rows that every sync covers. Each doubling of the row number halves how often a row is covered.";
     Decides "sync.cycle": Either(&AUTO_OR_NEVER, &Whole(1, 1 << 30)), "'auto'",
@@ -96,7 +98,8 @@ const RUNNING: &[Key] = keys! {
     Decides "sync.overlap": Flag, "true", "Keep training while a sync travels.";
     Decides "sync.wire": Choice(&["bf16", "f32", "int8"]), "'bf16'", "The number format between ranks.";
     Decides "sync.rows": Choice(&["touched", "all"]), "'touched'", "Which of a sync's rows travel.";
-    Decides "sync.placement": Choice(&["replicated"]), "'replicated'", "Every rank holds the whole model.";
+    Decides "sync.placement": Choice(&["replicated", "sharded"]), "'replicated'",
+        "`sharded`: each rank owns a slice of the rows, and requests the others for each period.";
 
     Aside "output.format": Choice(&["binary", "text", "npy", "none"]), "'binary'", "The vectors' file format.";
     Aside "output.context_vectors": Flag, "false", "Also write the output matrix.";

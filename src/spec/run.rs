@@ -10,7 +10,8 @@ use toml::{Table, Value};
 use super::assignment::{Assignment, Origin, SpecError};
 use super::keys::{KEYS, Key, Role};
 use super::models::Model;
-use super::settings::{Auto, CorpusFormat, Settings};
+use super::settings::{Auto, CorpusFormat, Placement, Settings};
+use super::units::Period;
 
 type Values = BTreeMap<&'static str, Value>;
 
@@ -75,6 +76,11 @@ impl RunSpec {
         {
             let message = format!("cluster.replicas = {replicas} is more than cluster.threads = {threads}");
             return Some(("cluster.replicas", message));
+        }
+        if sync.placement == Placement::Sharded && matches!(sync.period, Auto::Set(Period::Time(_))) {
+            let message =
+                "a sharded model requests its rows ahead, so sync.period must be in words or automatic";
+            return Some(("sync.period", message.into()));
         }
         if sync.full_syncs > 0 && !sync.full_sync_at.is_empty() {
             return Some((

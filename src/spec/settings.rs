@@ -14,6 +14,7 @@ pub struct Settings {
     pub seed: u64,
     pub corpus: CorpusSettings,
     pub word2vec: Word2VecSettings,
+    pub senses: SensesSettings,
     pub topics: TopicsSettings,
     pub kmeans: KMeansSettings,
     pub allreduce: AllReduceSettings,
@@ -81,7 +82,7 @@ choices! {
     Merge { Adaptive, Average }
     Wire { Bf16, F32, Int8 }
     RowsSent { Touched, All }
-    Placement { Replicated }
+    Placement { Replicated, Sharded }
     OutputFormat { Binary, Text, Npy, None }
 }
 
@@ -125,6 +126,7 @@ pub enum MinWords {
 #[serde(deny_unknown_fields)]
 pub struct SyncSettings {
     pub period: Auto<Period>,
+    pub ramp: Auto<bool>,
     pub min_words: Auto<MinWords>,
     pub cycle: Auto<Never<u64>>,
     pub full_every: Auto<Never<u64>>,

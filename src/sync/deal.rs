@@ -34,8 +34,16 @@ impl Hand {
         (self.share.end - self.share.start) * self.epochs
     }
 
+    pub fn stretches(&self, mut positions: Range<u64>) -> impl Iterator<Item = Stretch> {
+        std::iter::from_fn(move || {
+            let stretch = (!positions.is_empty()).then(|| self.stretch(positions.start, positions.end))?;
+            positions.start += stretch.tokens.len() as u64;
+            Some(stretch)
+        })
+    }
+
     /// The tokens from `position` to the end of their block, or to `limit`.
-    pub fn stretch(&self, position: u64, limit: u64) -> Stretch {
+    fn stretch(&self, position: u64, limit: u64) -> Stretch {
         let per_epoch = self.share.end - self.share.start;
         let (epoch, place) = (position / per_epoch, self.share.start + position % per_epoch);
         let (block, within) = (place / self.block, place % self.block);

@@ -3,7 +3,7 @@
 use indicatif::HumanBytes;
 
 use super::wire::Codec;
-use crate::spec::{Auto, MinWords, Settings};
+use crate::spec::{Auto, MinWords, Placement, Settings};
 
 /// Why this run's value of `key` does what some other values do too, for a model of `rows` x `dim`.
 pub fn inert(key: &str, settings: &Settings, rows: usize, dim: usize) -> Option<String> {
@@ -15,8 +15,11 @@ pub fn inert(key: &str, settings: &Settings, rows: usize, dim: usize) -> Option<
         (name, _) if one_copy && name != "period" => {
             Some("a single copy of the model has nothing to merge".into())
         }
-        ("message_size" | "overlap" | "wire" | "rows", _) if cluster.ranks == 1 => {
+        ("message_size" | "overlap" | "wire" | "rows" | "placement", _) if cluster.ranks == 1 => {
             Some("one rank sends nothing".into())
+        }
+        ("min_words" | "cycle" | "rows", _) if cluster.ranks > 1 && sync.placement == Placement::Sharded => {
+            Some("a sharded model syncs the rows that each period uses".into())
         }
         ("message_size", _) if sync.message_size.0 >= largest => {
             Some(format!("each is above the largest message of any sync, {}", HumanBytes(largest)))

@@ -6,29 +6,50 @@ use indicatif::HumanBytes;
 use super::Workload;
 use super::wire::Codec;
 use crate::math::matrix::Matrix;
-use crate::spec::{Auto, Settings};
+use crate::spec::{Auto, Period, Placement, Settings, Words};
 
 /// The rest is left for the system and for the corpus's pages.
 const USABLE_SHARE_OF_MEMORY: f64 = 0.75;
 /// The vocabulary, the samplers and the bookkeeping of a full sync.
 const OTHER_BYTES_PER_ROW: u64 = 64;
 
+/// Borrowed rows may take this share of a rank's own, or this many bytes if that is more.
+const BORROWED_SHARE_OF_SHARD: f64 = 0.6;
+const BORROWED_BYTES: f64 = 320e6;
+
 #[derive(Debug)]
 pub struct Layout {
     pub replicas: usize,
     pub bytes_per_rank: u64,
+    pub sharded: bool,
+    /// The longest automatic period, in words a rank, whose rows a sharded model has room to borrow.
+    pub longest_period: u64,
 }
 
 impl Layout {
     /// Refuses what cannot fit in `memory`, a rank's share of its host's.
     pub fn choose(settings: &Settings, work: &Workload, threads: usize, memory: u64) -> anyhow::Result<Self> {
         let ranks = settings.cluster.ranks;
-        let model: u64 = work.rows.iter().map(|&rows| Matrix::bytes_for(rows, work.dim)).sum();
-        let message = Codec::changes(&settings.sync, work.dim).largest_message(work.rows.iter().sum(), ranks);
-        let buffers = if ranks > 1 { 2 * ranks as u64 * message } else { 0 };
+        let sharded = ranks > 1 && settings.sync.placement == Placement::Sharded;
+        let (rows, row) = (work.rows.iter().sum::<usize>() as u64, Matrix::bytes_for(1, work.dim));
+        let (model, record) = (rows * row, Codec::changes(&settings.sync, work.dim).record_bytes() as u64);
+        let shard = if sharded { model / ranks as u64 } else { 0 };
+        // Each row in hand is in every copy, in the agreed model, and in the messages to and fro.
+        let per_row = |replicas: usize| {
+            let messages = u64::from(ranks > 1) * 2 + u64::from(sharded);
+            (replicas as u64 + u64::from(ranks * replicas > 1)) * row + messages * record
+        };
+        let longest_period = |replicas: usize| {
+            let room = BORROWED_BYTES.max(BORROWED_SHARE_OF_SHARD * shard as f64) / per_row(replicas) as f64;
+            if !sharded || room >= rows as f64 { u64::MAX } else { (room / work.rows_per_word).ceil() as u64 }
+        };
         let need = |replicas: usize| {
-            let agreed = u64::from(ranks * replicas > 1);
-            (replicas as u64 + agreed) * model + buffers + OTHER_BYTES_PER_ROW * work.most_rows() as u64
+            let period = match settings.sync.period {
+                Auto::Set(Period::Words(Words(words))) if sharded => words,
+                _ => longest_period(replicas),
+            };
+            let in_hand = rows.min((period as f64 * work.rows_per_word) as u64);
+            shard + in_hand * per_row(replicas) + OTHER_BYTES_PER_ROW * work.most_rows() as u64
         };
 
         let replicas = match settings.cluster.replicas {
@@ -40,17 +61,26 @@ impl Layout {
                 (1..=threads).map(|sharing| threads.div_ceil(sharing)).find(fits).unwrap_or(1)
             }
         };
-        let remedy =
-            if replicas > 1 { "cluster.replicas" } else { "the vocabulary, dim or the ranks on a host" };
+        let remedy = match (replicas, sharded) {
+            (2.., _) => "lower cluster.replicas",
+            (_, false) => {
+                r#"lower the vocabulary or dim, or spread it over hosts with sync.placement = "sharded""#
+            }
+            (_, true) => "lower the vocabulary, dim or sync.period, or use more hosts",
+        };
         ensure!(
             need(replicas) <= memory,
-            "the run needs {} a rank ({replicas} of the model's copies at {} each, and the merge's own), \
-             and a rank's share of its host is {}: lower {remedy}",
+            "the run needs {} a rank (a model of {}, replicas: {replicas}), and a rank's share of its host is {}: {remedy}",
             HumanBytes(need(replicas)),
             HumanBytes(model),
             HumanBytes(memory),
         );
-        Ok(Self { replicas, bytes_per_rank: need(replicas) })
+        Ok(Self {
+            replicas,
+            bytes_per_rank: need(replicas),
+            sharded,
+            longest_period: longest_period(replicas),
+        })
     }
 }
 
@@ -61,7 +91,7 @@ mod tests {
 
     fn choose(pairs: &[(&str, &str)], threads: usize, gigabytes: u64) -> anyhow::Result<Layout> {
         let run = RunSpec::from_pairs(Model::Word2Vec, &[pairs, &[("corpus.path", "text")]].concat())?;
-        let work = Workload { rows: [1_000_000; 2], dim: 300, ..Workload::default() };
+        let work = Workload { rows: [1_000_000; 2], dim: 300, rows_per_word: 4.0, ..Workload::default() };
         Layout::choose(&run.settings, &work, threads, gigabytes * 1_000_000_000)
     }
 
@@ -74,6 +104,15 @@ mod tests {
         }
         assert_eq!(choose(&[], 64, 512).unwrap().replicas, 64);
         assert_eq!(choose(&[], 64, 4).unwrap().replicas, 1);
+    }
+
+    #[test]
+    fn sharding_fits_a_model_larger_than_a_host() {
+        let layout = choose(&[("cluster.ranks", "8"), ("sync.placement", "sharded")], 1, 1).unwrap();
+        assert!(
+            (3e8..7e8).contains(&(layout.bytes_per_rank as f64)) && layout.longest_period > 10_000,
+            "{layout:?}"
+        );
     }
 
     #[test]

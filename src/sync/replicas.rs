@@ -9,7 +9,8 @@ use rayon::prelude::*;
 use super::rule::{Rule, Sums};
 use super::wire::{PARCEL_ROWS, rows_in};
 use crate::math::line::{self, Line};
-use crate::math::matrix::{Matrix, Rows};
+use crate::math::matrix::{Matrix, Rows, SharedRows};
+use crate::math::row_set::Numbering;
 use crate::math::simd;
 use crate::spec::Merge;
 
@@ -23,16 +24,18 @@ pub struct Parcel {
 impl Parcel {
     /// Cuts `ranges` of each matrix, given its row count, at multiples of 64.
     pub fn cover(ranges: &[Range<usize>], row_counts: &[usize]) -> Vec<Self> {
-        let mut parcels = Vec::new();
-        for ((matrix, &count), range) in itertools::iproduct!(row_counts.iter().enumerate(), ranges) {
-            let (mut start, end) = (range.start, range.end.min(count));
-            while start < end {
-                let next = (start + 1).next_multiple_of(PARCEL_ROWS).min(end);
-                parcels.push(Self { matrix, rows: start..next });
-                start = next;
-            }
-        }
-        parcels
+        let pieces = itertools::iproduct!(row_counts.iter().enumerate(), ranges);
+        pieces
+            .flat_map(|((matrix, &count), rows)| Self::cut(matrix, rows.start..rows.end.min(count)))
+            .collect()
+    }
+
+    pub fn cut(matrix: usize, mut rows: Range<usize>) -> impl Iterator<Item = Self> {
+        std::iter::from_fn(move || {
+            let next = rows.start..(rows.start + 1).next_multiple_of(PARCEL_ROWS).min(rows.end);
+            rows.start = next.end;
+            (!next.is_empty()).then_some(Self { matrix, rows: next })
+        })
     }
 
     /// Neighbouring parcels go to different ranks, which spreads the frequent rows.
@@ -45,6 +48,21 @@ pub struct Replicas {
     /// The model as last merged, alike on every rank. A lone copy needs none.
     agreed: Option<[Matrix; 2]>,
     pub copies: Vec<[Matrix; 2]>,
+    /// The rows that the matrices hold, if the model is sharded.
+    borrowed: Option<[Numbering; 2]>,
+}
+
+/// Borrows the rows of `parcels`, which are in order, all at once.
+pub fn slices<'a>(model: &'a mut [Matrix; 2], parcels: &[Parcel]) -> impl Iterator<Item = Rows<'a>> {
+    model.iter_mut().enumerate().flat_map(|(index, matrix)| {
+        let own = parcels.iter().filter(move |parcel| parcel.matrix == index);
+        matrix.slices(own.map(|parcel| parcel.rows.clone()))
+    })
+}
+
+pub fn zeros(rows: [usize; 2], dim: usize) -> anyhow::Result<[Matrix; 2]> {
+    let [first, second] = rows.map(|rows| Matrix::zeros(rows, dim).context("cannot allocate the model"));
+    Ok([first?, second?])
 }
 
 /// One parcel's rows in the agreed model and in every copy.
@@ -71,13 +89,34 @@ impl Workspace {
 
 impl Replicas {
     pub fn new(rows: [usize; 2], dim: usize, copies: usize, merges: bool) -> anyhow::Result<Self> {
-        let model = || -> anyhow::Result<_> {
-            let [first, second] =
-                rows.map(|rows| Matrix::zeros(rows, dim).context("cannot allocate the model"));
-            Ok([first?, second?])
-        };
-        let agreed = merges.then(model).transpose()?;
-        Ok(Self { agreed, copies: (0..copies).map(|_| model()).collect::<Result<_, _>>()? })
+        let agreed = merges.then(|| zeros(rows, dim)).transpose()?;
+        let copies = (0..copies).map(|_| zeros(rows, dim)).collect::<Result<_, _>>()?;
+        Ok(Self { agreed, copies, borrowed: None })
+    }
+
+    /// Makes room for other rows, whose values the caller then sets.
+    pub fn borrow(&mut self, rows: [Numbering; 2]) {
+        for (matrix, rows) in
+            self.agreed.iter_mut().chain(&mut self.copies).flat_map(|model| model.iter_mut().zip(&rows))
+        {
+            if matrix.rows() < rows.len {
+                // The slack spares the next period from growing it again.
+                *matrix = Matrix::zeros(rows.len + rows.len / 16, matrix.dim()).expect("the layout has room");
+            }
+        }
+        self.borrowed = Some(rows);
+    }
+
+    pub fn borrowed(&self) -> Option<&[Numbering; 2]> {
+        self.borrowed.as_ref()
+    }
+
+    pub fn share(&mut self) -> Vec<[SharedRows<'_>; 2]> {
+        let numbering = |matrix: usize| self.borrowed.as_ref().map(|borrowed| &borrowed[matrix]);
+        self.copies
+            .iter_mut()
+            .map(|[first, second]| [first.share(numbering(0)), second.share(numbering(1))])
+            .collect()
     }
 
     pub fn merges(&self) -> bool {
@@ -87,10 +126,6 @@ impl Replicas {
     /// The whole state of the run, after a sync that settles.
     pub fn model(&mut self) -> &mut [Matrix; 2] {
         self.agreed.as_mut().unwrap_or(&mut self.copies[0])
-    }
-
-    pub fn into_model(mut self) -> [Matrix; 2] {
-        self.agreed.unwrap_or_else(|| self.copies.swap_remove(0))
     }
 
     /// Makes every copy the agreed model, bit for bit.
@@ -108,12 +143,6 @@ impl Replicas {
     }
 
     pub fn views(&mut self, parcels: &[Parcel]) -> Vec<Views<'_>> {
-        fn slices<'a>(model: &'a mut [Matrix; 2], parcels: &[Parcel]) -> impl Iterator<Item = Rows<'a>> {
-            model.iter_mut().enumerate().flat_map(|(index, matrix)| {
-                let own = parcels.iter().filter(move |parcel| parcel.matrix == index);
-                matrix.slices(own.map(|parcel| parcel.rows.clone()))
-            })
-        }
         let agreed = slices(self.agreed.as_mut().expect("only several copies merge"), parcels);
         let mut copies: Vec<_> = self.copies.iter_mut().map(|copy| slices(copy, parcels)).collect();
         let views = parcels.iter().zip(agreed).map(|(parcel, agreed)| {

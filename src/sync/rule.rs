@@ -17,11 +17,11 @@ use crate::math::simd;
 use crate::spec::Merge;
 
 /// Changes that agree count this many times over, which makes up for the staleness of their start.
-const GAIN: f32 = 1.5;
+const GAIN: f32 = 2.0;
 /// The longest merged change, unless the changes themselves are longer. It makes high rates safe.
 const CAP: f32 = 1.5;
 /// The rows of the other matrix whose mean is the bias direction.
-const BIAS_ROWS: usize = 1024;
+pub const BIAS_ROWS: usize = 1024;
 
 /// What the adaptive rule needs besides the sum of the changes.
 #[derive(Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable)]
@@ -73,11 +73,17 @@ pub enum Rule {
 impl Rule {
     /// `other` is the matrix that this one's rows are multiplied with, as last agreed.
     pub fn new(merge: Merge, other: &Matrix) -> Self {
-        if merge == Merge::Average {
-            return Self::Average;
+        match merge {
+            Merge::Average => Self::Average,
+            Merge::Adaptive => Self::adaptive(leading_sum(other, BIAS_ROWS)),
         }
-        let mut bias = Line::zeros(other.dim());
-        dispatch!(simd::level(), simd => unit_mean(simd, other, &mut bias));
+    }
+
+    /// `bias` may have any length. While it is zero, there is no such direction.
+    pub fn adaptive(mut bias: Vec<Line>) -> Self {
+        let values = line::floats_mut(&mut bias);
+        let length = values.iter().map(|value| value * value).sum::<f32>().sqrt();
+        values.iter_mut().for_each(|value| *value = if length > 0.0 { *value / length } else { 0.0 });
         Self::Adaptive { bias }
     }
 
@@ -109,16 +115,12 @@ impl Rule {
     }
 }
 
-/// Leaves zero while the mean is zero.
-#[inline(always)]
-fn unit_mean<S: Simd>(simd: S, matrix: &Matrix, mean: &mut [Line]) {
-    for row in 0..matrix.rows().min(BIAS_ROWS) {
-        line::add(simd, mean, matrix.lines(row));
-    }
-    let length = line::dot(simd, mean, mean).sqrt();
-    line::floats_mut(mean)
-        .iter_mut()
-        .for_each(|value| *value = if length > 0.0 { *value / length } else { 0.0 });
+pub fn leading_sum(matrix: &Matrix, rows: usize) -> Vec<Line> {
+    let mut sum = Line::zeros(matrix.dim());
+    dispatch!(simd::level(), simd => for row in 0..matrix.rows().min(rows) {
+        line::add(simd, &mut sum, matrix.lines(row));
+    });
+    sum
 }
 
 #[cfg(test)]

@@ -5,12 +5,16 @@ use std::ops::Range;
 use toml::Value;
 
 use super::Workload;
+use super::layout::Layout;
 use crate::record::SyncKind;
 use crate::spec::{Auto, MinWords, Never, Period, SyncSettings, Words};
 
 #[derive(Debug)]
 pub struct Schedule {
     pub period: Period,
+    ramp: bool,
+    ranks: u64,
+    words: u64,
     rows: usize,
     min_words: usize,
     cycle: Option<u64>,
@@ -34,24 +38,49 @@ impl Plan {
     }
 }
 
+/// What `auto` aims for. More copies drift apart sooner, and so merge more.
+struct Pace {
+    syncs: u64,
+    min_words: usize,
+    /// Before the closing sync.
+    merges_of_rarest: u64,
+    ramp: bool,
+}
+
+impl Pace {
+    fn of(copies: usize, sharded: bool) -> Self {
+        match (copies, sharded) {
+            // Every sync of a sharded model moves every row in use.
+            (_, true) => {
+                Self { syncs: 24 * copies.min(8) as u64, min_words: 0, merges_of_rarest: 1, ramp: false }
+            }
+            (..=2, _) => Self { syncs: 96, min_words: 512, merges_of_rarest: 3, ramp: false },
+            _ => Self { syncs: 320, min_words: 2048, merges_of_rarest: 4, ramp: true },
+        }
+    }
+}
+
+/// Early in a run all copies move the same way, which the merge damps: so it pays to merge more often then.
+const RAMP_STARTS_SHORTER_BY: u64 = 10;
 /// The most that a thread trains between automatic syncs, however long the run.
 const MAX_WORDS_PER_THREAD: u64 = 1_000_000;
 /// Training between two automatic full syncs, in dot products a row. It keeps their cost near 1%.
 const DOTS_PER_ROW_BETWEEN_FULL_SYNCS: f64 = 6000.0;
 
 impl Schedule {
-    /// Resolves every `auto`. `copies` counts the replicas on all ranks.
+    /// Resolves every `auto`.
     pub fn new(
         settings: &SyncSettings,
         work: &Workload,
         ranks: usize,
         threads: usize,
-        copies: usize,
+        layout: &Layout,
     ) -> Self {
         let rows = work.most_rows();
         let words_per_rank = work.words().div_ceil(ranks as u64);
-        let wanted_syncs = if copies <= 2 { 128 } else { 320 };
-        let automatic = words_per_rank.div_ceil(wanted_syncs).min(MAX_WORDS_PER_THREAD * threads as u64);
+        let pace = Pace::of(ranks * layout.replicas, layout.sharded);
+        let longest = layout.longest_period.min(MAX_WORDS_PER_THREAD * threads as u64);
+        let automatic = words_per_rank.div_ceil(pace.syncs).min(longest);
         let period = settings.period.or_else(|| Period::Words(Words(automatic)));
         let period_words = match period {
             Period::Words(Words(words)) => words,
@@ -62,12 +91,13 @@ impl Schedule {
         };
         let syncs = words_per_rank.div_ceil(period_words);
 
-        let min_words = match settings.min_words.or_else(|| MinWords::Count(1024)) {
+        let min_words = match settings.min_words.or_else(|| MinWords::Count(pace.min_words)) {
+            _ if layout.sharded => rows,
             MinWords::All => rows,
             MinWords::Count(count) => count.min(rows),
         };
         let cycle = settings.cycle.or_else(|| match settings.min_words {
-            Auto::Auto => Never::Set((syncs / 4).max(1)),
+            Auto::Auto => Never::Set((syncs / pace.merges_of_rarest).max(1)),
             Auto::Set(_) => Never::Never,
         });
         let words_between =
@@ -76,14 +106,35 @@ impl Schedule {
             settings.full_every.or_else(|| Never::Set((words_between as u64 / period_words).max(8)));
         let evenly = (1..=settings.full_syncs).map(|n| n as f64 / (settings.full_syncs + 1) as f64);
         let forced_at = evenly.chain(settings.full_sync_at.iter().copied()).collect();
-        Self { period, rows, min_words, cycle: cycle.get(), full_every: full_every.get(), forced_at }
+        let ramp = settings.ramp.or_else(|| pace.ramp && settings.period == Auto::Auto);
+        let (cycle, full_every) = (cycle.get(), full_every.get());
+        Self {
+            period,
+            ramp,
+            ranks: ranks as u64,
+            words: work.words(),
+            rows,
+            min_words,
+            cycle,
+            full_every,
+            forced_at,
+        }
+    }
+
+    /// The words trained, over all ranks, by sync `number`; unknown if the period is a time.
+    pub fn words_by(&self, number: u64) -> Option<u64> {
+        let Period::Words(Words(period)) = self.period else { return None };
+        let even = period.saturating_mul(number * self.ranks).min(self.words);
+        let squared = (u128::from(even).pow(2) / u128::from(self.words)) as u64;
+        Some(if self.ramp { squared + (even - squared) / RAMP_STARTS_SHORTER_BY } else { even })
     }
 
     /// The settings that give this schedule with no `auto`.
-    pub fn pins(&self) -> [(&'static str, Value); 4] {
+    pub fn pins(&self) -> [(&'static str, Value); 5] {
         let count = |count: Option<u64>| count.map_or("never".into(), |count| Value::Integer(count as i64));
         [
             ("sync.period", self.period.to_string().into()),
+            ("sync.ramp", self.ramp.into()),
             ("sync.min_words", Value::Integer(self.min_words as i64)),
             ("sync.cycle", count(self.cycle)),
             ("sync.full_every", count(self.full_every)),
@@ -149,11 +200,12 @@ mod tests {
             RunSpec::from_pairs(Model::Word2Vec, &[pairs, &[("corpus.path", "text")]].concat()).unwrap();
         let work =
             Workload { rows: [rows; 2], tokens, epochs: 1, dots_per_word: 20.0, ..Workload::default() };
-        let schedule = Schedule::new(&run.settings.sync, &work, ranks, 1, ranks);
-        let pinned = Schedule::new(&run.with(schedule.pins()).settings.sync, &work, ranks, 1, ranks);
+        let layout = Layout::choose(&run.settings, &work, 1, u64::MAX).unwrap();
+        let schedule = Schedule::new(&run.settings.sync, &work, ranks, 1, &layout);
+        let pinned = Schedule::new(&run.with(schedule.pins()).settings.sync, &work, ranks, 1, &layout);
         assert_eq!(format!("{schedule:?}"), format!("{pinned:?}"));
         let Period::Words(Words(period)) = schedule.period else { panic!("not in words") };
-        let progress = |number: u64| ((number * period * ranks as u64) as f64 / tokens as f64).min(1.0);
+        let progress = |number| schedule.words_by(number).unwrap() as f64 / tokens as f64;
         let syncs = tokens.div_ceil(period * ranks as u64);
         (1..=syncs).map(|number| schedule.plan(number, progress(number - 1)..progress(number))).collect()
     }

@@ -1,7 +1,8 @@
 //! What each rank reports at a sync, and the row of `syncs.csv` that the reports add up to.
 
-use std::time::Duration;
+use std::time::Instant;
 
+use super::changes::Journey;
 use super::schedule::Plan;
 use super::{Loss, Workload, health};
 use crate::cluster::Cluster;
@@ -14,6 +15,8 @@ pub struct Tally {
     pub words: u64,
     pub loss: Loss,
     pub largest_norm: f64,
+    /// Of a sharded model.
+    pub rows_requested: u64,
     pub rows_sent: u64,
     pub messages: u64,
     pub bytes_sent: u64,
@@ -26,9 +29,18 @@ pub fn learning_rate(work: &Workload, progress: f64) -> f64 {
 }
 
 impl Tally {
-    pub fn add_standstill(&mut self, total: Duration, waiting: Duration) {
-        self.times.wait_s += waiting.min(total).as_secs_f64();
-        self.times.transfer_s += total.saturating_sub(waiting).as_secs_f64();
+    pub fn add_traffic(&mut self, journey: Option<Journey>) {
+        let Some(Journey { traffic, rows, .. }) = journey else { return };
+        self.rows_sent += rows;
+        self.messages += traffic.messages;
+        self.bytes_sent += traffic.bytes;
+    }
+
+    /// Training has stood still `since`: waiting until all ranks had joined the `journey`, then for the sync.
+    pub fn add_standstill(&mut self, since: Instant, journey: Option<Journey>) {
+        let all_arrived = journey.map_or(since, |journey| journey.all_arrived.max(since));
+        self.times.wait_s += (all_arrived - since).as_secs_f64();
+        self.times.transfer_s += all_arrived.elapsed().as_secs_f64();
     }
 
     /// Adds up all ranks' tallies and logs them. Every rank reaches the same verdict and the same requests.
@@ -57,7 +69,9 @@ impl Tally {
             words,
             learning_rate: Some(learning_rate(work, progress)),
             loss: loss.mean(),
-            words_synced: Some(plan.rows() as u64),
+            words_synced: sum(|tally| tally.rows_requested)
+                .filter(|&rows| rows > 0)
+                .or(Some(plan.rows() as u64)),
             rows_sent: sum(|tally| tally.rows_sent),
             messages: sum(|tally| tally.messages),
             bytes_sent: sum(|tally| tally.bytes_sent),

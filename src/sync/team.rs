@@ -1,15 +1,16 @@
 //! A rank's training threads.
 
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard};
 use std::time::Instant;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::deal::Hand;
-use super::{Loss, RowModel};
+use super::{Counts, Loss, RowModel};
 use crate::cluster::Cluster;
-use crate::math::matrix::Matrix;
+use crate::math::matrix::SharedRows;
 use crate::math::random::Stream;
+use crate::math::row_set::RowSet;
 use crate::record;
 
 /// Where a period of training ends.
@@ -23,10 +24,22 @@ pub enum Until {
     Time(Instant),
 }
 
+impl Until {
+    fn position(self, hand: &Hand) -> u64 {
+        match self {
+            Self::Share { done, total } => {
+                (u128::from(hand.words()) * u128::from(done) / u128::from(total)) as u64
+            }
+            Self::Time(_) => hand.words(),
+        }
+    }
+}
+
 struct Worker<Scratch> {
     hand: Hand,
     position: u64,
     scratch: Scratch,
+    added_counts: Vec<f32>,
     loss: Loss,
     finished_at: Instant,
 }
@@ -35,58 +48,83 @@ pub struct Team<'a, M: RowModel> {
     model: &'a M,
     /// It also runs the merges between periods, so that the same threads keep the same cores.
     pub pool: ThreadPool,
+    pub counts: Vec<f32>,
     workers: Vec<Mutex<Worker<M::Scratch>>>,
+}
+
+fn locked<T>(worker: &Mutex<T>) -> MutexGuard<'_, T> {
+    worker.lock().expect("a panic ends the run")
 }
 
 impl<'a, M: RowModel> Team<'a, M> {
     pub fn new(model: &'a M, cluster: &Cluster, threads: usize, random: Stream) -> anyhow::Result<Self> {
-        let (work, ranks) = (model.workload(), cluster.size());
+        let (work, ranks, counts) = (model.workload(), cluster.size(), model.start_counts());
         let worker = |thread| {
             // Counting by thread first spreads the shares that are one token longer over the ranks.
             let hand =
                 Hand::new(work.tokens, work.epochs, ranks * threads, thread * ranks + cluster.rank(), random);
-            let (scratch, loss) = Default::default();
-            Mutex::new(Worker { hand, position: 0, scratch, loss, finished_at: Instant::now() })
+            let ((scratch, loss), added_counts) = (Default::default(), vec![0.0; counts.len()]);
+            Mutex::new(Worker { hand, position: 0, scratch, added_counts, loss, finished_at: Instant::now() })
         };
-        let pool = ThreadPoolBuilder::new().num_threads(threads).build()?;
-        Ok(Self { model, pool, workers: (0..threads).map(worker).collect() })
+        let workers = (0..threads).map(worker).collect();
+        Ok(Self { model, pool: ThreadPoolBuilder::new().num_threads(threads).build()?, counts, workers })
     }
 
-    fn workers(&mut self) -> impl Iterator<Item = &mut Worker<M::Scratch>> {
-        self.workers.iter_mut().map(|worker| worker.get_mut().expect("a panic ends the process"))
+    fn workers(&self) -> impl Iterator<Item = MutexGuard<'_, Worker<M::Scratch>>> {
+        self.workers.iter().map(locked)
     }
 
     /// The words that each thread has trained on.
-    pub fn positions(&mut self) -> Vec<u64> {
+    pub fn positions(&self) -> Vec<u64> {
         self.workers().map(|worker| worker.position).collect()
     }
 
     pub fn seek(&mut self, positions: &[u64]) {
-        self.workers().zip(positions).for_each(|(worker, &position)| worker.position = position);
+        self.workers().zip(positions).for_each(|(mut worker, &position)| worker.position = position);
+    }
+
+    /// What the threads have added since the last call, summed in thread order.
+    pub fn take_added_counts(&mut self) -> Vec<f32> {
+        let mut sums = vec![0.0; self.counts.len()];
+        for mut worker in self.workers() {
+            sums.iter_mut()
+                .zip(&mut worker.added_counts)
+                .for_each(|(sum, added)| *sum += std::mem::take(added));
+        }
+        sums
+    }
+
+    /// The rows that training between two marks will use.
+    pub fn needs(&self, from: Until, until: Until) -> [RowSet; 2] {
+        let by_thread = self.pool.broadcast(|thread| {
+            let (worker, mut rows) =
+                (&mut *locked(&self.workers[thread.index()]), self.model.workload().rows.map(RowSet::empty));
+            for stretch in worker.hand.stretches(from.position(&worker.hand)..until.position(&worker.hand)) {
+                self.model.visit(&mut worker.scratch, &stretch, &mut rows);
+            }
+            rows
+        });
+        let all = by_thread.into_iter().reduce(|mut all, more| {
+            all.iter_mut().zip(&more).for_each(|(all, more)| all.add_all(more));
+            all
+        });
+        all.expect("a rank has a thread")
     }
 
     /// Trains while the calling thread does `meanwhile`. Gives the loss and when the last thread finished.
     pub fn train<T>(
-        &mut self,
-        copies: &mut [[Matrix; 2]],
+        &self,
+        copies: &[[SharedRows; 2]],
         until: Until,
         meanwhile: impl FnOnce() -> T,
     ) -> (Loss, Instant, T) {
-        let shared: Vec<_> = copies.iter_mut().map(|copy| copy.each_mut().map(Matrix::share)).collect();
-        let (model, workers) = (self.model, &self.workers);
         let result = self.pool.in_place_scope(|scope| {
             scope.spawn_broadcast(|_, thread| {
-                let worker = &mut *workers[thread.index()].lock().expect("a panic ends the process");
-                let rows = shared[thread.index() * shared.len() / workers.len()];
-                let limit = match until {
-                    Until::Share { done, total } => {
-                        (u128::from(worker.hand.words()) * u128::from(done) / u128::from(total)) as u64
-                    }
-                    Until::Time(_) => worker.hand.words(),
-                };
-                while worker.position < limit {
-                    let stretch = worker.hand.stretch(worker.position, limit);
-                    worker.loss += model.train(&mut worker.scratch, rows, &stretch);
+                let worker = &mut *locked(&self.workers[thread.index()]);
+                let rows = copies[thread.index() * copies.len() / self.workers.len()];
+                for stretch in worker.hand.stretches(worker.position..until.position(&worker.hand)) {
+                    let counts = Counts { agreed: &self.counts, added: &mut worker.added_counts };
+                    worker.loss += self.model.train(&mut worker.scratch, rows, counts, &stretch);
                     worker.position += stretch.tokens.len() as u64;
                     record::pulse();
                     if matches!(until, Until::Time(deadline) if Instant::now() >= deadline) {
@@ -98,7 +136,7 @@ impl<'a, M: RowModel> Team<'a, M> {
             meanwhile()
         });
         let mut loss = Loss::default();
-        self.workers().for_each(|worker| loss += std::mem::take(&mut worker.loss));
+        self.workers().for_each(|mut worker| loss += std::mem::take(&mut worker.loss));
         (loss, self.workers().map(|worker| worker.finished_at).max().expect("a rank has a thread"), result)
     }
 }

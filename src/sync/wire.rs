@@ -33,6 +33,11 @@ impl Codec {
         Self { moment_bytes: 0, ..self }
     }
 
+    /// For rows lent out by their owner. Eight bits are enough for a change, but not for a row.
+    pub fn whole_rows(self) -> Self {
+        Self { wire: if self.wire == Wire::Int8 { Wire::Bf16 } else { self.wire }, ..self.merged() }
+    }
+
     #[inline(always)]
     pub fn record_bytes(self) -> usize {
         self.moment_bytes
@@ -157,6 +162,10 @@ impl<'a> Section<'a> {
         let earlier = (self.mask & ((1 << row) - 1)).count_ones() as usize;
         (self.mask >> row & 1 == 1).then(|| &self.records[earlier * self.record_bytes..][..self.record_bytes])
     }
+}
+
+pub fn leading_mask(rows: usize) -> u64 {
+    !u64::MAX.unbounded_shl(rows as u32)
 }
 
 /// The set bits of `mask`, lowest first.

@@ -71,6 +71,13 @@ impl Sandbox {
         self
     }
 
+    /// Writes a shell script. A child process makes the file, so that no other test's fork can hold it open.
+    pub fn script(&self, name: &str, body: &str) -> &Self {
+        self.write("script.source", format!("#!/bin/sh\n{body}\n"));
+        Outcome::of(self.program("install", &["-D", "script.source", name])).exits(0);
+        self
+    }
+
     #[track_caller]
     pub fn read(&self, name: impl AsRef<Path>) -> Vec<u8> {
         let path = self.path(name);

@@ -71,7 +71,7 @@ fn train(
     window: u32,
     rate: f32,
 ) -> Loss {
-    let [input, output] = model.each_mut().map(Matrix::share);
+    let [input, output] = model.each_mut().map(|matrix| matrix.share(None));
     let (task, mut loss) = (Task { words, drawn, input, output, window, rate }, Loss::default());
     dispatch!(level, simd => Kernel::default().train(simd, task, &mut loss));
     loss

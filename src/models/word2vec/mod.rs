@@ -3,7 +3,7 @@
 mod kernel;
 mod steps;
 
-use fearless_simd::{Simd, dispatch};
+use fearless_simd::dispatch;
 use kernel::{Kernel, Task};
 use steps::{Sampler, Steps};
 
@@ -14,12 +14,13 @@ use crate::corpus::Corpus;
 use crate::eval::Sets;
 use crate::job::Job;
 use crate::math::alias::AliasTable;
-use crate::math::matrix::{Matrix, SharedRows};
-use crate::math::random::{Stream, unit};
+use crate::math::matrix::SharedRows;
+use crate::math::random::Stream;
+use crate::math::row_set::RowSet;
 use crate::math::simd;
 use crate::record::Columns;
 use crate::spec::{Auto, Model, OutputFormat, Settings};
-use crate::sync::{self, Loss, RowModel, Stretch, Workload};
+use crate::sync::{self, Counts, Loss, Reader, RowModel, Stretch, Workload};
 
 pub struct Word2Vec;
 
@@ -48,13 +49,17 @@ impl Trainer for Word2Vec {
     fn train(&self, job: &mut Job) -> anyhow::Result<Columns> {
         let corpus = job.open_corpus()?;
         let model = SkipGram::new(job, &corpus)?;
-        let matrices = sync::train(job, &model)?;
-        let Some(folder) = job.journal.folder() else { return Ok(Columns::new()) };
-        job.output("vocab.txt", |mut out| corpus.vocabulary().write(&mut out))?;
-        for (matrix, stem) in matrices.iter().zip([VECTORS, CONTEXT_VECTORS]) {
-            model.with_embedding(matrix, |embedding| embedding.save(folder, stem, &model.settings.output))?;
-        }
-        Ok(model.score(&matrices))
+        let scores = sync::train(job, &model, |job, trained, _| {
+            let folder = job.journal.folder().expect("rank 0 has the folder");
+            job.output("vocab.txt", |mut out| corpus.vocabulary().write(&mut out))?;
+            for (matrix, stem) in [VECTORS, CONTEXT_VECTORS].into_iter().enumerate() {
+                model.with_embedding(trained, matrix, |vectors| {
+                    vectors.save(folder, stem, &model.settings.output)
+                })?;
+            }
+            Ok(model.score(trained, &[]))
+        })?;
+        Ok(scores.unwrap_or_default())
     }
 }
 
@@ -104,6 +109,8 @@ impl<'a> SkipGram<'a> {
             epochs: own.epochs,
             learning_rate: own.learning_rate,
             dots_per_word: subsampler.kept_share * ((own.window + 1) * (own.negative + 1)) as f64,
+            rows_per_word: subsampler.kept_share
+                * (1 + (own.negative + 1) * (2 * own.window).div_ceil(batch_size)) as f64,
             starting_loss: (own.negative + 1) as f64 * std::f64::consts::LN_2,
             starting_norm: own.init_range / (own.dim as f64).sqrt(),
             keeps_second: settings.output.context_vectors && settings.output.format != OutputFormat::None,
@@ -115,36 +122,39 @@ impl<'a> SkipGram<'a> {
         Ok(Self { corpus, settings, workload, subsampler, sampler, sets })
     }
 
-    pub fn with_embedding<T>(&self, matrix: &Matrix, work: impl FnOnce(Embedding) -> T) -> T {
-        let row = |row| (self.corpus.vocabulary().word(row), matrix.row(row));
-        work(Embedding { rows: matrix.rows(), dim: matrix.dim(), row: &row })
+    pub fn with_embedding<T>(&self, model: &Reader, matrix: usize, work: impl FnOnce(Embedding) -> T) -> T {
+        let vocabulary = self.corpus.vocabulary();
+        let (word, read) = (|row| vocabulary.word(row), |rows| model.read(matrix, rows));
+        work(Embedding { rows: model.rows(matrix), dim: model.dim(), word: &word, read: &read })
     }
 
     fn random(&self, draws: Draws, label: u64) -> Stream {
         Stream::new(self.settings.seed).branch(draws as u64).branch(label)
     }
 
+    /// Draws the steps of `stretch`, and hands them to `work` a few hundred at a time.
     #[inline(always)]
-    fn train_with<S: Simd>(
+    fn for_steps(
         &self,
-        simd: S,
         scratch: &mut Scratch,
-        rows: [SharedRows; 2],
         stretch: &Stretch,
-    ) -> Loss {
-        let (Scratch { passage, drawn, kernel }, [input, output]) = (scratch, rows);
-        let (window, dropping) = (self.sampler.window, self.random(Draws::Subsampling, stretch.epoch));
-        passage.read(self.corpus.tokens(), stretch.tokens.clone(), window, &self.subsampler, dropping);
-
+        mut work: impl FnMut(&Passage, &Steps, &mut Kernel),
+    ) {
+        let Scratch { passage, drawn, kernel } = scratch;
+        let dropping = self.random(Draws::Subsampling, stretch.epoch);
+        passage.read(
+            self.corpus.tokens(),
+            stretch.tokens.clone(),
+            self.sampler.window,
+            &self.subsampler,
+            dropping,
+        );
         let mut random = self.random(Draws::Steps, stretch.epoch).branch(stretch.tokens.start as u64);
-        let rate = sync::learning_rate(&self.workload, stretch.progress) as f32;
-        let (mut centre, mut loss) = (passage.centres.start, Loss::default());
-        kernel.measure_next();
+        let mut centre = passage.centres.start;
         while centre < passage.centres.end {
             centre = self.sampler.draw(passage, centre, &mut random, drawn);
-            kernel.train(simd, Task { words: &passage.words, drawn, input, output, window, rate }, &mut loss);
+            work(passage, drawn, kernel);
         }
-        loss
     }
 }
 
@@ -155,21 +165,38 @@ impl RowModel for SkipGram<'_> {
         &self.workload
     }
 
-    fn initialize(&self, [input, _]: &mut [Matrix; 2]) {
-        let range = (self.settings.word2vec.init_range / self.workload.dim as f64) as f32;
-        input.fill(|row, values| {
-            let random = self.random(Draws::Start, row as u64);
-            for (index, value) in values.iter_mut().enumerate() {
-                *value = (2.0 * unit(random.at(index as u64)) - 1.0) * range;
-            }
-        });
+    fn start_row(&self, matrix: usize, row: usize, values: &mut [f32]) {
+        if matrix == 0 {
+            let range = self.settings.word2vec.init_range / self.workload.dim as f64;
+            self.random(Draws::Start, row as u64).fill_uniform(values, range as f32);
+        }
     }
 
-    fn train(&self, scratch: &mut Scratch, rows: [SharedRows; 2], stretch: &Stretch) -> Loss {
-        dispatch!(simd::level(), simd => self.train_with(simd, scratch, rows, stretch))
+    fn train(
+        &self,
+        scratch: &mut Scratch,
+        [input, output]: [SharedRows; 2],
+        _: Counts,
+        stretch: &Stretch,
+    ) -> Loss {
+        let (window, rate) =
+            (self.sampler.window, sync::learning_rate(&self.workload, stretch.progress) as f32);
+        let mut loss = Loss::default();
+        scratch.kernel.measure_next();
+        dispatch!(simd::level(), simd => self.for_steps(scratch, stretch, #[inline(always)] |passage, drawn, kernel| {
+            kernel.train(simd, Task { words: &passage.words, drawn, input, output, window, rate }, &mut loss);
+        }));
+        loss
     }
 
-    fn score(&self, [input, _]: &[Matrix; 2]) -> Columns {
-        self.with_embedding(input, |embedding| embedding.score(&self.sets, &self.settings.eval))
+    fn visit(&self, scratch: &mut Scratch, stretch: &Stretch, [input, output]: &mut [RowSet; 2]) {
+        dispatch!(simd::level(), _simd => self.for_steps(scratch, stretch, |_, drawn, _| {
+            drawn.outputs.iter().for_each(|&word| output.insert(word));
+        }));
+        scratch.passage.words.iter().for_each(|&word| input.insert(word));
+    }
+
+    fn score(&self, model: &Reader, _: &[f32]) -> Columns {
+        self.with_embedding(model, 0, |vectors| vectors.score(&self.sets, &self.settings.eval))
     }
 }

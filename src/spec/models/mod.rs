@@ -2,33 +2,38 @@
 
 mod allreduce;
 mod kmeans;
+mod senses;
 mod topics;
 mod word2vec;
 
 pub use allreduce::*;
 pub use kmeans::*;
+pub use senses::*;
 pub use topics::*;
 pub use word2vec::*;
 
 use super::keys::Key;
 
-pub(super) const KEYS: &[&[Key]] = &[word2vec::KEYS, topics::KEYS, kmeans::KEYS, allreduce::KEYS];
+pub(super) const KEYS: &[&[Key]] =
+    &[word2vec::KEYS, senses::KEYS, topics::KEYS, kmeans::KEYS, allreduce::KEYS];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Model {
     Word2Vec,
+    Senses,
     Topics,
     KMeans,
     AllReduce,
 }
 
 impl Model {
-    pub const ALL: [Self; 4] = [Self::Word2Vec, Self::Topics, Self::KMeans, Self::AllReduce];
+    pub const ALL: [Self; 5] = [Self::Word2Vec, Self::Senses, Self::Topics, Self::KMeans, Self::AllReduce];
 
     /// Its own table, then the other tables and single keys that apply to it.
     fn reads(self) -> &'static [&'static str] {
         match self {
             Self::Word2Vec => &["word2vec", "corpus", "sync", "output", "eval"],
+            Self::Senses => &["senses", "corpus", "sync", "output", "eval"],
             Self::Topics => &["topics", "corpus"],
             Self::KMeans => &["kmeans", "output.format"],
             Self::AllReduce => &["allreduce"],

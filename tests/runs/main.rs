@@ -1,0 +1,42 @@
+//! `vecsweep run` and its kin, through the real binary and real MPI ranks.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod compatible;
+#[cfg(feature = "mpi")]
+mod failures;
+#[cfg(feature = "mpi")]
+mod ranks;
+mod shipped;
+mod slurm;
+mod specs;
+mod sweeps;
+mod training;
+
+use common::Sandbox;
+use vecsweep::corpus::synthetic;
+
+const VOCABULARY: usize = 400;
+/// Enough to learn the planted analogies, in a fraction of a second.
+const SMALL: &str = r#"
+[corpus]
+synthetic = "300k words"
+synthetic_vocabulary = 400
+
+[word2vec]
+dim = 24
+
+[cluster]
+threads = 1
+
+[eval]
+analogies = "planted.txt"
+"#;
+
+/// A sandbox with the spec `small.toml`.
+fn small() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("small.toml", SMALL).write("planted.txt", synthetic::analogies(VOCABULARY));
+    sandbox
+}

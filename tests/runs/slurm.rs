@@ -1,0 +1,151 @@
+//! What is handed to Slurm. Stand-ins for `sbatch` and `squeue` keep a queue in a folder; the jobs really run.
+
+use std::fs;
+
+use itertools::Itertools;
+
+use crate::common::{BINARY, Outcome, Sandbox};
+use crate::small;
+
+const RESULTS: &str = "it's \"my\" $(touch hit) `touch hit` results";
+const SITE: &str = r#"
+[slurm]
+account = "a b; touch hit"
+partition = "main"
+time = "10"
+modules = ["mpi/4 $(touch hit)"]
+options = ["--qos=low"]
+"#;
+
+fn cluster() -> Sandbox {
+    let sandbox = small();
+    sandbox.write("site.toml", SITE).write("queue", "");
+    sandbox.script(
+        "bin/sbatch",
+        r#"printf '%s\n' "$@" >arguments
+        for task in $(seq 0 "$(sed -n 's/^--array=0-//p' arguments)"); do echo "$task $PWD" >>"$QUEUE"; done
+        echo '77;cluster'"#,
+    );
+    sandbox
+        .script("bin/squeue", r#"cat "$QUEUE""#)
+        .script("bin/module", r#"printf '%s\n' "$@" >>"$QUEUE.modules""#);
+    sandbox
+}
+
+fn on(sandbox: &Sandbox, program: &str, arguments: &[&str], variables: &[(&str, &str)]) -> Outcome {
+    let mut command = sandbox.program(program, arguments);
+    command.env("PATH", format!("{}:{}", sandbox.path("bin").display(), std::env::var("PATH").unwrap()));
+    command.env("QUEUE", sandbox.path("queue")).envs(variables.iter().copied());
+    Outcome::of(command)
+}
+
+fn submit(sandbox: &Sandbox, more: &[&str], variables: &[(&str, &str)]) -> Outcome {
+    let run = [
+        "run",
+        "small.toml",
+        "--site",
+        "site.toml",
+        "--results",
+        RESULTS,
+        "--set",
+        "sweep.grid.cluster.threads=[1, 2]",
+    ];
+    on(sandbox, BINARY, &[&run[..], more].concat(), variables)
+}
+
+#[test]
+fn a_sweep_is_queued_once_frozen_and_finished_by_its_jobs() {
+    let sandbox = cluster();
+    let seeds = ["--set", "sweep.grid.seed=[1, 2]"];
+    assert_eq!(
+        submit(&sandbox, &[&seeds[..], &["--dry-run"]].concat(), &[])
+            .exits(0)
+            .stdout
+            .matches("sbatch")
+            .count(),
+        2
+    );
+    assert_eq!(submit(&sandbox, &seeds, &[]).exits(0).stdout, "77\n77\n");
+    submit(&sandbox, &seeds, &[]).exits(0).says("4 runs are already queued");
+    let arguments = sandbox.text(format!("{RESULTS}/small/slurm/array-2/arguments"));
+    for expected in [
+        "--array=0-1",
+        "--cpus-per-task=2",
+        "--account=a b; touch hit",
+        "--exclusive",
+        "--qos=low",
+        "--signal=B:USR1@120",
+    ] {
+        assert!(arguments.lines().contains(&expected), "{arguments}");
+    }
+
+    let (spec, queue) = (sandbox.text("small.toml"), sandbox.text("queue"));
+    sandbox.write("small.toml", "edited since");
+    for (task, folder) in queue.lines().skip(1).filter_map(|line| line.split_once(' ')) {
+        on(
+            &sandbox,
+            "bash",
+            &[&format!("{folder}/job.sh")],
+            &[("SLURM_ARRAY_TASK_ID", task), ("SLURM_JOB_ID", "77")],
+        )
+        .exits(0);
+    }
+    let states = || {
+        sandbox
+            .csv(format!("{RESULTS}/small/runs.csv"))
+            .iter()
+            .map(|run| run.text("status").to_owned())
+            .collect_vec()
+    };
+    assert_eq!(states(), ["pending", "done", "done", "done"]);
+    assert_eq!(sandbox.text("queue.modules"), "load\nmpi/4 $(touch hit)\n".repeat(3));
+    assert!(!sandbox.path("hit").exists());
+
+    sandbox.write("small.toml", spec).write("queue", "");
+    submit(&sandbox, &seeds, &[]).exits(0).says("submitted 1 runs");
+}
+
+#[test]
+fn inside_an_allocation_it_runs_there() {
+    let sandbox = cluster();
+    submit(&sandbox, &[], &[("SLURM_JOB_ID", "5")]).exits(0).says("2 done");
+    assert_eq!(sandbox.text("queue"), "");
+}
+
+#[test]
+fn a_refused_submission_and_a_bad_site_file_are_reported() {
+    let sandbox = cluster();
+    sandbox.script("bin/sbatch", "echo 'Invalid account' >&2; exit 1");
+    submit(&sandbox, &[], &[]).exits(1).says("sbatch failed: Invalid account");
+    assert_eq!(fs::read_dir(sandbox.path(format!("{RESULTS}/small/slurm"))).unwrap().count(), 0);
+    sandbox.write("site.toml", "[slurm]\npartiton = 'main'");
+    submit(&sandbox, &[], &[])
+        .exits(2)
+        .says("site.toml:2: unknown key `slurm.partiton`; did you mean `slurm.partition`?");
+}
+
+#[test]
+#[cfg(feature = "mpi")]
+fn ranks_are_spread_over_the_site_s_hosts() {
+    let sandbox = small();
+    sandbox.write("site.toml", "hosts = ['a', 'b', 'c']");
+    let line = |setting| {
+        sandbox.vecsweep(&[
+            "run",
+            "small.toml",
+            "--site",
+            "site.toml",
+            "--dry-run",
+            "--set",
+            "cluster.ranks=4",
+            "--set",
+            setting,
+        ])
+    };
+    let shown = line("seed=1").exits(0).stdout;
+    assert!(
+        shown.contains("-host 'a:2,b:2'") && shown.contains("bind-to none") && !shown.contains("vader"),
+        "{shown}"
+    );
+    line("cluster.ranks_per_host=1").exits(2).says("need 4 hosts, and there are 3");
+}

@@ -1,0 +1,155 @@
+//! One rank: what it learns, logs and writes.
+
+use itertools::Itertools;
+use vecsweep::vectors::Vectors;
+
+use crate::common::Sandbox;
+use crate::small;
+
+#[test]
+fn the_starter_spec_runs_as_it_is() {
+    let sandbox = Sandbox::new();
+    sandbox.vecsweep(&["init"]).exits(0);
+    let printed = sandbox.vecsweep(&["run", "experiment.toml"]).exits(0).stdout;
+    assert!(
+        printed.lines().count() >= 3 && printed.lines().all(|path| sandbox.path(path).is_file()),
+        "{printed}"
+    );
+    sandbox.vecsweep(&["init"]).exits(2).says("exists already");
+}
+
+#[test]
+fn init_keeps_an_odd_file_name_as_text() {
+    let (sandbox, name) = (Sandbox::new(), "it's \"my\" [text]\\.txt");
+    sandbox.vecsweep(&["init", name]).exits(2);
+    sandbox.write(name, "a b c\n".repeat(9)).vecsweep(&["init", name]).exits(0);
+    assert_eq!(sandbox.run("experiment", &[])[0].number("words"), 5.0 * 27.0);
+}
+
+#[test]
+fn threads_learn_as_one_does_and_every_word_is_counted() {
+    let runs = small().run(
+        "small",
+        &["sweep.zip.cluster.threads=[1, 3, 16, 4]", "sweep.zip.cluster.replicas=[1, 3, 16, 2]"],
+    );
+    for run in &runs {
+        assert_eq!(run.number("words"), 5.0 * 300_000.0);
+        assert!(run.number("eval.planted") > 75.0, "{run:?}");
+    }
+    assert_eq!(
+        runs.iter().map(|run| run.text("repeatable")).collect_vec(),
+        ["true", "true", "true", "false"]
+    );
+}
+
+#[test]
+fn the_log_has_a_row_for_each_sync_that_adds_up_to_the_run() {
+    let sandbox = small();
+    let run =
+        &sandbox.run("small", &["sync.period=100k words", "sync.min_words=64", "sync.full_sync_at=0.3"])[0];
+    let file = sandbox.file("small", run, "syncs.csv");
+    let header = "run_id,sync,kind,elapsed_s,progress,words,words_per_s,mean_words_per_s,learning_rate,loss,\
+                  words_synced,rows_sent,messages,bytes_sent,compute_s,wait_s,transfer_s\n";
+    assert!(sandbox.text(&file).starts_with(header));
+    let syncs = sandbox.csv(&file);
+    let column = |name| syncs.iter().map(|row| row.number(name)).collect_vec();
+    assert_eq!(column("words"), (1..=15).map(|n| n as f64 * 1e5).collect_vec());
+    assert_eq!(column("words_synced")[..6], [64.0, 128.0, 64.0, 256.0, 400.0, 128.0]);
+    assert_eq!([0, 4, 7, 14].map(|row| syncs[row].text("kind")), ["partial", "forced", "full", "closing"]);
+    assert_eq!(column("words_synced").iter().sum::<f64>(), run.number("words_synced"));
+    assert_eq!(
+        (column("learning_rate")[2], column("progress")[14], run.number("bytes_sent")),
+        (0.04, 1.0, 0.0)
+    );
+    assert!(column("loss")[14] < column("loss")[0]);
+}
+
+#[test]
+fn the_resolved_spec_repeats_the_run_and_another_seed_does_not() {
+    let sandbox = small();
+    let runs = sandbox.run("small", &["cluster.threads=3", "sweep.grid.seed=[1, 2]"]);
+    let vectors = |name, run| sandbox.read(sandbox.file(name, run, "vectors.bin"));
+    let resolved = sandbox.text(sandbox.file("small", &runs[0], "spec.toml"));
+    assert!(!resolved.contains("auto"), "{resolved}");
+    let again = sandbox.write("again.toml", resolved).run("again", &[]);
+    assert!(vectors("again", &again[0]) == vectors("small", &runs[0]));
+    assert!(vectors("small", &runs[1]) != vectors("small", &runs[0]));
+}
+
+#[test]
+fn every_format_holds_the_same_vectors() {
+    let read = |format: &str, file: &str| {
+        let sandbox = small();
+        let run =
+            &sandbox.run("small", &[&format!("output.format={format}"), "output.context_vectors=true"])[0];
+        ["", "context_"]
+            .map(|stem| Vectors::read(&sandbox.file("small", run, &format!("{stem}{file}"))).unwrap())
+    };
+    let binary = read("binary", "vectors.bin");
+    assert!(binary[0].matrix() != binary[1].matrix() && (binary[0].rows(), binary[0].dim()) == (400, 24));
+    for other in [read("text", "vectors.txt"), read("npy", "vectors.npy")] {
+        assert!(other.iter().zip(&binary).all(|(a, b)| a.matrix() == b.matrix() && a.words() == b.words()));
+    }
+}
+
+#[test]
+fn a_saved_vocabulary_gives_the_same_vectors() {
+    let sandbox = small();
+    let counted = &sandbox.run("small", &[])[0];
+    let vocabulary = sandbox.file("small", counted, "vocab.txt");
+    let given = &sandbox.run("small", &[&format!("corpus.vocabulary={}", vocabulary.display())])[0];
+    assert!(
+        [counted, given]
+            .iter()
+            .map(|run| sandbox.read(sandbox.file("small", run, "vectors.bin")))
+            .all_equal()
+    );
+}
+
+#[test]
+fn scores_during_training_trace_a_curve_and_change_nothing() {
+    let [(plain, without), (sandbox, run)] = ["eval.during=0", "eval.during=3"].map(|setting| {
+        let sandbox = small();
+        let run = sandbox.run("small", &[setting, "cluster.threads=2"]).remove(0);
+        (sandbox, run)
+    });
+    let curve = sandbox.csv(sandbox.file("small", &run, "scores.csv"));
+    assert_eq!(
+        curve.iter().map(|row| (row.number("progress") * 4.0).round()).collect_vec(),
+        [1.0, 2.0, 3.0, 4.0]
+    );
+    assert_eq!(curve[3].text("eval.planted"), run.text("eval.planted"));
+    assert!(
+        plain.read(plain.file("small", &without, "vectors.bin"))
+            == sandbox.read(sandbox.file("small", &run, "vectors.bin"))
+    );
+}
+
+#[test]
+fn divergence_ends_a_run_early_and_saves_no_vectors() {
+    let sandbox = small();
+    let outcome =
+        sandbox.vecsweep(&["run", "small.toml", "--set", "sweep.grid.word2vec.learning_rate=[5, 0.05]"]);
+    outcome.exits(1).says("Lower word2vec.learning_rate, now 5");
+    let runs = sandbox.runs("small");
+    assert_eq!(runs.iter().map(|run| run.text("status")).collect_vec(), ["diverged", "done"]);
+    assert!(!sandbox.file("small", &runs[0], "vectors.bin").exists());
+    assert!(
+        sandbox.csv(sandbox.file("small", &runs[0], "syncs.csv")).last().unwrap().number("progress") < 0.1
+    );
+}
+
+#[test]
+fn a_model_too_large_for_memory_is_refused_before_it_is_allocated() {
+    let sandbox = small();
+    let settings = [
+        "word2vec.dim=16384",
+        "corpus.synthetic_vocabulary=100000",
+        "corpus.min_count=1",
+        "cluster.threads=4000",
+        "cluster.replicas=4000",
+    ];
+    let arguments =
+        ["run", "small.toml"].into_iter().chain(settings.into_iter().flat_map(|setting| ["--set", setting]));
+    sandbox.vecsweep(&arguments.collect_vec()).exits(1).says("lower cluster.replicas");
+}
