@@ -78,7 +78,7 @@ def faiss_kmeans(points: Matrix, start: Matrix, iterations: int) -> Result:
     model = faiss.Kmeans(points.shape[1], len(start), niter=iterations, **everything)
     begun = time.perf_counter()
     model.train(points, init_centroids=start)
-    return Result(time.perf_counter() - begun, model.centroids, f"{len(model.obj)} iterations")
+    return Result(time.perf_counter() - begun, np.asarray(model.centroids), f"{np.asarray(model.obj).size} iterations")
 
 
 def inertia(points: Matrix, centres: Matrix) -> float:
