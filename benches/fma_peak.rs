@@ -28,5 +28,10 @@ fn gigaflops<S: Simd>(simd: S) -> f64 {
 
 fn main() {
     let by_core = rayon::broadcast(|_| dispatch!(simd::level(), simd => gigaflops(simd)));
-    println!("{:.0} GFLOP/s on {} cores with {}", by_core.iter().sum::<f64>(), usable_cores(), simd::level_name());
+    println!(
+        "{:.0} GFLOP/s on {} cores with {}",
+        by_core.iter().sum::<f64>(),
+        usable_cores(),
+        simd::level_name()
+    );
 }

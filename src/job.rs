@@ -28,12 +28,11 @@ pub struct Job<'a> {
 }
 
 impl<'a> Job<'a> {
-    /// Also sizes rayon's global pool, unless the program has done so.
+    /// Also gives rayon's global pool the run's threads, this one among them, unless the program has set it up.
     pub fn new(run: RunSpec, cluster: &'a Cluster, journal: Journal) -> Self {
         let hosts = Hosts::survey(cluster);
         let threads = run.settings.cluster.threads.or_else(|| hosts.cores_per_rank().max(1));
-        let helpers = hosts.cores_per_rank().max(1);
-        rayon::ThreadPoolBuilder::new().num_threads(helpers).use_current_thread().build_global().ok();
+        rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread().build_global().ok();
 
         let (pinned, results) = Default::default();
         let mut job = Self { run, cluster, hosts, threads, journal, expected_input: None, pinned, results };

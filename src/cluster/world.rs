@@ -119,7 +119,8 @@ impl World {
         traffic
     }
 
-    /// Sleeps for a fraction of the time already waited: prompt for short waits, and cheap for long ones.
+    /// Between polls it runs a job that this thread has queued with rayon. With none, it sleeps for a fraction
+    /// of the time already waited: prompt for short waits, and cheap for long ones.
     fn wait<'a, D: ?Sized, S: Scope<'a>>(&self, mut request: Request<'a, D, S>) {
         const TESTS_PER_WAKE: usize = 16;
         if self.spins.get() {
@@ -133,9 +134,11 @@ impl World {
                     Err(pending) => request = pending,
                 }
             }
-            std::thread::sleep(
-                (start.elapsed() / 4).clamp(Duration::from_micros(50), Duration::from_millis(1)),
-            );
+            if rayon::yield_local() != Some(rayon::Yield::Executed) {
+                std::thread::sleep(
+                    (start.elapsed() / 4).clamp(Duration::from_micros(20), Duration::from_millis(1)),
+                );
+            }
         }
     }
 }

@@ -106,7 +106,7 @@ impl<M: RowModel> Lockstep<'_, '_, M> {
         let overlaps = self.overlaps(&self.schedule.plan(number, before..progress));
         let needs = |ahead: u64| self.team.needs(marks[ahead as usize], marks[ahead as usize + 1]);
         let journey =
-            self.route.stock(&mut self.replicas, self.job.cluster, &self.team.pool, &needs, overlaps);
+            self.route.stock(&mut self.replicas, self.job.cluster, &self.team.crew, &needs, overlaps);
         self.tally.add_traffic(journey);
         self.tally.add_standstill(start, journey);
         self.tally.rows_requested =
@@ -137,7 +137,7 @@ impl<M: RowModel> Lockstep<'_, '_, M> {
         self.tally.loss += loss;
         self.tally.times.compute_s += (trained - start).as_secs_f64();
         if let Some(flight) = flight {
-            self.team.pool.install(|| self.route.land(&mut self.replicas));
+            self.team.crew.install(|| self.route.land(&mut self.replicas));
             self.model.update_counts(&mut self.team.counts, &flight.added_counts);
         }
         self.tally.add_standstill(trained, journey);
@@ -149,7 +149,7 @@ impl<M: RowModel> Lockstep<'_, '_, M> {
         // Nothing will read the second matrix after the last sync, unless it is saved.
         let matrices = if plan.kind == SyncKind::Closing && !work.keeps_second { 1 } else { 2 };
         let parcels = Parcel::cover(&plan.ranges, &work.rows[..matrices]);
-        self.team.pool.install(|| self.route.launch(&mut self.replicas, parcels));
+        self.team.crew.install(|| self.route.launch(&mut self.replicas, parcels));
         self.tally.add_standstill(start, None);
     }
 
@@ -158,7 +158,7 @@ impl<M: RowModel> Lockstep<'_, '_, M> {
         let (start, cluster) = (Instant::now(), self.job.cluster);
         let journey = self.route.travel(cluster);
         if journey.is_some() {
-            self.team.pool.install(|| {
+            self.team.crew.install(|| {
                 self.route.land(&mut self.replicas);
                 if matches!(plan.kind, SyncKind::Full | SyncKind::Forced) {
                     self.route.settle(&mut self.replicas);

@@ -1,6 +1,7 @@
 //! Trains copies of a model side by side and keeps them together: which rows, when, merged how.
 
 mod changes;
+mod crew;
 mod deal;
 mod exchange;
 mod health;

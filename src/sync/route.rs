@@ -1,8 +1,7 @@
 //! How changes get from each copy of the model to all others.
 
-use rayon::ThreadPool;
-
 use super::changes::Journey;
+use super::crew::Crew;
 use super::replicas::{Parcel, Replicas};
 use super::whole::Whole;
 use crate::cluster::Cluster;
@@ -20,7 +19,7 @@ pub trait Route: Send {
         &mut self,
         _: &mut Replicas,
         _: &Cluster,
-        _: &ThreadPool,
+        _: &Crew,
         _: Needs,
         _overlaps: bool,
     ) -> Option<Journey> {

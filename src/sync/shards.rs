@@ -5,9 +5,9 @@
 
 use fearless_simd::{Simd, dispatch};
 use itertools::{Itertools, izip};
-use rayon::ThreadPool;
 
 use super::changes::{Changes, Journey, Outbox, Packet};
+use super::crew::Crew;
 use super::replicas::{Parcel, ROWS_AHEAD, Replicas, Views, Workspace, slices, zeros};
 use super::route::{Needs, Route};
 use super::rule::{BIAS_ROWS, Moments, Rule, leading_sum};
@@ -178,7 +178,7 @@ impl Route for Shards {
         &mut self,
         replicas: &mut Replicas,
         cluster: &Cluster,
-        pool: &ThreadPool,
+        crew: &Crew,
         needs: Needs,
         overlaps: bool,
     ) -> Option<Journey> {
@@ -190,7 +190,7 @@ impl Route for Shards {
         let carry = self.fetched.is_some();
         let borrowed = self.fetched.take().unwrap_or_else(|| numbered(0));
         let journey = (!carry).then(|| self.fetch(cluster, &borrowed));
-        pool.install(|| self.install(replicas, borrowed, carry));
+        crew.install(|| self.install(replicas, borrowed, carry));
         self.wanted = overlaps.then(|| numbered(1));
         journey
     }

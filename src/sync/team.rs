@@ -3,8 +3,9 @@
 use std::sync::{Mutex, MutexGuard};
 use std::time::Instant;
 
-use rayon::{ThreadPool, ThreadPoolBuilder};
+use rayon::prelude::*;
 
+use super::crew::Crew;
 use super::deal::Hand;
 use super::{Counts, Loss, RowModel};
 use crate::cluster::Cluster;
@@ -35,6 +36,8 @@ impl Until {
     }
 }
 
+/// Aligned so that no two threads write to one cache line.
+#[repr(align(128))]
 struct Worker<Scratch> {
     hand: Hand,
     position: u64,
@@ -46,8 +49,7 @@ struct Worker<Scratch> {
 
 pub struct Team<'a, M: RowModel> {
     model: &'a M,
-    /// It also runs the merges between periods, so that the same threads keep the same cores.
-    pub pool: ThreadPool,
+    pub crew: Crew,
     pub counts: Vec<f32>,
     workers: Vec<Mutex<Worker<M::Scratch>>>,
 }
@@ -67,7 +69,7 @@ impl<'a, M: RowModel> Team<'a, M> {
             Mutex::new(Worker { hand, position: 0, scratch, added_counts, loss, finished_at: Instant::now() })
         };
         let workers = (0..threads).map(worker).collect();
-        Ok(Self { model, pool: ThreadPoolBuilder::new().num_threads(threads).build()?, counts, workers })
+        Ok(Self { model, crew: Crew::new(cluster, threads)?, counts, workers })
     }
 
     fn workers(&self) -> impl Iterator<Item = MutexGuard<'_, Worker<M::Scratch>>> {
@@ -96,19 +98,21 @@ impl<'a, M: RowModel> Team<'a, M> {
 
     /// The rows that training between two marks will use.
     pub fn needs(&self, from: Until, until: Until) -> [RowSet; 2] {
-        let by_thread = self.pool.broadcast(|thread| {
-            let (worker, mut rows) =
-                (&mut *locked(&self.workers[thread.index()]), self.model.workload().rows.map(RowSet::empty));
+        let of_worker = |worker| {
+            let worker: &mut Worker<_> = &mut locked(worker);
+            let mut rows = self.model.workload().rows.map(RowSet::empty);
             for stretch in worker.hand.stretches(from.position(&worker.hand)..until.position(&worker.hand)) {
                 self.model.visit(&mut worker.scratch, &stretch, &mut rows);
             }
             rows
-        });
-        let all = by_thread.into_iter().reduce(|mut all, more| {
+        };
+        let union = |mut all: [RowSet; 2], more: [RowSet; 2]| {
             all.iter_mut().zip(&more).for_each(|(all, more)| all.add_all(more));
             all
-        });
-        all.expect("a rank has a thread")
+        };
+        self.crew
+            .install(|| self.workers.par_iter().map(of_worker).reduce_with(union))
+            .expect("a rank has a thread")
     }
 
     /// Trains while the calling thread does `meanwhile`. Gives the loss and when the last thread finished.
@@ -118,23 +122,20 @@ impl<'a, M: RowModel> Team<'a, M> {
         until: Until,
         meanwhile: impl FnOnce() -> T,
     ) -> (Loss, Instant, T) {
-        let result = self.pool.in_place_scope(|scope| {
-            scope.spawn_broadcast(|_, thread| {
-                let worker = &mut *locked(&self.workers[thread.index()]);
-                let rows = copies[thread.index() * copies.len() / self.workers.len()];
-                for stretch in worker.hand.stretches(worker.position..until.position(&worker.hand)) {
-                    let counts = Counts { agreed: &self.counts, added: &mut worker.added_counts };
-                    worker.loss += self.model.train(&mut worker.scratch, rows, counts, &stretch);
-                    worker.position += stretch.tokens.len() as u64;
-                    record::pulse();
-                    if matches!(until, Until::Time(deadline) if Instant::now() >= deadline) {
-                        break;
-                    }
-                }
-                worker.finished_at = Instant::now();
-            });
-            meanwhile()
-        });
+        let step = |thread: usize| {
+            let worker = &mut *locked(&self.workers[thread]);
+            let stretch = worker.hand.stretches(worker.position..until.position(&worker.hand)).next();
+            if let Some(stretch) = &stretch {
+                let rows = copies[thread * copies.len() / self.workers.len()];
+                let counts = Counts { agreed: &self.counts, added: &mut worker.added_counts };
+                worker.loss += self.model.train(&mut worker.scratch, rows, counts, stretch);
+                worker.position += stretch.tokens.len() as u64;
+                record::pulse();
+            }
+            worker.finished_at = Instant::now();
+            stretch.is_some() && !matches!(until, Until::Time(deadline) if worker.finished_at >= deadline)
+        };
+        let result = self.crew.repeat(&step, meanwhile);
         let mut loss = Loss::default();
         self.workers().for_each(|mut worker| loss += std::mem::take(&mut worker.loss));
         (loss, self.workers().map(|worker| worker.finished_at).max().expect("a rank has a thread"), result)
