@@ -39,7 +39,7 @@ impl Pair {
 /// # Safety
 /// `row` must be valid for a whole vector at `offset`.
 #[inline(always)]
-unsafe fn load<S: Simd>(simd: S, row: *mut f32, offset: usize) -> S::f32s {
+pub unsafe fn load<S: Simd>(simd: S, row: *mut f32, offset: usize) -> S::f32s {
     // SAFETY: the caller's promise; a vector's array is plain `f32`.
     S::f32s::load_array(simd, unsafe { row.add(offset).cast::<<S::f32s as SimdBase<S>>::Array>().read() })
 }
@@ -47,7 +47,7 @@ unsafe fn load<S: Simd>(simd: S, row: *mut f32, offset: usize) -> S::f32s {
 /// # Safety
 /// As for `load`.
 #[inline(always)]
-unsafe fn store<S: Simd>(row: *mut f32, offset: usize, values: S::f32s) {
+pub unsafe fn store<S: Simd>(row: *mut f32, offset: usize, values: S::f32s) {
     // SAFETY: the caller's promise.
     unsafe { row.add(offset).cast::<<S::f32s as SimdBase<S>>::Array>().write(values.to_array()) }
 }
