@@ -11,15 +11,25 @@ mod status;
 mod topics;
 mod word2vec;
 
+use std::io::{Write, stdout};
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use crate::say;
 use crate::spec::SpecError;
 
 #[derive(Parser)]
-#[command(version, about)]
+#[command(
+    name = "vecsweep",
+    version,
+    about,
+    after_help = "Examples:
+  vecsweep init corpus.txt && vecsweep run experiment.toml
+  vecsweep status results
+  vecsweep near results/experiment/r*/vectors.bin king
+  vecsweep eval vectors.bin --analogies questions-words.txt"
+)]
 enum Command {
     /// Expand the specs, run what is not yet done, and log it
     Run(run::Run),
@@ -40,6 +50,10 @@ enum Command {
     /// Train with pWord2Vec's flags, alone or under your own mpirun or srun
     #[command(disable_help_flag = true)]
     Word2vec(word2vec::Word2vec),
+    /// Print a JSON schema of the spec, for editors
+    Schema,
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
     #[command(flatten)]
     Internal(internal::Command),
 }
@@ -70,8 +84,27 @@ fn execute(command: Command) -> anyhow::Result<ExitCode> {
         Command::Topics(command) => command.execute(),
         Command::Doctor(command) => command.execute(),
         Command::Word2vec(command) => command.execute(),
+        Command::Schema => print(format!("{:#}\n", crate::spec::schema()).as_bytes()),
+        Command::Completions { shell } => {
+            // The generator would offer hidden commands too.
+            let all = Command::command();
+            let shown = all.get_subcommands().filter(|command| !command.is_hide_set()).cloned();
+            let mut script = Vec::new();
+            clap_complete::generate(
+                shell,
+                &mut clap::Command::new("vecsweep").subcommands(shown),
+                "vecsweep",
+                &mut script,
+            );
+            print(&script)
+        }
         Command::Internal(command) => command.execute(),
     }
+}
+
+fn print(text: &[u8]) -> anyhow::Result<ExitCode> {
+    stdout().write_all(text)?;
+    Ok(ExitCode::SUCCESS)
 }
 
 fn exit_code(success: bool) -> ExitCode {

@@ -61,7 +61,19 @@ fn the_docs_toml_examples_are_valid() {
             checked += 1;
         }
     }
-    assert!(checked > 0);
+    assert!(checked > 5);
+}
+
+#[test]
+fn the_schema_and_the_completions_know_the_keys_and_commands() {
+    let sandbox = Sandbox::new();
+    let schema: serde_json::Value =
+        serde_json::from_str(&sandbox.vecsweep(&["schema"]).exits(0).stdout).unwrap();
+    let dim = &schema["properties"]["word2vec"]["properties"]["dim"];
+    assert_eq!((&dim["default"], &dim["maximum"]), (&100.into(), &16_384.into()));
+    assert_eq!(schema["definitions"]["axes"]["properties"]["sync.merge"]["items"]["enum"][1], "average");
+    let script = sandbox.vecsweep(&["completions", "bash"]).exits(0).stdout;
+    assert!(script.contains("--dry-run") && !script.contains("worker"));
 }
 
 /// `UPDATE_DOCS=1 cargo test reference` rewrites the page.

@@ -1,0 +1,69 @@
+//! A JSON schema of the spec, for editors.
+
+use serde_json::{Value, json};
+
+use super::form::Form;
+use super::keys::{KEYS, Key};
+use super::run::RunSpec;
+
+pub fn schema() -> Value {
+    let list = |item: Value| json!({ "type": "array", "items": item });
+    let plain = keys(|key| {
+        let mut value = form(&key.form);
+        if let Some(default) = RunSpec::default_value(key.name) {
+            value["default"] = json!(default);
+        }
+        value
+    });
+    let axes = keys(|key| list(form(&key.form)));
+    let point = json!({ "$ref": "#/definitions/point" });
+    let number = json!({ "type": "number" });
+
+    let mut root = plain.clone();
+    root["$schema"] = "http://json-schema.org/draft-07/schema#".into();
+    root["definitions"] = json!({ "point": plain, "axes": axes });
+    let axes = json!({ "$ref": "#/definitions/axes" });
+    root["properties"]["extends"] = json!({ "type": "string", "description": "A spec to start from." });
+    root["properties"]["sweep"] = table(
+        json!({ "grid": axes, "zip": axes, "include": list(point.clone()), "exclude": list(point.clone()) }),
+    );
+    root["properties"]["expect"] =
+        list(table(json!({ "column": { "type": "string" }, "min": number, "max": number, "where": point })));
+    root
+}
+
+fn table(properties: Value) -> Value {
+    json!({ "type": "object", "properties": properties, "additionalProperties": false })
+}
+
+/// Every key, both within its table and quoted whole.
+fn keys(value: impl Fn(&Key) -> Value) -> Value {
+    let mut properties = json!({});
+    for key in KEYS.iter() {
+        let mut value = value(key);
+        value["description"] = format!("{} Accepts {}.", key.meaning, key.form.accepts()).into();
+        if let Some((group, name)) = key.name.split_once('.') {
+            if properties[group].is_null() {
+                properties[group] = table(json!({}));
+            }
+            properties[group]["properties"][name] = value.clone();
+        }
+        properties[key.name] = value;
+    }
+    table(properties)
+}
+
+fn form(accepted: &Form) -> Value {
+    match *accepted {
+        Form::Whole(least, most) => json!({ "type": "integer", "minimum": least, "maximum": most }),
+        Form::Number(least, most) => json!({ "type": "number", "minimum": least, "maximum": most }),
+        Form::Flag => json!({ "type": "boolean" }),
+        Form::Choice(names) => json!({ "enum": names }),
+        Form::Bytes => json!({ "type": ["string", "number"] }),
+        Form::Text | Form::Encoding | Form::Path | Form::Words | Form::Time | Form::Period => {
+            json!({ "type": "string" })
+        }
+        Form::List(item) => json!({ "anyOf": [form(item), { "type": "array", "items": form(item) }] }),
+        Form::Either(first, second) => json!({ "anyOf": [form(first), form(second)] }),
+    }
+}
