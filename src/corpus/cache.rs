@@ -23,6 +23,13 @@ const UNFINISHED: &str = "partial";
 /// An unfinished entry that has not grown for this long was left by a killed process.
 const ABANDONED_AFTER: Duration = Duration::from_secs(24 * 3600);
 
+/// What an entry holds before its vocabulary.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Layout {
+    Tokens,
+    Documents,
+}
+
 pub struct Cache {
     folder: PathBuf,
 }
@@ -38,7 +45,7 @@ impl Cached {
     /// The entry's tokens, vocabulary size and source, unless it is unfinished or torn.
     pub fn content(&self) -> Option<(usize, usize, String)> {
         let entry = if self.is_unfinished() { None } else { open(&self.path) }?;
-        Some((entry.tokens().len(), entry.vocabulary.len(), entry.summary.source))
+        Some((entry.summary.tokens as usize, entry.vocabulary.len(), entry.summary.source))
     }
 
     pub fn is_unfinished(&self) -> bool {
@@ -79,8 +86,8 @@ impl Cache {
     }
 
     /// The entry for these settings, made now if it is missing, torn or outdated.
-    pub(super) fn entry(&self, settings: &CorpusSettings, files: &[Source]) -> Result<Entry> {
-        let key = format!("{REVISION} {:?}", CorpusSettings { digest: None, ..settings.clone() });
+    pub(super) fn entry(&self, layout: Layout, settings: &CorpusSettings, files: &[Source]) -> Result<Entry> {
+        let key = format!("{REVISION} {layout:?} {:?}", CorpusSettings { digest: None, ..settings.clone() });
         let name = format!("{PREFIX}{:.24}.", blake3::hash(key.as_bytes()).to_hex());
         let path = self.folder.join(name.clone() + FINISHED);
         let lists = sources::word_lists(settings)?;
@@ -111,7 +118,10 @@ impl Cache {
             .tempfile_in(&self.folder)
             .with_context(unwritable)?;
         sources::settle(files.iter().chain(&lists));
-        let filled = fill(settings, files, draft.as_file(), &self.folder, Sizes::default());
+        let filled = match layout {
+            Layout::Tokens => fill(settings, files, draft.as_file(), &self.folder, Sizes::default()),
+            Layout::Documents => super::documents::fill(settings, files, draft.as_file(), &self.folder),
+        };
         // A source's errors come wrapped in its name, so a bare one is the cache's.
         let filled = filled.map_err(|error| match error.chain().count() == 1 && error.is::<io::Error>() {
             true => error.context(unwritable()),
@@ -120,8 +130,14 @@ impl Cache {
         sources::check_unchanged(files.iter().chain(&lists))?;
 
         let (vocabulary, digest, fingerprint) = (filled.vocabulary, filled.digest, filled.fingerprint);
-        let summary =
-            Summary { source, stamp: stamp.clone(), digest, fingerprint, lines: vocabulary.lines() };
+        let summary = Summary {
+            source,
+            stamp: stamp.clone(),
+            digest,
+            fingerprint,
+            lines: vocabulary.lines(),
+            tokens: filled.tokens,
+        };
         Entry::finish(draft.as_file(), &vocabulary, &summary).with_context(unwritable)?;
         filled.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
         eprintln!(

@@ -95,6 +95,34 @@ impl<Sources: Iterator<Item = Opened>> Chunks<Sources> {
         Ok(())
     }
 
+    /// In place of `next`: visits whole lines, with their source's index and name and their number in it.
+    pub fn for_each_line(
+        &mut self,
+        mut visit: impl FnMut(usize, &str, u64, &str) -> Result<()>,
+    ) -> Result<()> {
+        for source in 0.. {
+            let Some(mut reading) = self.open_next().transpose()? else { break };
+            let (mut text, mut line, mut after_return, mut more) = (String::new(), 0, false, true);
+            while more {
+                let (mut start, searched) = (0, text.len());
+                more = self.decode(&mut reading, &mut text).with_context(|| reading.name.clone())?;
+                for end in
+                    memchr::memchr2_iter(b'\n', b'\r', &text.as_bytes()[searched..]).map(|at| searched + at)
+                {
+                    let is_return = text.as_bytes()[end] == b'\r';
+                    if is_return || !after_return || end > start {
+                        line += 1;
+                        visit(source, &reading.name, line, &text[start..end])?;
+                    }
+                    (start, after_return) = (end + 1, is_return);
+                }
+                text.drain(..start);
+            }
+            self.close(reading);
+        }
+        Ok(())
+    }
+
     /// A hash of the sources' content, and what the user should know about them.
     pub fn finish(mut self) -> (blake3::Hash, Vec<String>) {
         if self.invalid > 0 {

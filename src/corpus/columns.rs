@@ -102,7 +102,7 @@ pub fn unquoted(cell: &str) -> Cow<'_, str> {
 }
 
 /// Takes `1200`, `1200.0`, `1.2e3` and `1,200`, but not `1.200`, whose meaning depends on the country.
-fn whole_number(text: &str) -> Option<u64> {
+pub fn whole_number(text: &str) -> Option<u64> {
     if let Ok(number) = text.parse() {
         return Some(number);
     }

@@ -19,6 +19,7 @@ pub struct Summary {
     pub digest: String,
     pub fingerprint: String,
     pub lines: u64,
+    pub tokens: u64,
 }
 
 /// Tokens come first, so they are aligned as the mapping is.

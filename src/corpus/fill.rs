@@ -19,12 +19,14 @@ use super::selection::Selection;
 use super::sources::Source;
 use super::spill::Spill;
 use super::tally::Tally;
-use super::tokenise::{MAX_TOKEN_BYTES, Tokeniser, Tokens};
+use super::tokenise::{Tokeniser, Tokens, too_long_warning};
 use super::unpack::Stream;
 use super::{LINE_START, Vocabulary, pipeline, synthetic};
 use crate::spec::CorpusSettings;
 
 pub const TOKEN_BYTES: u64 = size_of::<u32>() as u64;
+pub const NO_GIVEN_WORD: &str =
+    "there is nothing to train on: no word of corpus.vocabulary occurs in the corpus";
 
 /// How the work is cut up, which never changes the result.
 #[derive(Clone, Copy, Debug)]
@@ -47,6 +49,22 @@ pub struct Filled {
     pub digest: String,
     pub fingerprint: String,
     pub warnings: Vec<String>,
+}
+
+impl Filled {
+    /// `fingerprint` has seen the file's content.
+    pub fn new(
+        tokens: u64,
+        vocabulary: Vocabulary,
+        digest: blake3::Hash,
+        mut fingerprint: blake3::Hasher,
+        warnings: Vec<String>,
+    ) -> Self {
+        vocabulary.parts().iter().for_each(|part| _ = fingerprint.update(part));
+        let digest = format!("c{:.16}", digest.to_hex());
+        let fingerprint = format!("t{:.32}", fingerprint.finalize().to_hex());
+        Self { tokens, vocabulary, digest, fingerprint, warnings }
+    }
 }
 
 /// A chunk's stretch of the file, and the tally that its ids belong to.
@@ -77,13 +95,12 @@ pub fn fill(
 ) -> Result<Filled> {
     let selection = Selection::new(settings)?;
     let mut counted = count(settings, sources, file, folder, sizes)?;
-    let key = if settings.synthetic.is_some() { "corpus.synthetic" } else { "corpus.path" };
-    ensure!(counted.tokens > 0, "there is nothing to train on: {key} gives no words");
+    check_any(counted.tokens, settings)?;
     let vocabulary = Vocabulary::new(selection.choose(&counted.spills)?, counted.lines);
     let mut fingerprint = blake3::Hasher::new();
     let index = Index::new(&vocabulary);
     let tokens = renumber(&counted, &index, file, sizes.lanes, &mut fingerprint)?;
-    ensure!(tokens > 0, "there is nothing to train on: no word of corpus.vocabulary occurs in the corpus");
+    ensure!(tokens > 0, NO_GIVEN_WORD);
     if let unseen @ [first, ..] = &index.into_unseen()[..] {
         let (count, first) = (unseen.len(), vocabulary.word(*first));
         counted
@@ -91,14 +108,32 @@ pub fn fill(
             .push(format!("words of corpus.vocabulary that the corpus lacks: {count}, such as `{first}`"));
     }
     file.set_len(tokens * TOKEN_BYTES)?;
-    vocabulary.parts().iter().for_each(|part| _ = fingerprint.update(part));
-    Ok(Filled {
-        tokens,
-        vocabulary,
-        digest: format!("c{:.16}", counted.digest.to_hex()),
-        fingerprint: format!("t{:.32}", fingerprint.finalize().to_hex()),
-        warnings: counted.warnings,
-    })
+    Ok(Filled::new(tokens, vocabulary, counted.digest, fingerprint, counted.warnings))
+}
+
+pub fn check_any(words: u64, settings: &CorpusSettings) -> Result<()> {
+    let key = if settings.synthetic.is_some() { "corpus.synthetic" } else { "corpus.path" };
+    ensure!(words > 0, "there is nothing to train on: {key} gives no words");
+    Ok(())
+}
+
+/// The sources, each opened when its turn comes. Files advance the progress; generated words are the caller's to count.
+pub fn open(
+    task: &'static str,
+    settings: &CorpusSettings,
+    sources: &[Source],
+) -> (Progress, impl Iterator<Item = Opened>) {
+    let generated = settings.synthetic.map(|words| words.0);
+    let stored_bytes = sources.iter().map(|source| source.metadata.len()).sum();
+    let progress = Progress::new(task, generated.unwrap_or(stored_bytes));
+    let meter = progress.meter();
+    let generate = |words| -> Opened {
+        let text = synthetic::Text::new(words, settings.synthetic_vocabulary);
+        ("corpus.synthetic".into(), Ok(Box::new(text) as Stream))
+    };
+    let open =
+        move |source: &Source| (source.path.display().to_string(), File::open(&source.path).map(&meter));
+    (progress, generated.map(generate).into_iter().chain(sources.iter().map(open)))
 }
 
 struct Counter {
@@ -117,17 +152,7 @@ fn count(
     folder: &Path,
     sizes: Sizes,
 ) -> Result<Counted> {
-    let generated = settings.synthetic.map(|words| words.0);
-    let stored_bytes = sources.iter().map(|source| source.metadata.len()).sum();
-    let mut progress = Progress::new("counting words", generated.unwrap_or(stored_bytes));
-    let meter = progress.meter();
-    let generate = |words| -> Opened {
-        let text = synthetic::Text::new(words, settings.synthetic_vocabulary);
-        ("corpus.synthetic".into(), Ok(Box::new(text) as Stream))
-    };
-    let open =
-        move |source: &Source| (source.path.display().to_string(), File::open(&source.path).map(&meter));
-    let opened = generated.map(generate).into_iter().chain(sources.iter().map(open));
+    let (mut progress, opened) = open("counting words", settings, sources);
     let mut chunks = Chunks::new(opened, settings, sizes.chunk_bytes)?;
 
     let counter = |lane| {
@@ -153,16 +178,13 @@ fn count(
             stretches.push(Stretch { start, tokens: ids.len(), lane: *lane, tally: spill.tallies() });
             start += ids.len() as u64;
             lines += u64::from(ids.iter().map(|id| id / LINE_START).sum::<u32>());
-            progress.advance(generated.map_or(0, |_| ids.len() as u64));
+            progress.advance(settings.synthetic.map_or(0, |_| ids.len() as u64));
             Ok(())
         },
     )?;
 
     let (digest, mut warnings) = chunks.finish();
-    let too_long: u64 = counters.iter().map(|counter| counter.tokeniser.too_long).sum();
-    if too_long > 0 {
-        warnings.push(format!("tokens dropped for having more than {MAX_TOKEN_BYTES} bytes: {too_long}"));
-    }
+    warnings.extend(too_long_warning(counters.iter().map(|counter| counter.tokeniser.too_long).sum()));
     let spill_rest = |mut counter: Counter| counter.spill.save(&mut counter.tally).map(|()| counter.spill);
     let spills = counters.into_par_iter().map(spill_rest).collect::<io::Result<_>>()?;
     Ok(Counted { stretches, spills, tokens: start, lines, digest, warnings })

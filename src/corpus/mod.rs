@@ -3,8 +3,10 @@
 mod cache;
 mod chunks;
 mod columns;
+mod documents;
 mod entry;
 mod fill;
+mod formats;
 mod pipeline;
 mod progress;
 mod renumber;
@@ -22,9 +24,13 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
+use cache::Layout;
 pub use cache::{Cache, Cached};
+pub use chunks::Opened;
+pub use documents::{Document, Records, Term, read_documents, read_lines};
 pub use sources::missing_input;
 pub use vocabulary::Vocabulary;
+pub use word_lists::word_list;
 
 use crate::spec::CorpusSettings;
 
@@ -34,6 +40,7 @@ pub const LINE_START: u32 = 1 << 31;
 pub struct Corpus {
     entry: entry::Entry,
     files: Vec<PathBuf>,
+    layout: Layout,
 }
 
 impl Corpus {
@@ -42,9 +49,18 @@ impl Corpus {
         Self::prepare_in(&Cache::locate()?, settings)
     }
 
+    /// As `prepare`, for `documents` in place of `tokens`. This reads every `corpus.format`.
+    pub fn prepare_documents(settings: &CorpusSettings) -> Result<Self> {
+        Self::prepare_as(Layout::Documents, &Cache::locate()?, settings)
+    }
+
     pub fn prepare_in(cache: &Cache, settings: &CorpusSettings) -> Result<Self> {
+        Self::prepare_as(Layout::Tokens, cache, settings)
+    }
+
+    fn prepare_as(layout: Layout, cache: &Cache, settings: &CorpusSettings) -> Result<Self> {
         let sources = sources::list(&settings.path)?;
-        let entry = cache.entry(settings, &sources)?;
+        let entry = cache.entry(layout, settings, &sources)?;
         let found = &entry.summary.digest;
         if let Some(wanted) = &settings.digest {
             ensure!(
@@ -53,12 +69,22 @@ impl Corpus {
                  use the data that the spec was written for, or change corpus.digest"
             );
         }
-        Ok(Self { entry, files: sources.into_iter().map(|source| source.path).collect() })
+        Ok(Self { entry, files: sources.into_iter().map(|source| source.path).collect(), layout })
     }
 
     /// Every token that is in the vocabulary; never empty.
     pub fn tokens(&self) -> &[u32] {
+        assert_eq!(self.layout, Layout::Tokens);
         self.entry.tokens()
+    }
+
+    pub fn documents(&self) -> impl Iterator<Item = Document<'_>> + Clone {
+        assert_eq!(self.layout, Layout::Documents);
+        documents::documents_in(self.entry.tokens())
+    }
+
+    pub fn token_count(&self) -> u64 {
+        self.entry.summary.tokens
     }
 
     pub fn vocabulary(&self) -> &Vocabulary {

@@ -53,6 +53,10 @@ impl Tally {
         self.entries.iter().map(|entry| (self.spelling(&entry.key), entry.count))
     }
 
+    pub fn word(&self, id: usize) -> &[u8] {
+        self.spelling(&self.entries[id].key)
+    }
+
     #[inline(always)]
     pub fn add_short(&mut self, word: u128, count: u64) -> u32 {
         let key = [(word as u64).to_le(), ((word >> 64) as u64).to_le()];

@@ -14,6 +14,10 @@ pub const MAX_TOKEN_BYTES: usize = 1000;
 
 const BLOCK: usize = 64;
 
+pub fn too_long_warning(tokens: u64) -> Option<String> {
+    (tokens > 0).then(|| format!("tokens dropped for having more than {MAX_TOKEN_BYTES} bytes: {tokens}"))
+}
+
 /// Whatever a reader of vectors might split a word on, and the byte-order marks of files joined with `cat`.
 pub fn is_separator(c: char) -> bool {
     c <= ' ' || c.is_whitespace() || c == '\u{feff}'

@@ -13,15 +13,18 @@ use super::tokenise::{MAX_TOKEN_BYTES, for_each_word, is_separator};
 use super::vocabulary::LINE_END;
 use crate::spec::{CorpusSettings, OnInvalid, Tokenize};
 
-/// Each entry is dropped as written, and also as the words that a comma-separated list would mean by it.
 pub fn stop_words(settings: &CorpusSettings) -> Result<HashSet<String>> {
-    let mut words = HashSet::new();
-    let Some(path) = &settings.stop_words else { return Ok(words) };
-    let text = crate::text::read(path).with_context(|| format!("corpus.stop_words: {}", path.display()))?;
+    let Some(path) = &settings.stop_words else { return Ok(HashSet::new()) };
+    word_list(path, settings.tokenize).with_context(|| format!("corpus.stop_words: {}", path.display()))
+}
+
+/// Each entry counts as written, and also as the words that a comma-separated list would mean by it.
+pub fn word_list(path: &Path, tokenize: Tokenize) -> std::io::Result<HashSet<String>> {
+    let (mut words, text) = (HashSet::new(), crate::text::read(path)?);
     let lines = rows(&text).map(|(_, line)| line).filter(|line| !line.starts_with("# "));
     for entry in lines.flat_map(|line| line.split(is_separator)).filter(|entry| !entry.is_empty()) {
         for word in entry.split([',', ';']).map(unquoted).chain([entry.into(), unquoted(entry)]) {
-            match settings.tokenize {
+            match tokenize {
                 Tokenize::Whitespace => _ = words.insert(word.into_owned()),
                 Tokenize::Words => for_each_word(&word, |word| _ = words.insert(word.to_ascii_lowercase())),
             }

@@ -17,6 +17,7 @@ mod runs;
 mod setting;
 mod summary;
 mod table;
+mod topics;
 
 use std::path::{Path, PathBuf};
 
@@ -50,6 +51,7 @@ pub struct Report {
     pub notes: Vec<String>,
     /// Why not to trust them.
     pub warnings: Vec<String>,
+    topics: Option<topics::Listing>,
     unfinished: Table,
     fixed_settings: Table,
     figures: Vec<figures::Figure>,
@@ -73,6 +75,7 @@ impl Report {
             notes.extend(compare::differences(&design, &earlier));
             comparison = Some(compare::table(&design, &earlier)?);
         }
+        let topics = topics::of_best_run(&design, &mut warnings);
         let figures = figures::all(&design, baseline.as_ref(), &mut warnings);
         Ok(Self {
             name: runs.name.clone(),
@@ -81,6 +84,7 @@ impl Report {
             comparison,
             notes,
             warnings,
+            topics,
             unfinished: summary::unfinished(&design),
             fixed_settings: summary::fixed_settings(&design),
             figures,

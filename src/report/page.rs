@@ -35,6 +35,7 @@ impl Report {
             comparison => Serde(&self.comparison),
             notes => Serde(&self.notes),
             warnings => Serde(&self.warnings),
+            topics => Serde(&self.topics),
             unfinished => Serde(&self.unfinished),
             fixed_settings => Serde(&self.fixed_settings),
             figures => Serde(&self.figures),

@@ -134,6 +134,6 @@ impl Runs {
 }
 
 /// Undoes [`spreadsheet_safe`].
-fn unguard(cell: &str) -> String {
+pub fn unguard(cell: &str) -> String {
     cell.strip_prefix('\'').filter(|bare| spreadsheet_safe(bare) == cell).unwrap_or(cell).to_owned()
 }

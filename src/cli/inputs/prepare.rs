@@ -7,7 +7,7 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use crate::corpus::{self, Corpus};
-use crate::spec::{Origin, Sweep};
+use crate::spec::{Model, Origin, Sweep};
 
 #[derive(clap::Args)]
 pub struct Prepare {
@@ -33,15 +33,17 @@ impl Prepare {
         if let Some(problem) = distinct.iter().copied().find_map(corpus::missing_input) {
             return Err(refusal(&problem).into());
         }
+        let prepare =
+            if sweep.runs[0].model == Model::Topics { Corpus::prepare_documents } else { Corpus::prepare };
         for (index, settings) in distinct.into_iter().enumerate() {
-            let corpus = Corpus::prepare(settings)?;
+            let corpus = prepare(settings)?;
             let files = corpus.files().iter().map(|file| format!("file         {}\n", file.display()));
             writeln!(
                 std::io::stdout(),
                 "{}{}tokens       {}\nvocabulary   {}\ndigest       {}\nfingerprint  {}",
                 if index > 0 { "\n" } else { "" },
                 files.format(""),
-                corpus.tokens().len(),
+                corpus.token_count(),
                 corpus.vocabulary().len(),
                 corpus.digest(),
                 corpus.fingerprint()

@@ -1,12 +1,29 @@
-//! The commands that use a trained topic model.
+//! `vecsweep infer`: the topics of new documents.
 
+mod trained;
+
+use std::io;
 use std::process::ExitCode;
 
+pub use trained::Trained;
+
+use crate::models::topics;
+use crate::say;
+use crate::spec::Model;
+
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Print the topics of new documents as CSV, by a trained topic model
+    Infer(Trained),
+}
 
 impl Command {
     pub fn execute(self) -> anyhow::Result<ExitCode> {
-        match self {}
+        let Self::Infer(trained) = self;
+        let (folder, settings, sources) = trained.open(Model::Topics)?;
+        for warning in topics::infer(&folder.0, &settings, sources, &mut io::stdout().lock())? {
+            say!("warning: {warning}");
+        }
+        Ok(ExitCode::SUCCESS)
     }
 }

@@ -1,9 +1,49 @@
-//! Not built yet: a spec with this table is refused.
+//! A topic model with Pitman-Yor processes on the document and the topic side, by collapsed Gibbs sampling.
+
+mod chain;
+mod checkpoint;
+mod counts;
+mod infer;
+mod model;
+mod partition;
+mod priors;
+mod relay;
+mod restaurant;
+mod results;
+mod schedule;
+mod scores;
+mod seating;
+mod shard;
+mod slice;
+mod sums;
+mod tables;
+#[cfg(test)]
+mod tests;
+mod tree;
+mod word;
+
+use anyhow::{Result, ensure};
+use indicatif::{HumanBytes, HumanCount};
+pub use infer::infer;
+use itertools::Itertools;
+use rayon::prelude::*;
+use serde_json::json;
 
 use super::{Input, Trainer};
+use crate::corpus::{self, Corpus};
 use crate::job::Job;
-use crate::record::Columns;
-use crate::spec::Settings;
+use crate::math::random::Stream;
+use crate::record::{Columns, SyncRow, Times};
+use crate::spec::{Backoff, Settings, TopicsSettings};
+use chain::{Chain, Swept};
+use partition::Member;
+use priors::Priors;
+use schedule::Schedule;
+use shard::{Pass, Shard};
+use tree::Tree;
+
+/// So that any count of a word or of a rank, and any change of it, fits 32 bits.
+const MAX_TOKENS: u64 = i32::MAX as u64;
 
 pub struct Topics;
 
@@ -12,15 +52,173 @@ impl Trainer for Topics {
         1
     }
 
-    fn input(&self, _: &Settings) -> anyhow::Result<Input> {
-        anyhow::bail!("[topics] is not built yet")
+    fn input(&self, settings: &Settings) -> Result<Input> {
+        if let Some(problem) = corpus::missing_input(&settings.corpus) {
+            anyhow::bail!(problem);
+        }
+        let documents = Corpus::prepare_documents(&settings.corpus)?;
+        Ok(Input { fingerprint: documents.fingerprint().into(), rows: documents.vocabulary().len() })
     }
 
-    fn outputs(&self, _: &Settings) -> Vec<String> {
-        Vec::new()
+    fn outputs(&self, settings: &Settings) -> Vec<String> {
+        results::names(settings.corpus.format)
     }
 
-    fn train(&self, job: &mut Job) -> anyhow::Result<Columns> {
-        self.input(&job.run.settings).map(|_| Columns::new())
+    fn columns(&self) -> &'static [&'static str] {
+        &["perplexity", "coherence", "topics_used", "documents", "imbalance"]
     }
+
+    fn train(&self, job: &mut Job) -> Result<Columns> {
+        let (corpus, settings) = (open_documents(job)?, job.run.settings.topics.clone());
+        let (stream, pool) = (
+            Stream::new(job.run.settings.seed),
+            rayon::ThreadPoolBuilder::new().num_threads(job.threads).build()?,
+        );
+        let Dealt { own, frequencies, largest_count } = deal(job, &corpus, &settings)?;
+        let tree = Tree::new(corpus.vocabulary().words(), settings.backoff);
+        if settings.backoff == Backoff::Simple && tree.levels == 1 {
+            job.journal.note(
+                "warning: no term has more than three tokens, so topics.backoff acts as \"none\"".into(),
+            );
+        }
+        let blocks = tree.blocks(&frequencies, job.cluster.size() * job.threads);
+        let shard = |members: &Vec<Member>| {
+            let documents = members.iter().map(|member| (member.number, member.trained()));
+            Shard::new(documents, &blocks, settings.topics, stream.branch(u64::MAX))
+        };
+        let shards = pool.install(|| own.par_iter().map(shard).collect());
+        let priors = Priors::starting(&settings, tree.levels);
+        let mut chain = Chain::new(&pool, tree, priors, shards);
+        job.describe(json!({ "repeatable": true }));
+
+        let schedule = Schedule::new(&settings, largest_count);
+        run(job, &mut chain, &schedule, frequencies.iter().sum(), stream)?;
+
+        let (model, restaurants) =
+            chain.finish(schedule.samples, corpus.vocabulary().words().map_into().collect());
+        let files = corpus.files().iter().map(|file| file.display().to_string()).collect();
+        results::write(job, &pool, &model, &own.concat(), &restaurants, files)?;
+        Ok(Columns::new())
+    }
+}
+
+fn open_documents(job: &mut Job) -> Result<Corpus> {
+    let prepare = || Corpus::prepare_documents(&job.run.settings.corpus);
+    // Rank 0 fills a shared cache for all.
+    job.cluster.is_root().then(prepare).transpose()?;
+    job.cluster.barrier();
+    let corpus = prepare()?;
+    job.check_input(corpus.fingerprint())?;
+    job.pin([("corpus.digest", corpus.digest().into())]);
+    job.describe(json!({ "vocabulary_size": corpus.vocabulary().len(), "corpus_digest": corpus.digest() }));
+    Ok(corpus)
+}
+
+struct Dealt<'a> {
+    /// The documents of each of this rank's threads.
+    own: Vec<Vec<Member<'a>>>,
+    /// Each word's trained tokens, over all ranks.
+    frequencies: Vec<u64>,
+    /// The most tokens that any restaurant of a document, or dish of a topic, could have.
+    largest_count: u64,
+}
+
+fn deal<'a>(job: &mut Job, corpus: &'a Corpus, settings: &TopicsSettings) -> Result<Dealt<'a>> {
+    let (cluster, members) = (job.cluster, partition::members(corpus.documents(), settings));
+    let mut frequencies = vec![0; corpus.vocabulary().len()];
+    for term in members.clone().flat_map(|member| member.trained().terms()) {
+        frequencies[term.word as usize] += u64::from(term.count);
+    }
+    let total = frequencies.iter().sum();
+    ensure!(total > 0, "only held-out documents have words to train on; set topics.holdout = 0");
+    if let Some(word) = frequencies.iter().position(|&frequency| frequency > MAX_TOKENS) {
+        let word = corpus.vocabulary().word(word);
+        anyhow::bail!("{word:?} has more than {MAX_TOKENS} tokens; drop it with corpus.stop_words");
+    }
+
+    let (mut own, mut loads, mut documents) = (vec![Vec::new(); job.threads], vec![0; cluster.size()], 0u64);
+    let mut dealer = partition::dealer(total, cluster.size() * job.threads);
+    let mut largest_count = frequencies.iter().copied().max().unwrap_or(1);
+    for member in members {
+        let size = member.trained().size();
+        let worker = dealer(size);
+        loads[worker / job.threads] += size;
+        documents += 1;
+        largest_count = largest_count.max(size);
+        if worker / job.threads == cluster.rank() {
+            own[worker % job.threads].push(member);
+        }
+    }
+    let (least, most) = loads.iter().copied().minmax().into_option().expect("there is a rank");
+    ensure!(
+        most <= MAX_TOKENS && most * shard::BYTES_PER_TOKEN <= job.hosts.memory_per_rank(),
+        "a rank cannot hold {} tokens; use more ranks and hosts, or set topics.binary",
+        HumanCount(most)
+    );
+    let table = HumanBytes(documents * settings.topics as u64 * tables::DocumentTable::BYTES_PER_SHARE);
+    if settings.top_topics.is_none() && table.0 > 1 << 30 {
+        job.journal.note(format!(
+            "warning: the documents' table will take {table}; topics.top_topics makes it smaller"
+        ));
+    }
+    let imbalance = most as f64 * cluster.size() as f64 / total as f64;
+    job.describe(json!({ "documents": documents, "imbalance": imbalance }));
+    if cluster.size() > 1 {
+        let (least, most) = (HumanCount(least), HumanCount(most));
+        job.journal
+            .note(format!("ranks hold {least} to {most} tokens; the most is {imbalance:.3} of the mean"));
+    }
+    Ok(Dealt { own, frequencies, largest_count })
+}
+
+/// Sweeps from the start or from the checkpoint, and logs a row for each.
+fn run(job: &mut Job, chain: &mut Chain, schedule: &Schedule, tokens: u64, stream: Stream) -> Result<()> {
+    let (cluster, settings) = (job.cluster, job.run.settings.topics.clone());
+    let resumed = checkpoint::resume(job, chain)?;
+    let mut previous_s = job.begin().train_s;
+    if resumed.is_none() {
+        chain.sweep(cluster, Pass::Seat, stream.branch(0));
+    }
+    for sweep in resumed.unwrap_or(0) + 1..=settings.sweeps {
+        if let Some(strength) = schedule.document_strength(sweep) {
+            chain.shared.priors.documents.strength = strength;
+        }
+        let mut swept = chain.sweep(cluster, Pass::Sample, stream.branch(2 * sweep));
+        if schedule.resamples(sweep) {
+            chain.resample(cluster, stream.branch(2 * sweep + 1));
+        }
+        if schedule.is_sample(sweep) {
+            chain.add_sample();
+        }
+        swept.times.compute_s =
+            job.journal.elapsed_s() - previous_s - swept.times.wait_s - swept.times.transfer_s;
+        let all = cluster.all_gather(swept);
+        let sum = |count: fn(&Swept) -> u64| Some(all.iter().map(count).sum());
+        let log_likelihood: f64 = all.iter().map(|rank| rank.log_likelihood).sum();
+        let Priors { documents, levels, .. } = &chain.shared.priors;
+        previous_s = job.journal.elapsed_s();
+        job.journal.log(SyncRow {
+            elapsed_s: previous_s,
+            progress: sweep as f64 / settings.sweeps as f64,
+            words: Some(tokens * sweep),
+            loss: Some(-log_likelihood / tokens as f64),
+            rows_sent: sum(|rank| rank.changes),
+            messages: sum(|rank| rank.messages),
+            bytes_sent: sum(|rank| rank.bytes),
+            times: Times::mean(all.iter().map(|rank| rank.times)),
+            own: vec![
+                ("log_likelihood", Some(log_likelihood)),
+                ("document_discount", Some(documents.discount.into())),
+                ("document_strength", Some(documents.strength.into())),
+                ("topic_discount", Some(levels[0].discount.into())),
+                ("topic_strength", scores::mean(levels[0].strengths.iter().copied().map_into())),
+            ],
+            ..SyncRow::default()
+        })?;
+        let requests = cluster.all_gather(job.journal.requests())[0];
+        if requests.any() {
+            checkpoint::save(job, requests, chain, sweep)?;
+        }
+    }
+    Ok(())
 }

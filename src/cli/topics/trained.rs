@@ -1,0 +1,47 @@
+//! The arguments of a command that applies a trained model to new text.
+
+use std::fs::File;
+use std::io;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use crate::corpus::Opened;
+use crate::record::RunFolder;
+use crate::spec::{Model, Origin, Settings, Sweep};
+
+#[derive(clap::Args)]
+pub struct Trained {
+    /// The folder of a finished run, or any file in it
+    run: PathBuf,
+    /// Text, which is read as the run's corpus was [default: standard input]
+    files: Vec<PathBuf>,
+    /// Read it with another setting than the run's, such as corpus.encoding
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+}
+
+impl Trained {
+    pub fn open(self, model: Model) -> Result<(RunFolder, Settings, Vec<Opened>)> {
+        let Self { run, files, set } = self;
+        let folder = RunFolder(if run.is_file() { run.with_file_name(".") } else { run.clone() });
+        let spec = folder.spec().exists().then(|| Sweep::load(&folder.spec(), &set)).transpose()?;
+        let trained = spec.and_then(|sweep| sweep.runs.into_iter().find(|run| run.model == model));
+        let trained = trained.ok_or_else(|| {
+            let problem =
+                format!("this is not a [{}] run; give a folder such as results/NAME/RUN_ID", model.table());
+            Origin::new(run.display()).error(problem)
+        })?;
+
+        let open = |path: &PathBuf| -> Result<Opened> {
+            anyhow::ensure!(!path.is_dir(), "{} is a folder; name the files in it", path.display());
+            let file = File::open(path).with_context(|| format!("cannot open {}", path.display()))?;
+            Ok((path.display().to_string(), Ok(Box::new(file))))
+        };
+        let mut sources = files.iter().map(open).collect::<Result<Vec<_>>>()?;
+        if sources.is_empty() {
+            sources.push(("standard input".into(), Ok(Box::new(io::stdin()))));
+        }
+        Ok((folder, trained.settings, sources))
+    }
+}

@@ -1,0 +1,98 @@
+//! A line of each `corpus.format`, to its terms and their counts.
+
+use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
+
+use super::columns::whole_number;
+use super::tally::Tally;
+use super::tokenise::{MAX_TOKEN_BYTES, Tokeniser, Tokens, is_separator};
+use crate::spec::{CorpusFormat, CorpusSettings};
+
+const MAX_DOCUMENT_TOKENS: u64 = 100_000_000;
+
+#[derive(Default)]
+pub struct Parser {
+    pub tally: Tally,
+    pub tokeniser: Tokeniser,
+    /// The last line's terms, by their ids in `tally`. A term may be listed more than once.
+    pub terms: Vec<(u32, u64)>,
+    text: String,
+    tokens: Tokens,
+}
+
+fn fields(text: &str) -> impl Iterator<Item = &str> {
+    text.split(is_separator).filter(|field| !field.is_empty())
+}
+
+/// Enough of a faulty field to find it by.
+fn quoted(field: &str) -> String {
+    format!("{:?}", field.chars().take(40).collect::<String>())
+}
+
+impl Parser {
+    /// Gives the document's key, which only contexts have.
+    pub fn parse<'a>(&mut self, line: &'a str, settings: &CorpusSettings) -> Result<&'a str> {
+        self.terms.clear();
+        let mut key = "";
+        match settings.format {
+            CorpusFormat::Lines => {
+                self.text.push_str(line);
+                self.tokeniser.split(&mut self.text, settings.tokenize, &mut self.tally, &mut self.tokens);
+                self.terms.extend(self.tokens.ids.iter().map(|id| (id & !super::LINE_START, 1)));
+            }
+            CorpusFormat::Ldac => {
+                self.ldac(line).context("corpus.format = \"ldac\" takes lines such as `2 17:1 40:3`")?;
+            }
+            CorpusFormat::Contexts => {
+                key = self.contexts(line).context(
+                    "corpus.format = \"contexts\" takes lines such as `key<TAB>a <PHRASE> b ||| C=3 ||| …`",
+                )?;
+            }
+        }
+        let tokens = self.terms.iter().fold(0, |sum, term| term.1.saturating_add(sum));
+        ensure!(
+            tokens <= MAX_DOCUMENT_TOKENS,
+            "a document may have {MAX_DOCUMENT_TOKENS} tokens; divide this one"
+        );
+        Ok(key)
+    }
+
+    fn ldac(&mut self, line: &str) -> Result<()> {
+        let mut fields = fields(line).peekable();
+        // The number of pairs, which the pairs themselves tell.
+        fields.next_if(|first| first.parse::<u64>().is_ok());
+        for field in fields {
+            let pair =
+                field.split_once(':').and_then(|(id, count)| id.parse::<u64>().ok().zip(whole_number(count)));
+            let (id, count) =
+                pair.with_context(|| format!("{} is not `id:count` in whole numbers", quoted(field)))?;
+            self.add(&id.to_string(), count);
+        }
+        Ok(())
+    }
+
+    fn contexts<'a>(&mut self, line: &'a str) -> Result<&'a str> {
+        let (key, rest) = line.split_once('\t').context("there is no tab after the key")?;
+        let mut parts = rest.trim_end_matches(is_separator).trim_end_matches("|||").split("|||");
+        while let Some(context) = parts.next() {
+            let context = fields(context).join(" ");
+            ensure!(!context.is_empty(), "a context is missing");
+            let count = parts.next().with_context(|| format!("{} has no count", quoted(&context)))?.trim();
+            let number = count.strip_prefix("C=").and_then(whole_number);
+            self.add(
+                &context,
+                number.with_context(|| format!("{} is not `C=` and a whole number", quoted(count)))?,
+            );
+        }
+        Ok(key.trim_matches(is_separator))
+    }
+
+    fn add(&mut self, term: &str, count: u64) {
+        if term.len() > MAX_TOKEN_BYTES {
+            self.tokeniser.too_long += 1;
+        } else if count > 0 {
+            // A larger count is about to be refused, and must not overflow the tally first.
+            self.terms.push((self.tally.add(term.as_bytes(), count.min(MAX_DOCUMENT_TOKENS)), count));
+        }
+    }
+}

@@ -1,0 +1,248 @@
+//! A rank's part of the Markov chain: its workers' shards, and its copy of the topics.
+//!
+//! The vocabulary has as many blocks as there are workers, and in each step of a sweep every worker is in another
+//! block. So a word's counts are never stale and never merged; only the totals lag, by one step. Ranks exchange
+//! their changes whenever their workers move on to the blocks that another rank had.
+
+use std::io::{self, Read, Write};
+use std::time::Instant;
+
+use bytemuck::Pod;
+use rayon::ThreadPool;
+use rayon::prelude::*;
+
+use super::counts::{Change, ROOT, Rows, Totals};
+use super::model::Model;
+use super::priors::{Evidence, Priors};
+use super::restaurant::Restaurant;
+use super::seating::{Dish, Seating};
+use super::shard::{Pass, Shard, Shared};
+use super::sums::Sums;
+use super::tree::Tree;
+use crate::cluster::{Cluster, MAX_MESSAGE_BYTES};
+use crate::math::random::Stream;
+use crate::record::{self, Times};
+
+pub struct Chain<'a> {
+    pool: &'a ThreadPool,
+    pub shared: Shared,
+    pub totals: Totals,
+    pub shards: Vec<Shard>,
+    row_sums: Sums,
+    root_sums: Vec<i64>,
+}
+
+/// One rank's account of a sweep.
+#[derive(Clone, Copy, Default, Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub struct Swept {
+    pub log_likelihood: f64,
+    pub changes: u64,
+    pub messages: u64,
+    pub bytes: u64,
+    pub times: Times,
+}
+
+fn seatings(priors: &Priors) -> (Seating, Vec<Seating>) {
+    rayon::join(
+        || Seating::new(priors.documents.discount),
+        || priors.levels.iter().map(|level| Seating::new(level.discount)).collect(),
+    )
+}
+
+impl<'a> Chain<'a> {
+    /// Nobody is seated until a `Pass::Seat` or `restore`.
+    pub fn new(pool: &'a ThreadPool, tree: Tree, priors: Priors, shards: Vec<Shard>) -> Self {
+        let rows = vec![Vec::new(); tree.nodes.len()];
+        let totals = Totals::of(&tree, &rows, vec![0; priors.topics()]);
+        let (row_sums, root_sums) = (Sums::new(rows.len()), totals.root.clone());
+        let (document_seating, level_seatings) = pool.install(|| seatings(&priors));
+        let shared = Shared { tree, rows: Rows::new(rows), priors, document_seating, level_seatings };
+        Self { pool, shared, totals, shards, row_sums, root_sums }
+    }
+
+    pub fn sweep(&mut self, cluster: &Cluster, pass: Pass, stream: Stream) -> Swept {
+        let (rank, ranks, pool) = (cluster.rank(), cluster.size(), self.pool);
+        let (mut swept, mut incoming) = (Swept::default(), vec![Vec::new(); ranks]);
+        for stage in 0..ranks {
+            let (group, stream) = ((rank + stage) % ranks, stream.branch(rank as u64));
+            let changes = pool.install(|| self.visit_group(group, ranks > 1, pass, stream, &mut swept));
+            if ranks > 1 {
+                self.exchange(cluster, &changes, &mut incoming, &mut swept);
+            }
+        }
+        swept
+    }
+
+    /// Takes every thread through the blocks that are this rank's for now, and gives the changes if asked.
+    fn visit_group(
+        &mut self,
+        group: usize,
+        lists_changes: bool,
+        pass: Pass,
+        stream: Stream,
+        swept: &mut Swept,
+    ) -> Vec<Change> {
+        let (threads, root_before, mut changes) = (self.shards.len(), self.totals.root.clone(), Vec::new());
+        for step in 0..threads {
+            let before = self.totals.clone();
+            let visit = |(thread, shard): (usize, &mut Shard)| {
+                let block = group * threads + (thread + step) % threads;
+                let stream = stream.branch(thread as u64).branch(block as u64);
+                shard.visit(block, pass, &self.shared, &before, stream, lists_changes)
+            };
+            let visits: Vec<_> = self.shards.par_iter_mut().with_max_len(1).enumerate().map(visit).collect();
+            for mut visit in visits {
+                self.totals.add_difference(&visit.totals, &before);
+                swept.log_likelihood += visit.log_likelihood;
+                changes.append(&mut visit.changes);
+            }
+        }
+        for (topic, (after, before)) in (0..).zip(self.totals.root.iter().zip(root_before)) {
+            if lists_changes && *after != before {
+                let tables =
+                    (after - before).try_into().expect("a rank has fewer than 2^31 tokens in a group");
+                changes.push(Change { node: ROOT, topic, customers: 0, tables });
+            }
+        }
+        changes
+    }
+
+    fn exchange(
+        &mut self,
+        cluster: &Cluster,
+        changes: &[Change],
+        incoming: &mut [Vec<u8>],
+        swept: &mut Swept,
+    ) {
+        let (start, outgoing) = (Instant::now(), vec![bytemuck::cast_slice(changes); incoming.len()]);
+        let (traffic, all_arrived) = cluster.exchange(&outgoing, incoming, MAX_MESSAGE_BYTES);
+        for bytes in incoming.iter() {
+            let theirs: Vec<Change> =
+                bytes.chunks(size_of::<Change>()).map(bytemuck::pod_read_unaligned).collect();
+            for changes in theirs.chunk_by(|a, b| a.node == b.node) {
+                self.shared.rows.apply(changes, &self.shared.tree, &mut self.totals);
+            }
+        }
+        swept.changes += changes.len() as u64;
+        swept.messages += traffic.messages;
+        swept.bytes += traffic.bytes;
+        swept.times.wait_s += (all_arrived - start).as_secs_f64();
+        swept.times.transfer_s += all_arrived.elapsed().as_secs_f64();
+    }
+
+    /// Draws the hyperparameters, alike on every rank.
+    pub fn resample(&mut self, cluster: &Cluster, stream: Stream) {
+        let (threads, shared) = (self.shards.len(), &self.shared);
+        let (first, workers) = (cluster.rank() * threads, cluster.size() * threads);
+        let gather = |(thread, shard): (usize, &Shard)| {
+            let nodes = (first + thread..shared.tree.nodes.len()).step_by(workers);
+            evidence(shared, shard, nodes, stream.branch((first + thread) as u64))
+        };
+        let own =
+            self.pool.install(|| self.shards.par_iter().enumerate().map(gather).reduce_with(Evidence::merge));
+        let all = cluster.all_describe(&own).into_iter().flatten().reduce(Evidence::merge);
+        let (mut priors, mut stream) = (shared.priors.clone(), stream.branch(u64::MAX));
+        priors.resample(&all.expect("there is a worker"), &self.totals, shared.tree.words, &mut stream);
+        self.set_priors(priors);
+    }
+
+    pub fn set_priors(&mut self, priors: Priors) {
+        (self.shared.document_seating, self.shared.level_seatings) = self.pool.install(|| seatings(&priors));
+        self.shared.priors = priors;
+    }
+
+    pub fn add_sample(&mut self) {
+        self.root_sums.iter_mut().zip(&self.totals.root).for_each(|(sum, tables)| *sum += tables);
+        self.pool.install(|| {
+            self.row_sums.add(|node| self.shared.rows.get(node as u32).clone());
+            for Shard { sums, restaurants, .. } in &mut self.shards {
+                sums.add(|document| restaurants[document].dishes.clone());
+            }
+        });
+    }
+
+    /// The model, and this rank's documents, as the sums of their `samples`.
+    pub fn finish(self, samples: u64, words: Vec<String>) -> (Model, Vec<Restaurant>) {
+        let priors = self.shared.priors.for_sums(samples as f32);
+        let model = Model::new(samples, priors, self.root_sums, words, self.row_sums.0, self.shared.tree);
+        (model, self.shards.into_iter().flat_map(|shard| shard.sums.0).map(Restaurant::serving).collect())
+    }
+
+    /// What all ranks have in common, but for the priors.
+    pub fn save_topics(&self, out: &mut dyn Write) -> io::Result<()> {
+        write_list(out, &self.root_sums)?;
+        self.row_sums.save(out)?;
+        write_list(out, &self.totals.root)?;
+        (0..self.shared.tree.nodes.len() as u32)
+            .try_for_each(|node| write_list(out, &self.shared.rows.get(node)))
+    }
+
+    pub fn restore_topics(&mut self, mut saved: &[u8]) -> io::Result<()> {
+        self.root_sums = read_list(&mut saved)?;
+        self.row_sums.restore(&mut saved)?;
+        let root = read_list(&mut saved)?;
+        let rows =
+            self.shared.tree.nodes.iter().map(|_| read_list(&mut saved)).collect::<io::Result<Vec<_>>>()?;
+        self.totals = Totals::of(&self.shared.tree, &rows, root);
+        self.shared.rows = Rows::new(rows);
+        Ok(())
+    }
+
+    /// What only this rank has.
+    pub fn save_shards(&self, out: &mut dyn Write) -> io::Result<()> {
+        self.shards.iter().try_for_each(|shard| {
+            shard.sums.save(out)?;
+            write_list(out, &shard.topics)?;
+            shard.restaurants.iter().try_for_each(|restaurant| write_list(out, &restaurant.dishes))
+        })
+    }
+
+    pub fn restore_shards(&mut self, mut saved: &[u8]) -> io::Result<()> {
+        for shard in &mut self.shards {
+            shard.sums.restore(&mut saved)?;
+            shard.topics = read_list(&mut saved)?;
+            for restaurant in &mut shard.restaurants {
+                *restaurant = Restaurant::serving(read_list(&mut saved)?);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn evidence(
+    shared: &Shared,
+    shard: &Shard,
+    nodes: impl Iterator<Item = usize>,
+    mut stream: Stream,
+) -> Evidence {
+    let mut evidence = Evidence { level_powers: vec![0; shared.tree.levels], ..Evidence::default() };
+    let mut power = |seating: &Seating, dishes: &[Dish]| {
+        dishes.iter().map(|&dish| seating.draw_power(dish, &mut stream)).sum::<u64>()
+    };
+    for restaurant in &shard.restaurants {
+        evidence.document_customers.add(restaurant.customers.into(), 1);
+        evidence.document_tables.add(restaurant.tables.into(), 1);
+        evidence.document_power += power(&shared.document_seating, &restaurant.dishes);
+    }
+    record::pulse();
+    for node in nodes {
+        let (level, row) = (shared.tree.nodes[node].level as usize, shared.rows.get(node as u32));
+        evidence.level_powers[level] += power(&shared.level_seatings[level], &row);
+        evidence.word_tables.add(row.iter().map(|dish| u64::from(dish.tables)).sum(), 1);
+    }
+    evidence
+}
+
+pub fn write_list<T: Pod>(out: &mut dyn Write, items: &[T]) -> io::Result<()> {
+    out.write_all(&(items.len() as u64).to_ne_bytes())?;
+    out.write_all(bytemuck::cast_slice(items))
+}
+
+pub fn read_list<T: Pod>(from: &mut impl Read) -> io::Result<Vec<T>> {
+    let mut length = [0; 8];
+    from.read_exact(&mut length)?;
+    let mut items = vec![T::zeroed(); u64::from_ne_bytes(length) as usize];
+    from.read_exact(bytemuck::cast_slice_mut(&mut items))?;
+    Ok(items)
+}

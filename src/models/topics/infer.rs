@@ -1,0 +1,52 @@
+//! Topics for documents that a model has not seen.
+
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::Result;
+use itertools::Itertools;
+use rayon::prelude::*;
+
+use super::model::Model;
+use super::partition::Bag;
+use super::results::BATCH;
+use super::tables::DocumentTable;
+use crate::corpus::{self, Document, Opened, Records};
+use crate::spec::Settings;
+
+/// Writes a row for each document, as `document-topics.csv` has them, and gives warnings about the input.
+pub fn infer(
+    run_folder: &Path,
+    settings: &Settings,
+    sources: Vec<Opened>,
+    out: &mut dyn Write,
+) -> Result<Vec<String>> {
+    let model = Model::read(run_folder, settings.topics.backoff)?;
+    let files = sources.iter().map(|(name, _)| name.clone()).collect();
+    let table = DocumentTable::new(&model, settings, files);
+    let (mut header, mut batch, mut documents, mut unknown) = (table.header(), Records::default(), 0, 0);
+    let mut write_batch = |batch: Records| {
+        let row = |document: Document| {
+            let bag = Bag::new(document.terms, &settings.topics);
+            table.row(document, bag, false, &model.infer(&bag.tokens().collect_vec()))
+        };
+        let rows: Vec<_> = batch.iter().collect_vec().into_par_iter().map(row).collect();
+        out.write_all(std::mem::take(&mut header).as_bytes())?;
+        out.write_all(&rows.concat())
+    };
+    let words = model.saved.words.iter().map(String::as_str);
+    let mut warnings = corpus::read_documents(sources.into_iter(), &settings.corpus, words, |document| {
+        batch.push(document);
+        documents += 1;
+        unknown += usize::from(document.terms.is_empty());
+        if documents % BATCH == 0 {
+            write_batch(std::mem::take(&mut batch))?;
+        }
+        Ok(())
+    })?;
+    write_batch(batch)?;
+    if unknown > 0 {
+        warnings.push(format!("documents with no word that the model knows: {unknown} of {documents}"));
+    }
+    Ok(warnings)
+}

@@ -1,0 +1,189 @@
+//! A trained model: its probabilities, its file, and the topics that it gives a new document.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use fearless_simd::dispatch;
+use fearless_simd::prelude::*;
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use super::counts::Totals;
+use super::priors::Priors;
+use super::restaurant::{Restaurant, topic_along};
+use super::seating::{Dish, Seating, two_units};
+use super::tree::Tree;
+use crate::math::line::{self, Line, floats, floats_mut};
+use crate::math::random::Stream;
+use crate::math::simd;
+use crate::record::{self, FORMAT_VERSION, files};
+use crate::spec::Backoff;
+
+pub const FILE_NAME: &str = "model.json";
+const BURN_IN: usize = 10;
+const AVERAGED: usize = 40;
+
+#[derive(Serialize, Deserialize)]
+pub struct Saved {
+    pub format_version: u32,
+    /// The states of the chain that each count is summed over.
+    pub samples: u64,
+    pub priors: Priors,
+    pub root: Vec<i64>,
+    pub words: Vec<String>,
+    pub rows: Vec<Vec<Dish>>,
+}
+
+pub struct Model {
+    pub saved: Saved,
+    pub totals: Totals,
+    tree: Tree,
+    seating: Seating,
+    /// The documents' base.
+    root_shares: Vec<Line>,
+    /// By level and topic: the chance of a new table, and one over the sum of all weights.
+    fresh: Vec<f32>,
+    scales: Vec<f32>,
+    all_tables: i64,
+}
+
+impl Model {
+    pub fn new(
+        samples: u64,
+        priors: Priors,
+        root: Vec<i64>,
+        words: Vec<String>,
+        rows: Vec<Vec<Dish>>,
+        tree: Tree,
+    ) -> Self {
+        let (topics, totals) = (root.len(), Totals::of(&tree, &rows, root.clone()));
+        let mut root_shares = Line::zeros(topics);
+        let all: f64 = root.iter().map(|&tables| f64::from(priors.root_weight(tables))).sum();
+        for (share, &tables) in floats_mut(&mut root_shares).iter_mut().zip(&root) {
+            *share = priors.root_weight(tables) / all as f32;
+        }
+        let (fresh, scales) = (totals.seats.iter().enumerate())
+            .map(|(place, &seats)| priors.levels[place / topics].opening_and_scale(place % topics, seats))
+            .map(|(opening, scale)| (opening * scale, scale))
+            .unzip();
+        let all_tables = totals.seats[..topics].iter().map(|seats| seats.tables).sum();
+        let seating = Seating::new(priors.documents.discount);
+        let saved = Saved { format_version: FORMAT_VERSION, samples, priors, root, words, rows };
+        Self { saved, totals, tree, seating, root_shares, fresh, scales, all_tables }
+    }
+
+    pub fn read(run_folder: &Path, backoff: Backoff) -> Result<Self> {
+        let path = run_folder.join(FILE_NAME);
+        let Saved { samples, priors, root, words, rows, .. } =
+            files::read_json(&path)?.with_context(|| format!("{} is missing", path.display()))?;
+        let tree = Tree::new(words.iter().map(String::as_str), backoff);
+        let fits = !words.is_empty()
+            && !root.is_empty()
+            && (rows.len(), priors.levels.len()) == (tree.nodes.len(), tree.levels)
+            && priors.levels.iter().all(|level| level.strengths.len() == root.len())
+            && rows.iter().flatten().all(|dish| (dish.topic as usize) < root.len());
+        ensure!(fits, "{} is damaged, or was trained with another topics.backoff", path.display());
+        Ok(Self::new(samples, priors, root, words, rows, tree))
+    }
+
+    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        serde_json::to_writer(io::BufWriter::new(&mut *out), &self.saved)?;
+        writeln!(out)
+    }
+
+    pub fn mean(&self, sum: i64) -> f64 {
+        sum as f64 / self.saved.samples as f64
+    }
+
+    pub fn topics(&self) -> usize {
+        self.saved.root.len()
+    }
+
+    /// p(word | topic), by topic.
+    pub fn word_probabilities(&self, word: u32) -> Vec<Line> {
+        let (Saved { priors, rows, words, .. }, topics) = (&self.saved, self.topics());
+        let tables = rows[word as usize].iter().map(|dish| i64::from(dish.tables)).sum();
+        let background = priors.background_share(tables, self.all_tables, words.len());
+        let mut lines = Line::zeros(topics);
+        let probabilities = &mut floats_mut(&mut lines)[..topics];
+        probabilities.fill(1.0);
+        for node in self.tree.path(word).collect_vec().into_iter().rev() {
+            let (row, node) = (&rows[node as usize], self.tree.nodes[node as usize]);
+            let (level, share) = (node.level as usize, background.unwrap_or(node.share));
+            probabilities
+                .iter_mut()
+                .zip(&self.fresh[level * topics..])
+                .for_each(|(p, fresh)| *p *= share * fresh);
+            for dish in row {
+                let scale = self.scales[level * topics + dish.topic as usize];
+                probabilities[dish.topic as usize] += dish.weight(priors.levels[level].discount) * scale;
+            }
+        }
+        lines
+    }
+
+    /// p(topic | document), by topic, from the sums of a trained document.
+    pub fn mixture(&self, document: &Restaurant) -> Vec<Line> {
+        let mut mixture = Line::zeros(self.topics());
+        self.add_mixture(document, self.saved.samples as f32, 1.0, floats_mut(&mut mixture));
+        mixture
+    }
+
+    fn add_mixture(&self, document: &Restaurant, samples: f32, weight: f32, sums: &mut [f32]) {
+        let mut process = self.saved.priors.documents;
+        process.strength *= samples;
+        let scale = weight / (document.customers as f32 + process.strength);
+        let opening = document.opening(process) * scale;
+        sums.iter_mut().zip(floats(&self.root_shares)).for_each(|(sum, share)| *sum += opening * share);
+        for dish in &document.dishes {
+            sums[dish.topic as usize] += dish.weight(process.discount) * scale;
+        }
+    }
+
+    /// The mean mixture of a short Gibbs run with the topics fixed. It depends on nothing but the tokens.
+    pub fn infer(&self, tokens: &[u32]) -> Vec<Line> {
+        dispatch!(simd::level(), simd => self.infer_with(simd, tokens))
+    }
+
+    #[inline(always)]
+    fn infer_with<S: Simd>(&self, simd: S, tokens: &[u32]) -> Vec<Line> {
+        let mut terms = Vec::new();
+        for (count, &word) in tokens.iter().dedup_with_count() {
+            let probabilities = self.word_probabilities(word);
+            terms.push((line::dot(simd, &probabilities, &self.root_shares), probabilities, vec![0; count]));
+        }
+        let (process, topics) = (self.saved.priors.documents, self.topics());
+        let (mut document, mut stream) = (Restaurant::default(), Stream::new(0));
+        let (mut sums, mut mixture) = (vec![0.0; topics], Line::zeros(topics));
+        for sweep in 0..BURN_IN + AVERAGED {
+            // Rare words go first: they say most about which topics to open.
+            for (at_new_table, lines, assigned) in terms.iter_mut().rev() {
+                for topic in assigned {
+                    let (alone, choice) = two_units(&mut stream);
+                    if sweep > 0 {
+                        document.leave(*topic, &self.seating, alone);
+                    }
+                    let joining = document.weigh(process.discount, &mut sums, |topic| floats(lines)[topic]);
+                    let opening = document.opening(process);
+                    let along = choice * (joining + opening * *at_new_table);
+                    if along < joining {
+                        *topic = document.join_along(&sums, along);
+                    } else {
+                        let weights = lines.iter().zip(&self.root_shares).map(
+                            #[inline(always)]
+                            |(word, root)| word.get(simd) * root.get(simd),
+                        );
+                        *topic = topic_along(topics, (along - joining) / opening, weights);
+                        document.open(*topic);
+                    }
+                }
+            }
+            if sweep >= BURN_IN {
+                self.add_mixture(&document, 1.0, 1.0 / AVERAGED as f32, floats_mut(&mut mixture));
+            }
+            record::pulse();
+        }
+        mixture
+    }
+}

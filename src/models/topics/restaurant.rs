@@ -1,0 +1,103 @@
+//! A document's restaurant, which lists only the topics that it serves, and the two ways to draw a topic for it.
+
+use fearless_simd::f32x16;
+use fearless_simd::prelude::*;
+
+use super::priors::Process;
+use super::seating::{Dish, Seating};
+use crate::math::line::Line;
+
+#[derive(Clone, Debug, Default)]
+pub struct Restaurant {
+    pub dishes: Vec<Dish>,
+    pub customers: u32,
+    pub tables: u32,
+}
+
+impl Restaurant {
+    pub fn serving(dishes: Vec<Dish>) -> Self {
+        let sum = |count: fn(&Dish) -> u32| dishes.iter().map(count).sum();
+        Self { customers: sum(|dish| dish.customers), tables: sum(|dish| dish.tables), dishes }
+    }
+
+    #[inline(always)]
+    pub fn find(&self, topic: usize) -> Option<usize> {
+        self.dishes.iter().position(|dish| dish.topic == topic as u32)
+    }
+
+    /// Tells whether a table closed.
+    #[inline(always)]
+    pub fn leave(&mut self, topic: usize, seating: &Seating, draw: f32) -> bool {
+        let place = self.find(topic).expect("a token's document serves its topic");
+        let closed = seating.leave(&mut self.dishes[place], draw);
+        if self.dishes[place].customers == 0 {
+            self.dishes.swap_remove(place);
+        }
+        self.customers -= 1;
+        self.tables -= u32::from(closed);
+        closed
+    }
+
+    /// The weight of joining any table, for a word with this `likelihood` by topic. `sums` gets the running sum.
+    #[inline(always)]
+    pub fn weigh(&self, discount: f32, sums: &mut [f32], likelihood: impl Fn(usize) -> f32) -> f32 {
+        let mut total = 0.0;
+        for (dish, sum) in self.dishes.iter().zip(sums) {
+            total += dish.weight(discount) * likelihood(dish.topic as usize);
+            *sum = total;
+        }
+        total
+    }
+
+    /// Joins the dish that lies `along` the way through `sums`, short of their end, and gives its topic.
+    #[inline(always)]
+    pub fn join_along(&mut self, sums: &[f32], along: f32) -> usize {
+        self.join(sums.iter().position(|&sum| along < sum).expect("the draw is below the total"))
+    }
+
+    #[inline(always)]
+    pub fn join(&mut self, place: usize) -> usize {
+        self.customers += 1;
+        self.dishes[place].customers += 1;
+        self.dishes[place].topic as usize
+    }
+
+    /// The weight of opening a table, before the base's probability of its topic.
+    #[inline(always)]
+    pub fn opening(&self, process: Process) -> f32 {
+        process.strength + process.discount * self.tables as f32
+    }
+
+    #[inline(always)]
+    pub fn open(&mut self, topic: usize) {
+        let place = self.find(topic).unwrap_or_else(|| {
+            self.dishes.push(Dish { topic: topic as u32, customers: 0, tables: 0 });
+            self.dishes.len() - 1
+        });
+        self.join(place);
+        self.tables += 1;
+        self.dishes[place].tables += 1;
+    }
+}
+
+/// The topic that lies `along` the way through dense weights. Rounding may carry a draw past the last one.
+#[inline(always)]
+pub fn topic_along<S: Simd>(
+    topics: usize,
+    mut along: f32,
+    weights: impl Iterator<Item = f32x16<S>>,
+) -> usize {
+    for (line, weights) in weights.enumerate() {
+        let total = weights.reduce_sum();
+        if along < total {
+            let (mut sum, mut passed) = (0.0, 0);
+            for lane in 0..Line::LEN - 1 {
+                sum += weights[lane];
+                passed += usize::from(sum <= along);
+            }
+            return (line * Line::LEN + passed).min(topics - 1);
+        }
+        along -= total;
+    }
+    topics - 1
+}

@@ -1,0 +1,97 @@
+//! What one rank learns, scores and writes.
+
+use itertools::Itertools;
+
+use crate::common::{Row, Sandbox};
+use crate::{PLANTED_TOPICS, column, planted, sandbox, table};
+
+fn infer(sandbox: &Sandbox, run: &Row, file: &str) -> Vec<Row> {
+    let folder = sandbox.file("t", run, "");
+    sandbox
+        .write("inferred.csv", sandbox.vecsweep(&["infer", folder.to_str().unwrap(), file]).exits(0).stdout);
+    sandbox.csv("inferred.csv")
+}
+
+#[test]
+fn planted_topics_are_recovered() {
+    let sandbox = sandbox(planted(610));
+    for options in [
+        ["cluster.threads=2", "topics.backoff=background"],
+        ["topics.hierarchical=false", "topics.backoff=none"],
+    ] {
+        let run = &sandbox.run("t", &[&options[..], &["topics.sweeps=150"]].concat())[0];
+        let topics = table(&sandbox, run, "topics.csv");
+        let source = |words: &str| {
+            words.split(' ').map(|word| word[..1].parse::<usize>().unwrap()).all_equal_value().ok()
+        };
+        let sources =
+            column(&topics, "words").into_iter().map(|words| source(words).expect(words)).collect_vec();
+        assert!(sources.iter().all_unique());
+
+        for (number, row) in table(&sandbox, run, "document-topics.csv").iter().enumerate() {
+            assert_eq!(sources[row.number("topic") as usize], number % PLANTED_TOPICS);
+            assert_eq!(row.text("trained") == "false", number % 10 == 9);
+            let shares = (0..PLANTED_TOPICS).map(|topic| row.number(&format!("topic_{topic}"))).collect_vec();
+            assert!((shares.iter().sum::<f64>() - 1.0).abs() < 1e-4);
+            assert!((shares[row.number("topic") as usize] - 0.75).abs() < 0.1, "{row:?}");
+        }
+        // The true model's is 12 / (0.75^0.75 * 0.25^0.25) = 21.1, and guessing gives 72.
+        assert!((20.5..23.5).contains(&run.number("perplexity")), "{run:?}");
+        assert!((20.5..23.5).contains(&run.number("loss").exp()), "{run:?}");
+
+        let sweeps = table(&sandbox, run, "syncs.csv");
+        assert_eq!((sweeps.len(), run.number("words")), (150, 150.0 * 549.0 * 40.0));
+        assert!(sweeps[0].number("log_likelihood") < sweeps[149].number("log_likelihood"));
+        assert_ne!(sweeps[0].text("topic_discount"), sweeps[149].text("topic_discount"));
+    }
+}
+
+#[test]
+fn inference_gives_a_held_out_document_its_row_again() {
+    let (corpus, options) = (planted(30), ["corpus.tokenize=words"]);
+    let sandbox = sandbox(&corpus);
+    let run = &sandbox.run("t", &options)[0];
+    let shouted = corpus.lines().nth(9).unwrap().to_uppercase().replace(' ', ", unheard ");
+    sandbox.write("new.txt", format!("\n{shouted}\nnothing known"));
+    let (mut rows, trained) = (infer(&sandbox, run, "new.txt"), table(&sandbox, run, "document-topics.csv"));
+    assert_eq!(column(&rows, "line"), ["2", "3"]);
+    assert_eq!((rows[1].text("tokens"), rows[1].text("topic")), ("0", ""));
+    rows[0].0.insert("line".into(), "10".into());
+    assert_eq!(rows[0].0, trained[9].0);
+
+    sandbox.vecsweep(&["infer", "results", "new.txt"]).exits(2).says("not a [topics] run");
+}
+
+#[test]
+fn top_topics_are_the_largest_columns() {
+    let sandbox = sandbox(planted(20));
+    let [all, top] = [&[][..], &["topics.top_topics=2"]]
+        .map(|options| table(&sandbox, &sandbox.run("t", options)[0], "document-topics.csv"));
+    for (all, top) in all.iter().zip_eq(&top) {
+        let share = |topic: &str| all.text(&format!("topic_{topic}"));
+        let largest = (0..PLANTED_TOPICS).map(|topic| share(&topic.to_string())).sorted().rev();
+        for (place, largest) in (1..=2).zip(largest) {
+            let [topic, listed] = ["topic", "share"].map(|name| top.text(&format!("top{place}_{name}")));
+            assert_eq!([share(topic), listed], [largest; 2]);
+        }
+    }
+}
+
+#[test]
+fn coherence_is_npmi_by_documents() {
+    let sandbox = sandbox("a b\na b a\na\nc\n");
+    let run = &sandbox.run("t", &["topics.topics=1", "topics.holdout=0"])[0];
+    let a_with_b = (0.5f64 / (0.75 * 0.5)).ln() / -0.5f64.ln();
+    assert!((run.number("coherence") - (a_with_b - 2.0) / 3.0).abs() < 1e-6);
+    assert_eq!(run.text("perplexity"), "");
+}
+
+#[test]
+fn words_stay_text_in_tables_and_in_the_report() {
+    let sandbox = sandbox("=1+1 =1+1 =1+1 <script>\n");
+    let run = &sandbox.run("t", &["topics.topics=1", "topics.sweeps=1"])[0];
+    assert_eq!(column(&table(&sandbox, run, "topic-words.csv"), "word"), ["'=1+1", "<script>"]);
+    assert_eq!(column(&table(&sandbox, run, "topics.csv"), "words"), ["'=1+1 <script>"]);
+    sandbox.vecsweep(&["report", "results"]).exits(0);
+    assert!(sandbox.text("results/t/report.html").contains(">=1+1 &lt;script&gt;<"));
+}
