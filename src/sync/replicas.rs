@@ -175,8 +175,14 @@ impl Views<'_> {
     /// Sums the copies' changes to `row`, in a fixed order. `take_touched` comes first.
     #[inline(always)]
     pub fn sum_changes<S: Simd>(&mut self, simd: S, row: usize, rule: &Rule, space: &mut Workspace) {
-        space.sums.clear();
         self.agreed.prefetch(row + ROWS_AHEAD);
+        if let ([copy], 1) = (&mut self.copies[..], self.touched[0] >> row & 1) {
+            copy.prefetch(row + ROWS_AHEAD);
+            line::set_sum(simd, &mut space.sums.change, copy.row(row), self.agreed.row(row), -1.0);
+            space.sums.moments = rule.measure(simd, &space.sums.change);
+            return;
+        }
+        space.sums.clear();
         for (copy, touched) in self.copies.iter_mut().zip(&self.touched) {
             copy.prefetch(row + ROWS_AHEAD);
             if touched >> row & 1 == 1 {

@@ -4,7 +4,7 @@
 //! direction, and split each change as dᵢ = aᵢ u + rᵢ. With A = Σ aᵢ, R = Σ rᵢ, Q = Σ |rᵢ|² and t changes:
 //!
 //! ```text
-//! merged = A min(1, Σ aᵢ² / A²) u + R min(1, GAIN Q / |R|², max(CAP, √(Q / t)) / |R|)
+//! merged = A min(1, 1.5 Σ aᵢ² / A²) u + R min(1, g Q / |R|², max(1.5, √(Q / t)) / |R|),  g = min(2, √(t / 2))
 //! ```
 //!
 //! It needs only sums, so threads and ranks add up theirs and the rule is applied once.
@@ -16,8 +16,10 @@ use crate::math::matrix::Matrix;
 use crate::math::simd;
 use crate::spec::Merge;
 
-/// Changes that agree count this many times over, which makes up for the staleness of their start.
-const GAIN: f32 = 2.0;
+/// Changes that agree count up to this many times. From twice on, a row that every copy has already brought
+/// to rest would swing about it, which is why two copies get no gain at all.
+const MAX_GAIN: f32 = 2.0;
+const GAIN_ALONG_BIAS: f32 = 1.5;
 /// The longest merged change, unless the changes themselves are longer. It makes high rates safe.
 const CAP: f32 = 1.5;
 /// The rows of the other matrix whose mean is the bias direction.
@@ -105,10 +107,11 @@ impl Rule {
             Self::Adaptive { bias } => {
                 let along = line::dot(simd, change, bias);
                 let across = (line::dot(simd, change, change) - along * along).max(0.0);
+                let gain = (moments.count / 2.0).sqrt().min(MAX_GAIN);
                 let longest = CAP.max((moments.across / moments.count).sqrt());
                 // `min` passes over the NaN of a zero divided by zero.
-                let along_scale = (moments.along / (along * along)).min(1.0);
-                let across_scale = (GAIN * moments.across / across).min(longest / across.sqrt()).min(1.0);
+                let along_scale = (GAIN_ALONG_BIAS * moments.along / (along * along)).min(1.0);
+                let across_scale = (gain * moments.across / across).min(longest / across.sqrt()).min(1.0);
                 line::blend(simd, change, across_scale, bias, along * (along_scale - across_scale));
             }
         }
@@ -151,9 +154,10 @@ mod tests {
     }
 
     #[test]
-    fn a_shared_push_counts_once_and_does_not_damp_the_rest() {
-        assert_eq!(merged(Merge::Adaptive, &[[5.0, 0.5, 0.0], [5.0, 0.0, 0.25]]), [5.0, 0.5, 0.25]);
-        assert_eq!(merged(Merge::Adaptive, &[[0.0, 0.1, 0.0]; 4]), [0.0, 0.1 * GAIN, 0.0]);
+    fn a_shared_push_is_damped_and_does_not_damp_the_rest() {
+        assert_eq!(merged(Merge::Adaptive, &[[5.0, 0.5, 0.0], [5.0, 0.0, 0.25]]), [7.5, 0.5, 0.25]);
+        assert_eq!(merged(Merge::Adaptive, &[[0.0, 0.1, 0.0]; 2]), [0.0, 0.1, 0.0]);
+        assert_eq!(merged(Merge::Adaptive, &[[0.0, 0.1, 0.0]; 32]), [0.0, 0.2, 0.0]);
     }
 
     #[test]
