@@ -13,7 +13,7 @@ use crate::cluster::{Cluster, Hosts, peak_rss_bytes};
 use crate::corpus::Corpus;
 use crate::math::simd;
 use crate::record::{self, Columns, Event, Halt, Journal, Payload, Requests, Started, Totals, files};
-use crate::spec::RunSpec;
+use crate::spec::{CorpusSettings, RunSpec};
 
 pub struct Job<'a> {
     pub run: RunSpec,
@@ -56,11 +56,19 @@ impl<'a> Job<'a> {
     }
 
     pub fn open_corpus(&mut self) -> anyhow::Result<Corpus> {
+        self.open_corpus_by(Corpus::prepare)
+    }
+
+    /// As `open_corpus`, for a model that prepares its corpus in its own way.
+    pub fn open_corpus_by(
+        &mut self,
+        prepare: fn(&CorpusSettings) -> anyhow::Result<Corpus>,
+    ) -> anyhow::Result<Corpus> {
         let settings = &self.run.settings.corpus;
         // Rank 0 goes first, so that ranks which share a cache fill it once.
-        let first = self.cluster.is_root().then(|| Corpus::prepare(settings)).transpose()?;
+        let first = self.cluster.is_root().then(|| prepare(settings)).transpose()?;
         self.cluster.barrier();
-        let corpus = first.map_or_else(|| Corpus::prepare(settings), Ok)?;
+        let corpus = first.map_or_else(|| prepare(settings), Ok)?;
         self.check_input(corpus.fingerprint())?;
         self.pin([("corpus.digest", corpus.digest().into())]);
         self.describe(

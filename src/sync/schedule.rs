@@ -55,7 +55,7 @@ impl Pace {
                 Self { syncs: 24 * copies.min(8) as u64, min_words: 0, merges_of_rarest: 1, ramp: false }
             }
             (..=2, _) => Self { syncs: 256, min_words: 384, merges_of_rarest: 3, ramp: false },
-            _ => Self { syncs: 320, min_words: 2048, merges_of_rarest: 4, ramp: true },
+            _ => Self { syncs: 320, min_words: 1280, merges_of_rarest: 4, ramp: true },
         }
     }
 }

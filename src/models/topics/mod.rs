@@ -69,7 +69,8 @@ impl Trainer for Topics {
     }
 
     fn train(&self, job: &mut Job) -> Result<Columns> {
-        let (corpus, settings) = (open_documents(job)?, job.run.settings.topics.clone());
+        let (corpus, settings) =
+            (job.open_corpus_by(Corpus::prepare_documents)?, job.run.settings.topics.clone());
         let (stream, pool) = (
             Stream::new(job.run.settings.seed),
             rayon::ThreadPoolBuilder::new().num_threads(job.threads).build()?,
@@ -100,18 +101,6 @@ impl Trainer for Topics {
         results::write(job, &pool, &model, &own.concat(), &restaurants, files)?;
         Ok(Columns::new())
     }
-}
-
-fn open_documents(job: &mut Job) -> Result<Corpus> {
-    let prepare = || Corpus::prepare_documents(&job.run.settings.corpus);
-    // Rank 0 fills a shared cache for all.
-    job.cluster.is_root().then(prepare).transpose()?;
-    job.cluster.barrier();
-    let corpus = prepare()?;
-    job.check_input(corpus.fingerprint())?;
-    job.pin([("corpus.digest", corpus.digest().into())]);
-    job.describe(json!({ "vocabulary_size": corpus.vocabulary().len(), "corpus_digest": corpus.digest() }));
-    Ok(corpus)
 }
 
 struct Dealt<'a> {
