@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use crate::eval::Sets;
+use crate::job::Job;
 use crate::math::matrix::RowBlock;
 use crate::record::{Columns, RunFolder, files};
 use crate::spec::{EvalSettings, OutputFormat, OutputSettings};
@@ -12,6 +13,7 @@ use crate::vectors::{self, Format, Vectors, Writer};
 
 pub const VECTORS: &str = "vectors";
 pub const CONTEXT_VECTORS: &str = "context_vectors";
+pub const VOCABULARY: &str = "vocab.txt";
 const FORMATS: [(OutputFormat, Format, &str); 3] = [
     (OutputFormat::Binary, Format::Binary, "bin"),
     (OutputFormat::Text, Format::Text, "txt"),
@@ -57,12 +59,30 @@ impl Embedding<'_> {
         let rows = self.rows.min(eval.restrict_vocab);
         let block = (self.read)(0..rows);
         let leading = Vectors::from_rows(rows, self.dim, |row| ((self.word)(row), block.row(row)));
-        let columns = sets.score(&leading, eval.restrict_vocab).into_iter().flat_map(|set| {
+        let columns = sets.score(&leading, plain_rows(leading.words())).into_iter().flat_map(|set| {
             let [score, coverage] = score_columns(&set.name);
             [(score, set.score.into()), (coverage, set.coverage.into())]
         });
         columns.collect()
     }
+}
+
+/// The rows before the keys like `bank#2` that end a `[senses]` file. Those keys are left out of scores, where a
+/// question word's own senses would be its nearest answers.
+pub fn plain_rows(words: &[String]) -> usize {
+    let is_key = |word: &String| word.rsplit_once('#').is_some_and(|(_, sense)| sense.parse::<u8>().is_ok());
+    let keys = words.iter().rposition(|word| !is_key(word)).map_or(0, |last| last + 1);
+    // Every sense key's word has a plain row, which the few words of a corpus that look like keys seldom do.
+    let opens = |row: &usize| {
+        words[*row].strip_suffix("#1").is_some_and(|word| words[..*row].iter().any(|plain| plain == word))
+    };
+    (keys..words.len()).take(100).find(opens).unwrap_or(words.len())
+}
+
+/// Only rank 0 scores, so only it needs the files.
+pub fn sets_at_root(job: &Job) -> anyhow::Result<Sets> {
+    let eval = &job.run.settings.eval;
+    if job.cluster.is_root() { Sets::read(&eval.analogies, &eval.similarity) } else { Ok(Sets::default()) }
 }
 
 pub fn score_columns(set: &str) -> [String; 2] {

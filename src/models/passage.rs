@@ -6,6 +6,19 @@ use std::ops::Range;
 use crate::corpus::LINE_START;
 use crate::math::random::Stream;
 
+/// The branches of a run's random stream.
+pub enum Draws {
+    Start,
+    Subsampling,
+    Steps,
+}
+
+impl Draws {
+    pub fn stream(self, seed: u64, label: u64) -> Stream {
+        Stream::new(seed).branch(self as u64).branch(label)
+    }
+}
+
 /// Drops frequent words at random, by word2vec's rule.
 pub struct Subsampler {
     /// For each word up to the last that may be dropped, and then for all others: keep it up to this draw.
@@ -29,9 +42,19 @@ impl Subsampler {
         }
     }
 
+    /// That an occurrence is kept.
+    pub fn chance(&self, word: u32) -> f32 {
+        self.threshold(word) as f32 / u32::MAX as f32
+    }
+
+    #[inline(always)]
+    fn threshold(&self, word: u32) -> u32 {
+        self.thresholds[(word as usize).min(self.thresholds.len() - 1)]
+    }
+
     #[inline(always)]
     fn keeps(&self, token: u32, bits: u64) -> bool {
-        bits as u32 <= self.thresholds[((token & !LINE_START) as usize).min(self.thresholds.len() - 1)]
+        bits as u32 <= self.threshold(token & !LINE_START)
     }
 }
 

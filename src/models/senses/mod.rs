@@ -1,9 +1,32 @@
-//! Not built yet: a spec with this table is refused.
+//! The skip-gram mixture: several vectors for a word, each predicting its contexts down a Huffman tree.
 
+mod files;
+mod inventory;
+mod kernel;
+mod keyed;
+mod label;
+mod mixture;
+mod step;
+mod tree;
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, ensure};
+use files::{Layout, NODES, TREE};
+pub use files::{SENSES, SenseFile, saved};
+use inventory::Inventory;
+use itertools::Itertools;
+pub use label::Labeller;
+use mixture::Mixture;
+
+use super::embeddings::{self, VECTORS, VOCABULARY};
 use super::{Input, Trainer};
+use crate::corpus::{self, Corpus};
 use crate::job::Job;
 use crate::record::Columns;
-use crate::spec::Settings;
+use crate::say;
+use crate::spec::{OutputSettings, Settings};
+use crate::sync::{self, RowModel};
 
 pub struct Senses;
 
@@ -12,15 +35,103 @@ impl Trainer for Senses {
         1
     }
 
-    fn input(&self, _: &Settings) -> anyhow::Result<Input> {
-        anyhow::bail!("[senses] is not built yet")
+    fn input(&self, settings: &Settings) -> anyhow::Result<Input> {
+        let input = Input::corpus(&settings.corpus)?;
+        ensure!(
+            input.rows >= 2,
+            "[senses] needs two words or more in the vocabulary: lower corpus.min_count"
+        );
+        let corpus = Corpus::prepare(&settings.corpus)?;
+        let listed = Listed::read(settings, &corpus)?;
+        if let Some(first) = listed.unknown.first() {
+            say!(
+                "warning: words of senses.words that the vocabulary lacks: {}, such as `{first:.80}`",
+                listed.unknown.len()
+            );
+        }
+        Ok(Input { fingerprint: listed.fingerprint(&corpus), ..input })
     }
 
-    fn outputs(&self, _: &Settings) -> Vec<String> {
-        Vec::new()
+    fn outputs(&self, settings: &Settings) -> Vec<String> {
+        // The nodes are this model's output matrix.
+        let vectors = embeddings::file_names(&OutputSettings { context_vectors: false, ..settings.output });
+        let own = Layout::of(settings.output.format)
+            .map(|layout| [layout.name(SENSES), layout.name(NODES), TREE.into()]);
+        vectors.into_iter().chain(own.into_iter().flatten()).chain([VOCABULARY.into()]).collect()
+    }
+
+    fn inert(&self, key: &str, settings: &Settings, input: &Input) -> Option<String> {
+        let own = &settings.senses;
+        match key {
+            "senses.top_words" | "senses.words" if own.senses == 1 => Some("every word has one sense".into()),
+            "senses.top_words" if own.top_words >= input.rows => {
+                Some(format!("each covers all {} words", input.rows))
+            }
+            "senses.senses" if own.top_words == 0 && own.words.is_none() => {
+                Some("no word has several senses".into())
+            }
+            _ => sync::inert(key, settings, input.rows * own.senses, own.dim),
+        }
     }
 
     fn train(&self, job: &mut Job) -> anyhow::Result<Columns> {
-        self.input(&job.run.settings).map(|_| Columns::new())
+        // The run stands for the corpus and the listed words together, so that is what must match.
+        let expected = job.expected_input.take();
+        let corpus = job.open_corpus()?;
+        job.expected_input = expected;
+        let (own, listed) = (&job.run.settings.senses, Listed::read(&job.run.settings, &corpus)?);
+        job.check_input(&listed.fingerprint(&corpus))?;
+        let vocabulary = corpus.vocabulary();
+        let chosen = (0..vocabulary.len()).map(|word| word < own.top_words || listed.ids.contains(&word));
+        let mixture = Mixture::new(job, &corpus, Inventory::new(own.senses, chosen)?)?;
+
+        let scores = sync::train(job, &mixture, |job, model, counts| {
+            let (folder, output) =
+                (job.journal.folder().expect("rank 0 has the folder"), &mixture.settings.output);
+            job.output(VOCABULARY, |mut out| vocabulary.write(&mut out))?;
+            if let Some(layout) = Layout::of(output.format) {
+                let priors = mixture.inventory.priors(counts);
+                job.output(TREE, |out| mixture.tree.write(out, vocabulary.words()))?;
+                job.output(&layout.name(NODES), |out| layout.write_nodes(out, model))?;
+                job.output(&layout.name(SENSES), |out| layout.write_senses(out, &mixture, model, &priors))?;
+                keyed::with_embedding(&mixture, model, &priors, |vectors| {
+                    vectors.save(folder, VECTORS, output)
+                })?;
+            }
+            Ok(mixture.score(model, counts))
+        })?;
+        Ok(scores.unwrap_or_default())
+    }
+}
+
+/// The words of `senses.words`.
+#[derive(Default)]
+struct Listed {
+    ids: BTreeSet<usize>,
+    unknown: Vec<String>,
+}
+
+impl Listed {
+    fn read(settings: &Settings, corpus: &Corpus) -> anyhow::Result<Self> {
+        let Some(path) = &settings.senses.words else { return Ok(Self::default()) };
+        let place = || format!("senses.words: {}", path.display());
+        let mut words = corpus::word_list(path, settings.corpus.tokenize).with_context(place)?;
+        let ids: BTreeSet<_> = corpus.vocabulary().words().positions(|word| words.remove(word)).collect();
+        ensure!(
+            !ids.is_empty(),
+            "{}: none of its words is in the vocabulary; check their case and corpus.min_count",
+            place()
+        );
+        // An entry such as `bank,rock` is in the list both whole and in parts.
+        let unknown = words.into_iter().filter(|word| !word.is_empty() && !word.contains([',', ';', '"']));
+        Ok(Self { ids, unknown: unknown.sorted().collect() })
+    }
+
+    fn fingerprint(&self, corpus: &Corpus) -> String {
+        format!(
+            "{} {:.32}",
+            corpus.fingerprint(),
+            blake3::hash(self.ids.iter().join(" ").as_bytes()).to_hex()
+        )
     }
 }

@@ -7,15 +7,14 @@ use fearless_simd::dispatch;
 use kernel::{Kernel, Task};
 use steps::{Sampler, Steps};
 
-use super::embeddings::{self, CONTEXT_VECTORS, Embedding, VECTORS};
-use super::passage::{Passage, Subsampler};
+use super::embeddings::{self, CONTEXT_VECTORS, Embedding, VECTORS, VOCABULARY};
+use super::passage::{Draws, Passage, Subsampler};
 use super::{Input, Trainer};
 use crate::corpus::Corpus;
 use crate::eval::Sets;
 use crate::job::Job;
 use crate::math::alias::AliasTable;
 use crate::math::matrix::SharedRows;
-use crate::math::random::Stream;
 use crate::math::row_set::RowSet;
 use crate::math::simd;
 use crate::record::Columns;
@@ -34,7 +33,7 @@ impl Trainer for Word2Vec {
     }
 
     fn outputs(&self, settings: &Settings) -> Vec<String> {
-        [embeddings::file_names(&settings.output), vec!["vocab.txt".into()]].concat()
+        [embeddings::file_names(&settings.output), vec![VOCABULARY.into()]].concat()
     }
 
     fn inert(&self, key: &str, settings: &Settings, input: &Input) -> Option<String> {
@@ -51,7 +50,7 @@ impl Trainer for Word2Vec {
         let model = SkipGram::new(job, &corpus)?;
         let scores = sync::train(job, &model, |job, trained, _| {
             let folder = job.journal.folder().expect("rank 0 has the folder");
-            job.output("vocab.txt", |mut out| corpus.vocabulary().write(&mut out))?;
+            job.output(VOCABULARY, |mut out| corpus.vocabulary().write(&mut out))?;
             for (matrix, stem) in [VECTORS, CONTEXT_VECTORS].into_iter().enumerate() {
                 model.with_embedding(trained, matrix, |vectors| {
                     vectors.save(folder, stem, &model.settings.output)
@@ -78,13 +77,6 @@ pub struct Scratch {
     passage: Passage,
     drawn: Steps,
     kernel: Kernel,
-}
-
-/// The branches of the run's random stream.
-enum Draws {
-    Start,
-    Subsampling,
-    Steps,
 }
 
 impl<'a> SkipGram<'a> {
@@ -115,10 +107,7 @@ impl<'a> SkipGram<'a> {
             starting_norm: own.init_range / (own.dim as f64).sqrt(),
             keeps_second: settings.output.context_vectors && settings.output.format != OutputFormat::None,
         };
-        let sets = match job.cluster.is_root() {
-            true => Sets::read(&settings.eval.analogies, &settings.eval.similarity)?,
-            false => Sets::read(&[], &[])?,
-        };
+        let sets = embeddings::sets_at_root(job)?;
         Ok(Self { corpus, settings, workload, subsampler, sampler, sets })
     }
 
@@ -126,10 +115,6 @@ impl<'a> SkipGram<'a> {
         let vocabulary = self.corpus.vocabulary();
         let (word, read) = (|row| vocabulary.word(row), |rows| model.read(matrix, rows));
         work(Embedding { rows: model.rows(matrix), dim: model.dim(), word: &word, read: &read })
-    }
-
-    fn random(&self, draws: Draws, label: u64) -> Stream {
-        Stream::new(self.settings.seed).branch(draws as u64).branch(label)
     }
 
     /// Draws the steps of `stretch`, and hands them to `work` a few hundred at a time.
@@ -141,7 +126,7 @@ impl<'a> SkipGram<'a> {
         mut work: impl FnMut(&Passage, &Steps, &mut Kernel),
     ) {
         let Scratch { passage, drawn, kernel } = scratch;
-        let dropping = self.random(Draws::Subsampling, stretch.epoch);
+        let dropping = Draws::Subsampling.stream(self.settings.seed, stretch.epoch);
         passage.read(
             self.corpus.tokens(),
             stretch.tokens.clone(),
@@ -149,7 +134,8 @@ impl<'a> SkipGram<'a> {
             &self.subsampler,
             dropping,
         );
-        let mut random = self.random(Draws::Steps, stretch.epoch).branch(stretch.tokens.start as u64);
+        let mut random =
+            Draws::Steps.stream(self.settings.seed, stretch.epoch).branch(stretch.tokens.start as u64);
         let mut centre = passage.centres.start;
         while centre < passage.centres.end {
             centre = self.sampler.draw(passage, centre, &mut random, drawn);
@@ -168,7 +154,7 @@ impl RowModel for SkipGram<'_> {
     fn start_row(&self, matrix: usize, row: usize, values: &mut [f32]) {
         if matrix == 0 {
             let range = self.settings.word2vec.init_range / self.workload.dim as f64;
-            self.random(Draws::Start, row as u64).fill_uniform(values, range as f32);
+            Draws::Start.stream(self.settings.seed, row as u64).fill_uniform(values, range as f32);
         }
     }
 
