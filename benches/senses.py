@@ -41,27 +41,40 @@ def train(vecsweep: str, folder: Path, corpus: Path, settings: Iterable[str]) ->
     return row, results / "bench" / row["run_id"]
 
 
-def gensim_speed(corpus: Path) -> float:
+def gensim_speed(corpus: Path, vectors: Path) -> float:
     word2vec = importlib.import_module("gensim.models.word2vec")
-    model = word2vec.Word2Vec(sg=1, hs=1, negative=0, vector_size=100, window=5, sample=1e-4, workers=2)
+    model = word2vec.Word2Vec(sg=1, hs=1, negative=0, vector_size=100, window=5, sample=1e-4, alpha=0.05, workers=2)
     model.build_vocab(corpus_file=str(corpus))
     started = time.perf_counter()
     _, words = model.train(corpus_file=str(corpus), total_words=model.corpus_total_words, epochs=1)
-    return float(words / (time.perf_counter() - started))
+    seconds = time.perf_counter() - started
+    model.wv.save_word2vec_format(str(vectors), binary=True)
+    return float(words / seconds)
 
 
-def speed(vecsweep: str, corpus: Path, repeats: int) -> None:
-    speeds = collections.defaultdict(list)
+def score(vecsweep: str, vectors: Path, similarity: Path) -> float:
+    table = subprocess.check_output([vecsweep, "eval", vectors, "--similarity", similarity, "--format=csv"], text=True)
+    return float(next(csv.DictReader(table.splitlines()))["score"])
+
+
+def speed(vecsweep: str, corpus: Path, repeats: int, similarity: Path | None) -> None:
+    speeds, scores = collections.defaultdict(list), collections.defaultdict(list)
     for _ in range(repeats):
-        speeds["gensim"].append(gensim_speed(corpus))
-        for senses in (1, 3):
-            settings = [f"senses.senses={senses}", "senses.epochs=1", "cluster.threads=2"]
-            with tempfile.TemporaryDirectory() as folder:
-                row, _ = train(vecsweep, Path(folder), corpus, settings)
-            speeds[f"senses = {senses}"].append(float(row["words"]) / float(row["train_s"]))
+        for name, senses in [("gensim", None), ("1 sense", 1), ("3 senses", 3)]:
+            with tempfile.TemporaryDirectory() as scratch:
+                folder = Path(scratch)
+                if senses is None:
+                    speeds[name].append(gensim_speed(corpus, folder / "vectors.bin") / 1e6)
+                else:
+                    settings = [f"senses.senses={senses}", "senses.epochs=1", "cluster.threads=2"]
+                    row, folder = train(vecsweep, folder, corpus, settings)
+                    speeds[name].append(float(row["words_per_s"]) / 1e6)
+                if similarity:
+                    scores[name].append(score(vecsweep, folder / "vectors.bin", similarity))
     for name, found in speeds.items():
-        median, ratio = statistics.median(found), statistics.median(found) / statistics.median(speeds["gensim"])
-        print(f"{name:12}{median / 1e6:.2f} M words/s ({min(found) / 1e6:.2f} to {max(found) / 1e6:.2f}) {ratio:.1f}x")
+        median = statistics.median(found)
+        ratio = median / statistics.median(speeds["gensim"])
+        print(f"{name:10}{median:.2f} M words/s ({min(found):.2f} to {max(found):.2f}) {ratio:.1f}x", *scores[name])
 
 
 def merged(lines: Iterable[str], pair_of: dict[str, str]) -> Iterator[str]:
@@ -106,7 +119,7 @@ def pseudo(vecsweep: str, corpus: Path, cases: list[str], pairs: str) -> None:
                 row, run = train(vecsweep, Path(scratch), text, [f"senses.words={words}", *case.split()])
                 fitted, held = (senses_found(vecsweep, run, lines, pair_of) for lines in (fitting, held_out))
             scores = [accuracy(pair, fitted, held) for pair in pairs.split()]
-            figures = (f"{score:.1f}" for score in [statistics.mean(scores), *scores])
+            figures = (f"{figure:.1f}" for figure in [statistics.mean(scores), *scores])
             print(case, *figures, row["loss"], sep=",", flush=True)
 
 
@@ -118,9 +131,10 @@ def main() -> None:
     parser.add_argument("cases", nargs="*", default=["senses.senses=3"])
     parser.add_argument("--pairs", default=PAIRS, help="such as 'money_sea ship_tax'")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--similarity", type=Path, help="a set to score each speed run on")
     args = parser.parse_args()
     if args.measure == "speed":
-        speed(args.vecsweep, args.corpus, args.repeats)
+        speed(args.vecsweep, args.corpus, args.repeats, args.similarity)
     else:
         pseudo(args.vecsweep, args.corpus, args.cases, args.pairs)
 
