@@ -43,11 +43,8 @@ impl Command {
                     Array::read(&folder)?.context("the array's tasks are gone")?,
                     Array::experiment(&folder),
                 );
-                let runner = Runner {
-                    launcher: &Launcher::new(array.site),
-                    signals: &signals,
-                    options: array.options,
-                };
+                let runner =
+                    Runner { launcher: &Launcher::new(array.site), signals: &signals, fail_fast: false };
                 let done = runner
                     .run_all(&experiment, array.runs.get(index..=index).context("there is no such task")?);
                 let states = experiment.refresh()?;

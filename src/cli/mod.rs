@@ -27,7 +27,7 @@ use crate::spec::SpecError;
     after_help = "Examples:
   vecsweep init corpus.txt && vecsweep run experiment.toml
   vecsweep status results
-  vecsweep near results/experiment/r*/vectors.bin king
+  vecsweep near results/experiment/RUN_ID/vectors.bin king
   vecsweep eval vectors.bin --analogies questions-words.txt"
 )]
 enum Command {

@@ -10,7 +10,7 @@ use itertools::Itertools;
 use super::{exit_code, refusal, status};
 use crate::record::Experiment;
 use crate::runner::slurm::{self, Array};
-use crate::runner::{Launcher, Options, Plan, Planner, Runner, Signals, Site, Work, check_expectations};
+use crate::runner::{Launcher, Plan, Planner, Runner, Signals, Site, Work, check_expectations};
 use crate::spec::Sweep;
 use crate::{report, say};
 
@@ -33,8 +33,12 @@ pub struct Run {
     /// List the runs and their launch lines, and start nothing
     #[arg(long)]
     dry_run: bool,
-    #[command(flatten)]
-    options: Options,
+    /// Train again what is done, keeping each old result until its new one is complete
+    #[arg(long)]
+    force: bool,
+    /// Stop at the first run that fails
+    #[arg(long)]
+    fail_fast: bool,
 }
 
 impl Run {
@@ -48,14 +52,18 @@ impl Run {
         }
         plans.iter().try_for_each(Plan::register).map_err(refusal)?;
 
+        for plan in plans.iter().filter(|_| self.force) {
+            plan.runs.iter().try_for_each(|run| Work::force(&plan.experiment, run))?;
+        }
+
         let signals = Signals::listen()?;
-        let runner = Runner { launcher: &launcher, signals: &signals, options: self.options };
+        let runner = Runner { launcher: &launcher, signals: &signals, fail_fast: self.fail_fast };
         let mut success = true;
         for plan in &plans {
-            if signals.want_stop() || (self.options.fail_fast && !success) {
+            if signals.want_stop() || (self.fail_fast && !success) {
                 plan.experiment.refresh()?;
                 success = false;
-            } else if !(submits && self.submit(plan, &launcher.site)?) {
+            } else if !(submits && Self::submit(plan, &runner)?) {
                 let all_done = runner
                     .run_all(&plan.experiment, &plan.runs)
                     .inspect_err(|_| drop(plan.experiment.refresh()))?;
@@ -112,18 +120,17 @@ impl Run {
 
     fn show(&self, plan: &Plan, launcher: &Launcher, submits: bool) -> anyhow::Result<()> {
         let (experiment, mut out) = (&plan.experiment, stdout().lock());
-        writeln!(out, "{}: {} runs", experiment.0.display(), plan.runs.len())?;
+        writeln!(out, "{}, runs: {}", experiment.0.display(), plan.runs.len())?;
         let (busy, mut unqueued) = (busy(experiment, submits)?, Vec::new());
         for run in &plan.runs {
-            let work = Work::needed(experiment, run, self.options.force)?;
+            let work = Work::needed(experiment, run)?;
+            let work = if self.force { work.forced() } else { work };
             let state = match work {
                 Work::Nothing => "done",
                 _ if busy.contains(&run.id) => "started",
                 Work::Diverged(_) => "diverged",
                 Work::Complete => "rescore",
-                Work::Train if experiment.folder(&run.id).checkpoint().exists() && !self.options.force => {
-                    "resume"
-                }
+                Work::Train if experiment.folder(&run.id).checkpoint().exists() => "resume",
                 Work::Train => "to run",
                 Work::Redo => "redo",
             };
@@ -134,7 +141,7 @@ impl Run {
                 false => {}
             }
         }
-        for array in Array::split(&launcher.site, self.options, unqueued) {
+        for array in Array::split(&launcher.site, unqueued) {
             writeln!(out, "    {}", array.submit_line(experiment))?;
         }
         plan.inert_axes().iter().for_each(|note| say!("note: {note}"));
@@ -142,18 +149,20 @@ impl Run {
     }
 
     /// Queues what needs training. Tells whether anything is now left to Slurm.
-    fn submit(&self, plan: &Plan, site: &Site) -> anyhow::Result<bool> {
+    fn submit(plan: &Plan, runner: &Runner) -> anyhow::Result<bool> {
         let experiment = &plan.experiment;
         let _claim =
             experiment.claim("submission")?.context("another vecsweep is submitting this sweep right now")?;
         let (busy, mut unqueued) = (busy(experiment, true)?, Vec::new());
         let (waiting, idle): (Vec<_>, Vec<_>) = plan.runs.iter().partition(|run| busy.contains(&run.id));
         for run in idle {
-            if Work::needed(experiment, run, self.options.force)?.trains() {
-                unqueued.push(run.clone());
+            match Work::needed(experiment, run)? {
+                Work::Train | Work::Redo => unqueued.push(run.clone()),
+                Work::Complete => drop(runner.run_all(experiment, std::slice::from_ref(run))?),
+                Work::Nothing | Work::Diverged(_) => {}
             }
         }
-        let arrays = Array::split(site, self.options, unqueued);
+        let arrays = Array::split(&runner.launcher.site, unqueued);
         if !waiting.is_empty() {
             say!("{}: {} runs are already queued or running", plan.name, waiting.len());
         }
@@ -177,6 +186,9 @@ fn busy(experiment: &Experiment, ask_slurm: bool) -> anyhow::Result<std::collect
 fn conclude(plan: &Plan, judge: bool) -> anyhow::Result<bool> {
     let states = plan.experiment.refresh()?;
     say!("{}: {}", plan.name, status::summary(&states));
+    if plan.experiment.superseded_csv().exists() {
+        say!("{}: runs of earlier settings are kept in superseded.csv", plan.name);
+    }
     let report = report::write_report(&plan.experiment.0)?;
     writeln!(stdout(), "{}\n{}", plan.experiment.runs_csv().display(), report.display()).ok();
     Ok(!judge || check_expectations(plan, &states))

@@ -27,9 +27,11 @@ impl Status {
     pub fn execute(self) -> anyhow::Result<ExitCode> {
         let experiments = Experiment::find(&self.dir).map_err(refusal)?;
         if experiments.is_empty() {
-            return Err(
-                SpecError(format!("{} holds no results of `vecsweep run`", self.dir.display())).into()
-            );
+            return Err(SpecError(format!(
+                "{} is not a results folder or an experiment's folder in one",
+                self.dir.display()
+            ))
+            .into());
         }
         let mut out = BufWriter::new(stdout().lock());
         for experiment in experiments {
@@ -37,15 +39,18 @@ impl Status {
             let states = experiment.refresh().or_else(|_| experiment.states().map(|(listed, _)| listed))?;
             writeln!(out, "{}: {}", experiment.0.display(), summary(&states))?;
             for RunState { listing, status, error, .. } in &states {
-                let resumable = *status != record::Status::Done
-                    && experiment.folder(&listing.run_id).checkpoint().exists();
-                let remarks = error
-                    .iter()
-                    .map(|error| error.lines().join(" "))
-                    .chain(resumable.then(|| "has a checkpoint".into()));
-                let remarks = Some(remarks.format("; ").to_string())
-                    .filter(|text| !text.is_empty())
-                    .map(|text| format!("({text})"));
+                let (home, redo) =
+                    (experiment.folder(&listing.run_id), experiment.redo_folder(&listing.run_id));
+                let remarks = [
+                    error.as_ref().map(|error| error.lines().join(" ")),
+                    (*status != record::Status::Done && home.checkpoint().exists())
+                        .then(|| "has a checkpoint".into()),
+                    redo.0
+                        .exists()
+                        .then(|| format!("to be trained again, unless you delete {}", redo.0.display())),
+                ];
+                let remarks = remarks.into_iter().flatten().join("; ");
+                let remarks = (!remarks.is_empty()).then(|| format!("({remarks})"));
                 let line =
                     [&listing.label].into_iter().chain(&remarks).filter(|part| !part.is_empty()).join("  ");
                 writeln!(out, "{}", format!("{}  {status:11}  {line}", listing.run_id).trim_end())?;

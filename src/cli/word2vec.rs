@@ -11,7 +11,7 @@ use itertools::Itertools;
 use crate::cluster::Cluster;
 use crate::job::Job;
 use crate::models::word2vec::SkipGram;
-use crate::record::{Audience, Journal, ProgressDisplay, files};
+use crate::record::{Audience, Halt, Journal, ProgressDisplay, files};
 use crate::spec::{Assignment, Model, Origin, RunSpec, SpecError};
 use crate::vectors::Format;
 use crate::{corpus, say, sync};
@@ -62,9 +62,8 @@ impl Word2vec {
             write!(std::io::stdout(), "{}", usage())?;
             return Ok(ExitCode::from(if self.flags.is_empty() { 2 } else { 0 }));
         }
-        let launched = Cluster::launched_size().unwrap_or(1);
-        let cluster = if launched > 1 { Cluster::join()? } else { Cluster::alone() };
-        let request = match self.read(&cluster, launched) {
+        let cluster = Cluster::join(Cluster::launched_size())?;
+        let request = match self.read(&cluster) {
             Ok(request) => request,
             // Every rank has the same flags and so the same complaint.
             Err(error) => {
@@ -73,7 +72,11 @@ impl Word2vec {
                 return if speaks { Err(error.into()) } else { Ok(ExitCode::SUCCESS) };
             }
         };
-        match train(&cluster, request) {
+        let in_own_terms = |error: anyhow::Error| match error.downcast_ref::<Halt>() {
+            Some(halt) => anyhow::anyhow!(halt.to_string().replace("word2vec.learning_rate", "-alpha")),
+            None => error,
+        };
+        match train(&cluster, request).map_err(in_own_terms) {
             Err(error) if cluster.size() > 1 => {
                 // If rank 0 fails too, it says why and ends this rank first.
                 std::thread::sleep(Duration::from_secs(if cluster.is_root() { 0 } else { 2 }));
@@ -92,6 +95,7 @@ impl Word2vec {
         let is_flag = |word: &str| word.starts_with('-') && word.parse::<f64>().is_err();
         let (mut values, mut words) = (HashMap::new(), self.flags.iter().map(String::as_str).peekable());
         while let Some(flag) = words.next() {
+            let flag = if flag.starts_with("--") { &flag[1..] } else { flag };
             match (
                 FLAGS.iter().any(|known| known.0 == flag),
                 words.next_if(|word| is_flag(flag) && !is_flag(word)),
@@ -109,15 +113,8 @@ impl Word2vec {
         Ok(values)
     }
 
-    fn read(&self, cluster: &Cluster, launched: usize) -> Result<Request, SpecError> {
+    fn read(&self, cluster: &Cluster) -> Result<Request, SpecError> {
         let whole = Origin::new("word2vec");
-        if cluster.size() != launched {
-            let library = crate::cluster::library().unwrap_or_default();
-            return Err(whole.error(format!(
-                "{launched} ranks were launched, and MPI sees {}: use a launcher of {library}",
-                cluster.size()
-            )));
-        }
         let values = self.values(cluster.is_root())?;
         let path = |flag| values.get(flag).map(|&path| path.to_owned());
         if !values.contains_key("-train") || path("-output").or(path("-save-vocab")).is_none() {

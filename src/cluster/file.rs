@@ -3,14 +3,15 @@
 //! Every rank makes each call, with its own offset and bytes, which may be none. An error can be one rank's
 //! alone, so a rank that gets one must exit.
 
-use std::fs::{File, Permissions};
+use std::fs::File;
 use std::io;
-use std::os::unix::fs::{FileExt, PermissionsExt};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use anyhow::Context;
 
 use super::Cluster;
+use crate::record::files::temporary_in;
 
 pub struct SharedFile<'a> {
     #[cfg_attr(not(feature = "mpi"), expect(dead_code))]
@@ -86,9 +87,7 @@ pub fn write_parts(cluster: &Cluster, path: Option<&Path>, part: &[u8]) -> anyho
 }
 
 fn write_beside(cluster: &Cluster, path: Option<&Path>, part: &[u8]) -> io::Result<()> {
-    let mut builder = tempfile::Builder::new();
-    builder.suffix(".unfinished").permissions(Permissions::from_mode(0o666));
-    let temporary = path.map(|path| builder.tempfile_in(path.with_file_name(""))).transpose()?;
+    let temporary = path.map(|path| temporary_in(&path.with_file_name(""))).transpose()?;
     let name = cluster.follow_root(temporary.as_ref().map(|file| file.path().as_os_str().to_owned()));
     let Some(name) = name.as_ref().map(Path::new) else { return Ok(()) };
 

@@ -46,16 +46,26 @@ impl Cluster {
         Self { world: None, rank: 0, size: 1 }
     }
 
-    /// Joins the ranks that a launcher started.
-    pub fn join() -> anyhow::Result<Self> {
+    /// Joins the `ranks` processes that a launcher started. One alone does not start MPI.
+    pub fn join(ranks: usize) -> anyhow::Result<Self> {
+        if ranks == 1 {
+            return Ok(Self::alone());
+        }
         let world = World::join()?;
-        Ok(Self { rank: world.rank(), size: world.size(), world: Some(world) })
+        anyhow::ensure!(
+            world.size() == ranks,
+            "{ranks} ranks were launched, and MPI sees {}: the launcher does not belong to this build's library, {}. \
+             Use one that does (`launcher` in a site file); srun may need --mpi=pmix",
+            world.size(),
+            library().unwrap_or_default()
+        );
+        Ok(Self { rank: world.rank(), size: ranks, world: Some(world) })
     }
 
     /// How many ranks the launcher of this process says that it started.
-    pub fn launched_size() -> Option<usize> {
+    pub fn launched_size() -> usize {
         let names = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"];
-        names.iter().find_map(|name| std::env::var(name).ok()?.parse().ok())
+        names.iter().find_map(|name| std::env::var(name).ok()?.parse().ok()).unwrap_or(1)
     }
 
     /// Ends MPI in good order. A rank that fails must exit without this, or it would wait for the others.

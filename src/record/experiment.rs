@@ -21,6 +21,8 @@ pub struct Listing {
     pub run_id: String,
     pub label: String,
     pub settings: Columns,
+    /// What its scores must have been made with.
+    pub scoring: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -51,11 +53,15 @@ impl Experiment {
         self.0.join("runs.csv")
     }
 
+    pub fn superseded_csv(&self) -> PathBuf {
+        self.0.join("superseded.csv")
+    }
+
     pub fn folder(&self, run_id: &str) -> RunFolder {
         RunFolder(self.0.join(run_id))
     }
 
-    /// Where a run is trained again while its old result stays in place.
+    /// Where a run is trained again while its old result stays in place. While it exists, that is still to do.
     pub fn redo_folder(&self, run_id: &str) -> RunFolder {
         RunFolder(self.0.join(format!("{run_id}.redo")))
     }
@@ -85,6 +91,7 @@ impl Experiment {
     }
 
     pub fn list(&self, runs: Vec<Listing>) -> anyhow::Result<()> {
+        files::unless_too_new(files::read_json::<serde::de::IgnoredAny>(&self.0.join(INDEX)))?;
         files::write_json(&self.0.join(INDEX), &Index { runs })
     }
 
@@ -95,7 +102,12 @@ impl Experiment {
         let names = fs::read_dir(&self.0)?.flatten().filter_map(|entry| entry.file_name().into_string().ok());
         let others = names.filter(|name| !name.contains('.') && !listed.contains(name.as_str()));
         let others = others.filter(|name| self.folder(name).manifest().exists()).sorted();
-        let others = others.map(|run_id| Listing { run_id, label: String::new(), settings: Columns::new() });
+        let others = others.map(|run_id| Listing {
+            run_id,
+            label: String::new(),
+            settings: Columns::new(),
+            scoring: None,
+        });
 
         let claimed = self.claimed();
         let states = |runs: Vec<Listing>| -> anyhow::Result<Vec<_>> {
@@ -114,18 +126,23 @@ impl Experiment {
             }
             Ok(manifest) => manifest.unwrap_or_default(),
         };
+        let stale = listing.scoring.as_ref().is_some_and(|scoring| *scoring != manifest.scored_with);
         let lost = manifest.outputs.iter().find(|name| !folder.0.join(name).exists());
-        let (status, error) = match (manifest.status, lost) {
+        let lack = lost
+            .map(|name| format!("{name} is missing"))
+            .or(stale.then(|| "it is yet to be scored anew".into()));
+        let (status, error) = match (manifest.status, lack) {
             (Status::Done, None) => (Status::Done, None),
             _ if claimed.contains(&listing.run_id) => (Status::Running, None),
-            (Status::Done, Some(name)) => (Status::Pending, Some(format!("{name} is missing"))),
+            (Status::Done, lack) => (Status::Pending, lack),
             (Status::Running, _) => (Status::Interrupted, Some("its runner died".into())),
             (status, _) => (status, manifest.error),
         };
         if listing.settings.is_empty() {
             listing.settings = manifest.settings;
         }
-        let results = manifest.results.into_iter().chain(manifest.scores).collect();
+        let results =
+            manifest.results.into_iter().chain(manifest.scores.into_iter().filter(|_| !stale)).collect();
         Ok(RunState { listing, status, error, results })
     }
 
@@ -134,8 +151,8 @@ impl Experiment {
         // Another runner may finish, or write an older table, meanwhile: go on until the files are as they should be.
         for attempts_left in (0..4).rev() {
             let (runs, superseded) = self.states()?;
-            let changed = table::update(&self.runs_csv(), &runs)?
-                | table::update(&self.0.join("superseded.csv"), &superseded)?;
+            let changed =
+                table::update(&self.runs_csv(), &runs)? | table::update(&self.superseded_csv(), &superseded)?;
             if !changed || attempts_left == 0 {
                 return Ok(runs);
             }

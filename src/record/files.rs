@@ -14,8 +14,13 @@ use super::FORMAT_VERSION;
 
 const UNFINISHED: &str = ".unfinished";
 
-fn temporary_in(folder: &Path) -> io::Result<NamedTempFile> {
-    tempfile::Builder::new().suffix(UNFINISHED).permissions(Permissions::from_mode(0o666)).tempfile_in(folder)
+/// A new file that `remove_unfinished` knows. Its name would only confuse an error.
+pub fn temporary_in(folder: &Path) -> io::Result<NamedTempFile> {
+    tempfile::Builder::new()
+        .suffix(UNFINISHED)
+        .permissions(Permissions::from_mode(0o666))
+        .tempfile_in(folder)
+        .map_err(|error| error.kind().into())
 }
 
 /// Where the file is to go, past any link; `None` for a device or pipe, which must not be replaced.
@@ -82,6 +87,11 @@ impl std::fmt::Display for TooNew {
             path.display()
         )
     }
+}
+
+/// Takes a damaged file for an absent one, but not a file of a later release.
+pub fn unless_too_new<T>(read: anyhow::Result<Option<T>>) -> anyhow::Result<Option<T>> {
+    read.or_else(|error| if error.is::<TooNew>() { Err(error) } else { Ok(None) })
 }
 
 pub fn write_json(path: &Path, value: &impl Serialize) -> anyhow::Result<()> {

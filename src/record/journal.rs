@@ -16,6 +16,7 @@ use super::events::take_pulse;
 use super::files::TooNew;
 use super::rows::Log;
 use super::{Columns, Event, Progress, ProgressDisplay, RunFolder, SyncRow, Totals, columns};
+use crate::spec::Settings;
 
 pub enum Audience {
     Runner,
@@ -48,6 +49,7 @@ struct Header<State> {
     totals: Totals,
     syncs_csv_bytes: u64,
     scores_csv_bytes: u64,
+    scoring: String,
     state: State,
 }
 
@@ -57,6 +59,8 @@ pub struct Journal {
     folder: Option<RunFolder>,
     syncs: Option<Log>,
     scores: Option<Log>,
+    /// What decides the columns of `scores`.
+    scoring: String,
     totals: Totals,
     /// Training time up to `running_since`.
     banked_s: f64,
@@ -79,6 +83,7 @@ impl Journal {
             folder: None,
             syncs: None,
             scores: None,
+            scoring: String::new(),
             totals: Totals::default(),
             banked_s: 0.0,
             running_since: now,
@@ -90,7 +95,7 @@ impl Journal {
     }
 
     /// Rank 0's journal under a runner.
-    pub fn in_folder(run_id: &str, folder: RunFolder, checkpoint_every: Option<Duration>) -> Self {
+    pub fn in_folder(run_id: &str, folder: RunFolder, settings: &Settings) -> Self {
         let journal = Self::new(Audience::Runner);
         let (stop, request) = (journal.stop.clone(), folder.stop_request());
         std::thread::spawn(move || {
@@ -101,7 +106,11 @@ impl Journal {
             }
             std::process::exit(1);
         });
-        Self { run_id: run_id.into(), folder: Some(folder), checkpoint_every, ..journal }
+        // A run with a time limit may not reach a checkpoint in the grace that it gets, so it takes some before.
+        let within_limit = settings.limits.time.get().map_or(Duration::MAX, |limit| limit.0 / 4);
+        let checkpoint_every = settings.checkpoint.every.get().map(|every| every.0.min(within_limit));
+        let scoring = format!("{:?}", settings.eval);
+        Self { run_id: run_id.into(), folder: Some(folder), checkpoint_every, scoring, ..journal }
     }
 
     pub fn folder(&self) -> Option<&RunFolder> {
@@ -157,8 +166,11 @@ impl Journal {
         &self,
         folder: &RunFolder,
     ) -> anyhow::Result<(Header<State>, Payload)> {
-        let (header, payload) = checkpoint::read::<Header<State>>(&folder.checkpoint())?;
+        let (mut header, payload) = checkpoint::read::<Header<State>>(&folder.checkpoint())?;
         ensure!(header.run_id == self.run_id, "it belongs to run {}", header.run_id);
+        if header.scoring != self.scoring {
+            header.scores_csv_bytes = 0;
+        }
         for (log, bytes) in
             [(folder.syncs(), header.syncs_csv_bytes), (folder.scores(), header.scores_csv_bytes)]
         {
@@ -239,6 +251,7 @@ impl Journal {
             totals: self.totals,
             syncs_csv_bytes: secure(&self.syncs)?,
             scores_csv_bytes: secure(&self.scores)?,
+            scoring: self.scoring.clone(),
             state,
         };
         checkpoint::write(&folder.checkpoint(), &header, payload)?;

@@ -48,6 +48,9 @@ pub struct Manifest {
     pub scores: Columns,
     /// A digest of the sets and the limit behind `scores`.
     pub scored_with: String,
+    /// The format of the outputs that training wrote, and how often it scored.
+    pub trained_format: String,
+    pub scored_during: usize,
     /// File names in the run's folder.
     pub outputs: Vec<String>,
 }

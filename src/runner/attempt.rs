@@ -55,11 +55,11 @@ pub fn write_spec(folder: &RunFolder, run: &PlannedRun, manifest: &Manifest) -> 
 }
 
 impl<'a> Attempt<'a> {
-    /// Readies `folder`, keeping its checkpoint if `resume`.
-    pub fn new(run: &'a PlannedRun, folder: &'a RunFolder, resume: bool) -> anyhow::Result<Self> {
+    /// Readies `folder`, to go on from its checkpoint if it has one.
+    pub fn new(run: &'a PlannedRun, folder: &'a RunFolder) -> anyhow::Result<Self> {
         let start = Instant::now();
         fs::create_dir_all(&folder.0).with_context(|| format!("cannot create {}", folder.0.display()))?;
-        let earlier = Manifest::read(folder).ok().flatten().filter(|_| resume);
+        let earlier = files::unless_too_new(Manifest::read(folder))?;
         files::remove_unfinished(&folder.0)?;
         files::if_present(fs::remove_file(folder.stop_request()))?;
         if earlier.is_none() {
@@ -79,6 +79,8 @@ impl<'a> Attempt<'a> {
             mpi_library: cluster::library(),
             environment: RECORDED_VARIABLES.into_iter().filter_map(variable).collect(),
             settings: run.settings(),
+            trained_format: run.spec.cell("output.format"),
+            scored_during: run.spec.settings.eval.during,
             pinned: earlier
                 .filter(|_| folder.checkpoint().exists())
                 .map(|earlier| earlier.pinned)
@@ -115,9 +117,7 @@ impl<'a> Attempt<'a> {
             error.iter().fold(status.to_string(), |line, error| format!("{line}: {error}"))
         )
         .ok();
-        self.manifest
-            .results
-            .insert("wall_s".into(), (self.earlier_wall_s + self.start.elapsed().as_secs_f64()).into());
+        self.note_wall_time();
         if status == Status::Done {
             (self.manifest.outputs, self.manifest.scored_with) =
                 (self.run.outputs(), self.run.scoring.clone());
@@ -130,6 +130,11 @@ impl<'a> Attempt<'a> {
             files::if_present(fs::remove_file(self.folder.checkpoint()))?;
         }
         Ok(manifest)
+    }
+
+    fn note_wall_time(&mut self) {
+        let wall_s = self.earlier_wall_s + self.start.elapsed().as_secs_f64();
+        self.manifest.results.insert("wall_s".into(), wall_s.into());
     }
 
     fn watch(
@@ -193,7 +198,15 @@ impl<'a> Attempt<'a> {
         let line = match event {
             Event::Alive => None,
             Event::Note(text) => Some(text).inspect(|text| self.display.note(text)),
-            Event::Progress(progress) => self.display.update(&progress),
+            Event::Progress(progress) => {
+                let line = self.display.update(&progress);
+                // Should this runner be killed, its time is on record.
+                if line.is_some() && progress.share < 1.0 {
+                    self.note_wall_time();
+                    self.manifest.write(self.folder)?;
+                }
+                line
+            }
             Event::Started(started) => {
                 self.manifest.results.extend(started.results);
                 (self.manifest.pinned, self.manifest.ranks) = (started.pinned, started.ranks);

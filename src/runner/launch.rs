@@ -83,7 +83,7 @@ impl Launcher {
     /// Starts this program with `arguments` on every rank.
     pub fn launch(&self, shape: &ClusterSettings, arguments: &[&str]) -> anyhow::Result<Launch> {
         let mut launch = Launch::default();
-        if shape.ranks > 1 {
+        if shape.ranks > 1 || !self.site.hosts.is_empty() {
             let flavour = self.flavour()?;
             launch.words = vec![self.program().into(), "-n".into(), shape.ranks.to_string()];
             for (option, value) in self.placement(flavour, shape)? {
@@ -105,7 +105,7 @@ impl Launcher {
             }
             launch.words.extend(self.site.launcher_options.clone());
         }
-        launch.words.push(env::current_exe()?.to_str().context("the program's path is not UTF-8")?.into());
+        launch.words.push(own_program()?.to_str().context("the program's path is not UTF-8")?.into());
         launch.words.extend(arguments.iter().map(|&argument| argument.into()));
         Ok(launch)
     }
@@ -199,6 +199,12 @@ impl Launcher {
         variables.retain(|(name, _)| env::var_os(name).is_none());
         variables
     }
+}
+
+/// A rebuild replaces the file, but on this host the running program can still be reached.
+fn own_program() -> std::io::Result<std::path::PathBuf> {
+    let running = format!("/proc/{}/exe", std::process::id());
+    env::current_exe().map(|path| if path.exists() { path } else { running.into() })
 }
 
 fn slurm_number(name: &str) -> Option<usize> {

@@ -16,7 +16,7 @@ pub use expectations::check_expectations;
 pub use launch::{Launch, Launcher};
 pub use plan::{Plan, PlannedRun, Planner};
 pub use process::{Process, Report};
-pub use queue::{Options, Runner};
+pub use queue::Runner;
 pub use signals::Signals;
 pub use site::Site;
 pub use work::Work;

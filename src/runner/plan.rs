@@ -75,16 +75,19 @@ impl Planner {
             let id = format!("r{}", &blake3::hash(identity.as_bytes()).to_hex()[..12]);
             runs.push(PlannedRun { id, label: sweep.label(spec), spec: spec.clone(), input, scoring });
         }
-        // Points with one id train one model, which can be saved and scored in one way only.
+        // Points with one id are one run, so all but the first would be dropped.
         let mut first_with_id = HashMap::new();
         for run in &runs {
             let first = *first_with_id.entry(&run.id).or_insert(run);
-            anyhow::ensure!(
-                (&first.scoring, first.outputs()) == (&run.scoring, run.outputs()),
-                "`{}` and `{}` are one training: [eval] and [output] cannot be swept",
-                first.label,
-                run.label
-            );
+            let differs = |key: &&&Key| {
+                key.role == Role::Aside && first.spec.value(key.name) != run.spec.value(key.name)
+            };
+            if let Some(key) = sweep.axes.iter().find(differs) {
+                anyhow::bail!(
+                    "`{}` does not change what is trained, so it cannot be an axis of its own",
+                    key.name
+                );
+            }
         }
         let runs = runs.into_iter().unique_by(|run| run.id.clone()).collect();
         let experiment = Experiment(results.join(&sweep.name));
@@ -146,6 +149,7 @@ impl Plan {
             run_id: run.id.clone(),
             label: run.label.clone(),
             settings: run.settings(),
+            scoring: Some(run.scoring.clone()),
         };
         self.experiment.list(self.runs.iter().map(listing).collect())
     }

@@ -11,20 +11,10 @@ use super::{Launch, Launcher, PlannedRun, Signals, Work, work};
 use crate::record::{Claim, Experiment, Manifest, RunFolder, Status};
 use crate::say;
 
-#[derive(Clone, Copy, Debug, Default, clap::Args, serde::Serialize, serde::Deserialize)]
-pub struct Options {
-    /// Train again what is done, keeping each old result until its new one is complete
-    #[arg(long)]
-    pub force: bool,
-    /// Stop at the first run that fails
-    #[arg(long)]
-    pub fail_fast: bool,
-}
-
 pub struct Runner<'a> {
     pub launcher: &'a Launcher,
     pub signals: &'a Signals,
-    pub options: Options,
+    pub fail_fast: bool,
 }
 
 impl Launcher {
@@ -57,12 +47,12 @@ impl Runner<'_> {
             runs.iter().enumerate().map(|(place, run)| (place, run, false)).collect();
         let (mut all_done, mut refresh_at) = (true, Instant::now());
         while let Some((place, run, was_taken)) = queue.pop_front() {
-            if self.signals.want_stop() || (self.options.fail_fast && !all_done) {
+            if self.signals.want_stop() || (self.fail_fast && !all_done) {
                 return Ok(false);
             }
             let heading = format!("[{}/{}] {}", place + 1, runs.len(), run.name());
             // Most of a resumed sweep is done, and needs no claim.
-            if !self.options.force && Work::needed(experiment, run, false)? == Work::Nothing {
+            if Work::needed(experiment, run)? == Work::Nothing {
                 continue;
             }
             let Some(claim) = experiment.claim(&run.id)? else {
@@ -81,7 +71,7 @@ impl Runner<'_> {
                 experiment.refresh()?;
                 refresh_at = start + 20 * start.elapsed();
             }
-            all_done &= self.run_one(experiment, run, &claim, &heading, self.options.force && !was_taken)?;
+            all_done &= self.run_one(experiment, run, &claim, &heading)?;
         }
         Ok(all_done)
     }
@@ -92,11 +82,10 @@ impl Runner<'_> {
         run: &PlannedRun,
         claim: &Claim,
         heading: &str,
-        force: bool,
     ) -> anyhow::Result<bool> {
         experiment.adopt_redo(&run.id)?;
         let home = experiment.folder(&run.id);
-        let work = Work::needed(experiment, run, force)?;
+        let work = Work::needed(experiment, run)?;
         let (status, error) = match &work {
             Work::Nothing => return Ok(true),
             Work::Diverged(error) => (Status::Diverged, Some(format!("{error} (--force tries it again)"))),
@@ -104,16 +93,18 @@ impl Runner<'_> {
                 say!("{heading}: updating its scores and files from the saved vectors");
                 match work::complete(&home, run) {
                     Ok(()) => (Status::Done, None),
-                    Err(error) => (Status::Failed, Some(format!("{error:#}"))),
+                    Err(error) => (Status::Failed, Some(format!("{error:#} (--force trains it again)"))),
                 }
             }
             Work::Train | Work::Redo => {
                 say!("{heading}");
                 let (launch, folder) = self.launcher.worker(experiment, run, &work)?;
-                // An interrupted redo is resumed, or --force could never finish a run that outlasts a job.
-                let attempt = Attempt::new(run, &folder, work == Work::Redo || !force)?;
-                let Manifest { status, error, .. } = attempt.run(&launch, claim, self.signals)?;
+                let Manifest { status, error, .. } =
+                    Attempt::new(run, &folder)?.run(&launch, claim, self.signals)?;
                 experiment.adopt_redo(&run.id)?;
+                if work == Work::Redo && status == Status::Diverged {
+                    std::fs::remove_dir_all(&folder.0)?;
+                }
                 (status, error)
             }
         };

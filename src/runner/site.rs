@@ -54,6 +54,9 @@ impl Site {
             match (item, KEYS.iter().find(|(key, _)| *key == name)) {
                 (Item::Table, _) if name == "slurm" => drop(slurm.get_or_insert_with(Table::new)),
                 (Item::Value(written), Some((_, form))) => {
+                    // Options typed as one line mean what they would in a shell.
+                    let words = written.as_str().filter(|_| name.ends_with("options")).and_then(shlex::split);
+                    let written = words.map_or(written, Value::from);
                     let value = form.check(&name, &written, Path::new("."), &origin)?;
                     match name.strip_prefix("slurm.") {
                         Some(name) => slurm.get_or_insert_with(Table::new).insert(name.into(), value),

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::launch::shell_words;
 use super::site::Slurm;
-use super::{Options, PlannedRun, Site};
+use super::{PlannedRun, Site};
 use crate::record::{Experiment, files};
 use crate::spec::ClusterSettings;
 
@@ -24,7 +24,6 @@ const TASKS: &str = "tasks.json";
 #[derive(Serialize, Deserialize)]
 pub struct Array {
     pub site: Site,
-    pub options: Options,
     pub runs: Vec<PlannedRun>,
 }
 
@@ -86,11 +85,11 @@ pub fn queued(experiment: &Experiment) -> anyhow::Result<HashSet<String>> {
 }
 
 impl Array {
-    pub fn split(site: &Site, options: Options, runs: Vec<PlannedRun>) -> Vec<Self> {
+    pub fn split(site: &Site, runs: Vec<PlannedRun>) -> Vec<Self> {
         let sorted = runs.into_iter().sorted_by_key(Shape::of).collect_vec();
         let parts =
             sorted.chunk_by(|a, b| Shape::of(a) == Shape::of(b)).flat_map(|alike| alike.chunks(MAX_TASKS));
-        parts.map(|runs| Self { site: site.clone(), options, runs: runs.to_vec() }).collect()
+        parts.map(|runs| Self { site: site.clone(), runs: runs.to_vec() }).collect()
     }
 
     pub fn read(folder: &Path) -> anyhow::Result<Option<Self>> {
@@ -110,7 +109,6 @@ impl Array {
     fn sbatch(&self, experiment: &Experiment) -> Vec<String> {
         let (slurm, Shape { ranks, ranks_per_host, threads }) = (self.slurm(), Shape::of(&self.runs[0]));
         let options = [
-            ("job-name", Some(job_name(experiment))),
             ("array", Some(format!("0-{}", self.runs.len() - 1))),
             ("nodes", Some(ranks.div_ceil(ranks_per_host).to_string())),
             ("ntasks", Some(ranks.to_string())),
@@ -123,14 +121,10 @@ impl Array {
         ];
         let options = options.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value?)));
         let exclusive = slurm.exclusive.unwrap_or(true).then(|| "--exclusive".into());
+        // Last, so that no raw option can hide the job from `queued`.
+        let own = [format!("--job-name={}", job_name(experiment)), "--chdir=.".into(), "job.sh".into()];
         let fixed = ["sbatch", "--parsable"].map(String::from);
-        fixed
-            .into_iter()
-            .chain(options)
-            .chain(exclusive)
-            .chain(slurm.options.clone())
-            .chain(["job.sh".into()])
-            .collect()
+        fixed.into_iter().chain(options).chain(exclusive).chain(slurm.options.clone()).chain(own).collect()
     }
 
     pub fn submit_line(&self, experiment: &Experiment) -> String {

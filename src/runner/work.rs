@@ -1,10 +1,13 @@
 //! What a run still needs, and the part of that which takes no training.
 
+use std::fs;
+
 use super::PlannedRun;
 use crate::eval::Sets;
 use crate::models::embeddings::{self, CONTEXT_VECTORS, VECTORS};
 use crate::record::files::TooNew;
 use crate::record::{Experiment, Manifest, RunFolder, Status};
+use crate::spec::OutputFormat;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Work {
@@ -19,7 +22,7 @@ pub enum Work {
 }
 
 impl Work {
-    pub fn needed(experiment: &Experiment, run: &PlannedRun, force: bool) -> anyhow::Result<Self> {
+    pub fn needed(experiment: &Experiment, run: &PlannedRun) -> anyhow::Result<Self> {
         let folder = experiment.folder(&run.id);
         let manifest = match Manifest::read(&folder) {
             Err(error) if error.is::<TooNew>() => return Err(error),
@@ -27,8 +30,8 @@ impl Work {
             Ok(manifest) => manifest.unwrap_or_default(),
         };
         Ok(match manifest.status {
-            Status::Diverged if !force => Self::Diverged(manifest.error.unwrap_or_default()),
-            Status::Done if force => Self::Redo,
+            Status::Diverged => Self::Diverged(manifest.error.unwrap_or_default()),
+            Status::Done if experiment.redo_folder(&run.id).0.exists() => Self::Redo,
             Status::Done => Self::after_training(&folder, run, &manifest),
             _ => Self::Train,
         })
@@ -43,14 +46,36 @@ impl Work {
         };
         let scored = manifest.scored_with == run.scoring;
         let can_score = scored || run.scoring.is_empty() || embeddings::saved(folder, VECTORS).is_some();
-        let lacks_curve =
-            run.spec.settings.eval.during > 0 && !run.scoring.is_empty() && !folder.scores().exists();
-        if !lost.iter().all(convertible) || !can_score || lacks_curve {
+        let (eval, output) = (&run.spec.settings.eval, &run.spec.settings.output);
+        let lacks_curve = eval.during > 0 && eval.during != manifest.scored_during;
+        // Only vectors have a name for each format, and can be converted.
+        let reformatted = output.format != OutputFormat::None
+            && run.spec.cell("output.format") != manifest.trained_format
+            && !outputs.iter().all(|name| convertible(&name) || name == "vocab.txt");
+        if !lost.iter().all(convertible) || !can_score || lacks_curve || reformatted {
             Self::Redo
         } else if lost.is_empty() && scored && manifest.outputs == outputs {
             Self::Nothing
         } else {
             Self::Complete
+        }
+    }
+
+    /// Marks a run that has ended to be trained again, which any later command will then see through.
+    pub fn force(experiment: &Experiment, run: &PlannedRun) -> anyhow::Result<()> {
+        match Self::needed(experiment, run)? {
+            Self::Nothing | Self::Complete => fs::create_dir_all(experiment.redo_folder(&run.id).0)?,
+            Self::Diverged(_) => fs::remove_file(experiment.folder(&run.id).manifest())?,
+            Self::Train | Self::Redo => {}
+        }
+        Ok(())
+    }
+
+    /// What `force` would make of this.
+    pub fn forced(self) -> Self {
+        match self {
+            Self::Nothing | Self::Complete | Self::Redo => Self::Redo,
+            Self::Diverged(_) | Self::Train => Self::Train,
         }
     }
 

@@ -2,11 +2,10 @@
 
 use std::process::ExitCode;
 
-use anyhow::ensure;
 use rustix::process::Signal;
 
 use super::process::die_with_parent;
-use crate::cluster::{self, Cluster};
+use crate::cluster::Cluster;
 use crate::job::Job;
 use crate::models;
 use crate::record::{Audience, Event, Halt, Journal, RunFolder, Status};
@@ -40,15 +39,7 @@ pub fn as_rank(ranks: usize, work: impl FnOnce(&Cluster) -> anyhow::Result<()>) 
 
 fn join(ranks: usize) -> anyhow::Result<Cluster> {
     die_with_parent(Signal::KILL)?;
-    let cluster = if ranks > 1 { Cluster::join()? } else { Cluster::alone() };
-    ensure!(
-        cluster.size() == ranks,
-        "{ranks} ranks were launched, and MPI sees {}: the launcher does not belong to this build's library, {}. \
-         Name the right `launcher` in a site file (srun may need --mpi=pmix in `launcher_options`)",
-        cluster.size(),
-        cluster::library().unwrap_or_default()
-    );
-    Ok(cluster)
+    Cluster::join(ranks)
 }
 
 /// Trains the run whose spec is in `folder`. Only rank 0 needs to see that folder.
@@ -56,7 +47,7 @@ pub fn train(cluster: &Cluster, folder: RunFolder, run_id: &str, input: String) 
     let spec = cluster.is_root().then(|| Sweep::load(&folder.spec(), &[])).transpose()?;
     let run = cluster.follow_root(spec.map(|mut sweep| sweep.runs.swap_remove(0))).expect("rank 0 read it");
     let journal = match cluster.is_root() {
-        true => Journal::in_folder(run_id, folder, run.settings.checkpoint.every.get().map(|time| time.0)),
+        true => Journal::in_folder(run_id, folder, &run.settings),
         false => Journal::new(Audience::Nobody),
     };
     let mut job = Job::new(run, cluster, journal);

@@ -57,7 +57,14 @@ impl Assignment {
 }
 
 pub(super) fn known_key(name: &str, origin: &Origin) -> Result<&'static Key, SpecError> {
-    Key::named(name).ok_or_else(|| unknown_key(name, KEYS.iter().map(|key| key.name), origin))
+    let unknown = |remedy: String| origin.error(format!("unknown key `{name}`; {remedy}"));
+    Key::named(name).ok_or_else(|| match (name.strip_prefix("sweep."), name.rsplit('.').next()) {
+        (Some(axis), _) => unknown(format!("an axis is written `sweep.grid.{axis}`")),
+        (_, Some("launcher" | "launcher_options" | "hosts")) => {
+            unknown("it belongs in a site file, given by --site".into())
+        }
+        _ => unknown_key(name, KEYS.iter().map(|key| key.name), origin),
+    })
 }
 
 /// Suggests the nearest of `known`, also for a right name in the wrong table.
@@ -67,7 +74,11 @@ pub fn unknown_key<'a>(name: &str, known: impl IntoIterator<Item = &'a str>, ori
         // What pWord2Vec and gensim call them.
         "size" | "vector_size" if !name.starts_with("allreduce") => "dim".into(),
         "alpha" | "lr" => "learning_rate".into(),
+        "iter" | "iterations" | "passes" if name.starts_with("topics") => "sweeps".into(),
         "iter" => "epochs".into(),
+        "k" if name.starts_with("topics") => "topics".into(),
+        "k" => "clusters".into(),
+        "lda" => "topics".into(),
         "workers" => "threads".into(),
         "train" => "path".into(),
         other => other.to_owned(),

@@ -50,7 +50,11 @@ impl Parser<'_> {
         let offset = error.span().map_or(0, |span| span.start);
         let start = self.text.get(..offset).and_then(|before| before.rfind('\n')).map_or(0, |end| end + 1);
         let line: String = self.text[start..].chars().take_while(|&c| c != '\n').take(120).collect();
-        let hint = if line.contains(['“', '”', '‘', '’']) { " (use straight quotes)" } else { "" };
+        let hint = match () {
+            _ if line.contains(['“', '”', '‘', '’']) => " (use straight quotes)",
+            _ if line.contains('\u{a0}') => " (it has a no-break space)",
+            _ => "",
+        };
         (self.locate)(offset).error(format!("{}{hint}, in `{}`", error.message(), line.trim()))
     }
 

@@ -38,7 +38,13 @@ impl Form {
         folder: &Path,
         origin: &Origin,
     ) -> Result<Value, SpecError> {
-        let invalid = || origin.error(format!("{name} = {value} is not valid: use {}", self.accepts()));
+        let sweep = if value.is_array() && !matches!(self, Self::List(_)) {
+            "; for a sweep, put the list under [sweep.grid]"
+        } else {
+            ""
+        };
+        let invalid =
+            || origin.error(format!("{name} = {value} is not valid: use {}{sweep}", self.accepts()));
         self.canonical(value, folder).ok_or_else(invalid)
     }
 

@@ -80,11 +80,11 @@ const RUNNING: &[Key] = keys! {
         "Training threads a rank; `auto` divides a host's usable cores among its ranks.";
     Decides "cluster.replicas": Either(&AUTO, &Whole(1, 4_096)), "'auto'",
         "Copies of the model a rank; `auto` is one a thread while they fit, and 1 is Hogwild.";
-    Aside "cluster.ranks_per_host": Whole(1, 65_536), "", "On several hosts the default is 1.";
+    Decides "cluster.ranks_per_host": Whole(1, 65_536), "", "Unset, it is 1 in a Slurm submission, and otherwise as few as the hosts allow.";
 
     Decides "sync.period": Either(&AUTO, &Period), "'auto'", "A rank's training between two syncs.";
     Decides "sync.ramp": Either(&AUTO, &Flag), "'auto'",
-        "A period in words grows evenly, from 0.1 to 1.9 times its value. `auto` ramps an automatic period on more than two replicas.";
+        "Periods in words start short and grow over the first third of the syncs, with the same mean. `auto` ramps an automatic period on more than two replicas.";
     Decides "sync.min_words": Either(&Choice(&["auto", "all"]), &Whole(1, MANY)), "'auto'",
         "Leading rows that every sync covers. Each doubling of the row number halves how often a row is covered.";
     Decides "sync.cycle": Either(&AUTO_OR_NEVER, &Whole(1, 1 << 30)), "'auto'",

@@ -64,8 +64,9 @@ impl Layers {
         if let [Some(_), Some(synthetic)] = sources {
             return Err(synthetic.origin.error("set `corpus.path` or `corpus.synthetic`, not both"));
         }
-        // Within a file an axis wins over a plain value, wherever each stands.
-        entries.sort_by_key(|entry| entry.name.starts_with("sweep."));
+        // Within a file an axis wins over a plain value and leaves single points alone, wherever each stands.
+        entries
+            .sort_by_key(|entry| (entry.name.starts_with("sweep."), matches!(entry.item, Item::Tables(_))));
         let mut swept = Vec::new();
         for Entry { name, item, origin } in entries {
             let axis = ["sweep.grid.", "sweep.zip."].map(|prefix| name.strip_prefix(prefix));
@@ -120,11 +121,15 @@ impl Layers {
 
     /// A later layer that sets a key takes it out of the earlier layers' sweeps.
     fn release(&mut self, later: &Assignment) {
+        let is_source = |name| ["corpus.path", "corpus.synthetic"].contains(&name);
+        let stays = |earlier: &Assignment| {
+            earlier.key.name != later.key.name && !(is_source(earlier.key.name) && is_source(later.key.name))
+        };
         for axes in [&mut self.grid, &mut self.zip] {
-            axes.retain(|axis| axis[0].key.name != later.key.name);
+            axes.retain(|axis| stays(&axis[0]));
         }
         for point in &mut self.include {
-            point.retain(|earlier| earlier.key.name != later.key.name);
+            point.retain(stays);
         }
         self.note_model(later.key.split().0, &later.origin);
     }

@@ -88,12 +88,9 @@ impl RunSpec {
                 "set `sync.full_syncs` or `sync.full_sync_at`, not both".into(),
             ));
         }
-        let stem =
-            eval.analogies.iter().chain(&eval.similarity).map(|set| set.file_stem()).duplicates().next()?;
-        Some((
-            "eval.similarity",
-            format!("two evaluation sets would share the column eval.{}", stem?.display()),
-        ))
+        let unscored = eval.during > 0 && eval.analogies.is_empty() && eval.similarity.is_empty();
+        unscored
+            .then(|| ("eval.during", "eval.during needs a set to score: `analogies` or `similarity`".into()))
     }
 
     /// The settings that `pairs` of key and command-line text give, over the defaults.

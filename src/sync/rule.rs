@@ -4,7 +4,7 @@
 //! direction, and split each change as dᵢ = aᵢ u + rᵢ. With A = Σ aᵢ, R = Σ rᵢ, Q = Σ |rᵢ|² and t changes:
 //!
 //! ```text
-//! merged = A min(1, 1.5 Σ aᵢ² / A²) u + R min(1, g Q / |R|², max(1.5, √(Q / t)) / |R|),  g = min(2, √(t / 2))
+//! merged = A min(1, 1.25 Σ aᵢ² / A²) u + R min(1, g Q / |R|², max(1, √(Q / t)) / |R|),  g = min(2, √(t / 2))
 //! ```
 //!
 //! It needs only sums, so threads and ranks add up theirs and the rule is applied once.
@@ -19,9 +19,9 @@ use crate::spec::Merge;
 /// Changes that agree count up to this many times. From twice on, a row that every copy has already brought
 /// to rest would swing about it, which is why two copies get no gain at all.
 const MAX_GAIN: f32 = 2.0;
-const GAIN_ALONG_BIAS: f32 = 1.5;
+const GAIN_ALONG_BIAS: f32 = 1.25;
 /// The longest merged change, unless the changes themselves are longer. It makes high rates safe.
-const CAP: f32 = 1.5;
+const CAP: f32 = 1.0;
 /// The rows of the other matrix whose mean is the bias direction.
 pub const BIAS_ROWS: usize = 1024;
 
@@ -155,7 +155,7 @@ mod tests {
 
     #[test]
     fn a_shared_push_is_damped_and_does_not_damp_the_rest() {
-        assert_eq!(merged(Merge::Adaptive, &[[5.0, 0.5, 0.0], [5.0, 0.0, 0.25]]), [7.5, 0.5, 0.25]);
+        assert_eq!(merged(Merge::Adaptive, &[[5.0, 0.5, 0.0], [5.0, 0.0, 0.25]]), [6.25, 0.5, 0.25]);
         assert_eq!(merged(Merge::Adaptive, &[[0.0, 0.1, 0.0]; 2]), [0.0, 0.1, 0.0]);
         assert_eq!(merged(Merge::Adaptive, &[[0.0, 0.1, 0.0]; 32]), [0.0, 0.2, 0.0]);
     }

@@ -61,7 +61,9 @@ impl Pace {
 }
 
 /// Early in a run all copies move the same way, which the merge damps: so it pays to merge more often then.
-const RAMP_STARTS_SHORTER_BY: u64 = 10;
+/// The first period is this share of the later ones, and periods grow over this share of the syncs.
+const RAMP_START: f64 = 0.1;
+const RAMP_SHARE: f64 = 1.0 / 3.0;
 /// The most that a thread trains between automatic syncs, however long the run.
 const MAX_WORDS_PER_THREAD: u64 = 1_000_000;
 /// Training between two automatic full syncs, in dot products a row. It keeps their cost near 1%.
@@ -125,8 +127,15 @@ impl Schedule {
     pub fn words_by(&self, number: u64) -> Option<u64> {
         let Period::Words(Words(period)) = self.period else { return None };
         let even = period.saturating_mul(number * self.ranks).min(self.words);
-        let squared = (u128::from(even).pow(2) / u128::from(self.words)) as u64;
-        Some(if self.ramp { squared + (even - squared) / RAMP_STARTS_SHORTER_BY } else { even })
+        if !self.ramp || even == self.words {
+            return Some(even);
+        }
+        // The area under a length that grows evenly to 1 and stays there.
+        let area = |share: f64| {
+            share
+                - (1.0 - RAMP_START) * RAMP_SHARE * (1.0 - (1.0 - share / RAMP_SHARE).max(0.0).powi(2)) / 2.0
+        };
+        Some((self.words as f64 * area(even as f64 / self.words as f64) / area(1.0)) as u64)
     }
 
     /// The settings that give this schedule with no `auto`.

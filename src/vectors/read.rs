@@ -24,6 +24,7 @@ impl Vectors {
 }
 
 fn open(path: &Path, limit: usize) -> anyhow::Result<Vectors> {
+    anyhow::ensure!(!path.is_dir(), "it is a folder; name the file in it, such as vectors.bin");
     let mut file = File::open(path)?;
     let (mapped, mut piped);
     let bytes: &[u8] = if file.metadata()?.is_file() {
@@ -71,7 +72,12 @@ fn parse(bytes: &[u8], path: &Path, limit: usize) -> anyhow::Result<Vectors> {
     {
         return binary::parse(&bytes[header_end + 1..], shape, limit);
     }
-    text::parse(bytes, limit)
+    let vectors = text::parse(bytes, limit)?;
+    anyhow::ensure!(
+        vectors.dim() > 1 || !bytes.starts_with(b"</s> "),
+        "it is a vocabulary, with counts and no vectors"
+    );
+    Ok(vectors)
 }
 
 /// Both layouts have the same header, so the rows decide. The name counts only where a few floats

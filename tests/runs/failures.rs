@@ -159,6 +159,29 @@ fn ctrl_c_takes_a_checkpoint_in_runs_of_every_kind() {
 }
 
 #[test]
+fn force_resumes_an_unfinished_run_and_other_sets_start_another_curve() {
+    let (sandbox, settings) = (long(), ["cluster.ranks=1", "eval.during=50"]);
+    let running = Running::past(&sandbox, 45, &settings);
+    running.signal(RUNNER, Signal::TERM);
+    running.ended().0.exits(1);
+    sandbox.write("more.txt", sandbox.read("planted.txt"));
+    let again = [
+        "run",
+        "long.toml",
+        "--force",
+        "--set",
+        settings[0],
+        "--set",
+        settings[1],
+        "--set",
+        "eval.analogies=['more.txt', 'planted.txt']",
+    ];
+    sandbox.vecsweep(&again).exits(0).says("resuming after sync");
+    let curve = sandbox.csv(sandbox.file("long", &sandbox.runs("long")[0], "scores.csv"));
+    assert!(curve.len() > 10 && curve.iter().all(|row| row.text("eval.more") == row.text("eval.planted")));
+}
+
+#[test]
 fn a_damaged_checkpoint_is_named_and_not_used() {
     let (sandbox, settings) = (long(), ["cluster.ranks=1"]);
     let running = Running::past(&sandbox, 15, &settings);

@@ -116,6 +116,7 @@ fn bytes_are_counted_and_narrow_numbers_and_touched_rows_save_them() {
         "cluster.ranks=2",
         "sync.merge=average",
         "sync.period=20 words",
+        "sync.min_words=all",
         "corpus.synthetic=4k words",
         "corpus.min_count=1",
         "word2vec.epochs=1",
@@ -186,7 +187,7 @@ fn the_tree_is_right_for_any_rank_count_root_and_length() {
 #[test]
 #[ignore = "the test above starts it under mpirun"]
 fn one_rank_of_the_tree() {
-    let cluster = Cluster::join().unwrap();
+    let cluster = Cluster::join(Cluster::launched_size()).unwrap();
     for (root, length) in itertools::iproduct!(0..cluster.size(), [0, 1, 2, 5000]) {
         // A bit for each rank shows one that is missed or counted twice.
         let mut values = (1..=length).map(|index| index << cluster.rank()).collect_vec();

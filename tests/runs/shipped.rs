@@ -83,9 +83,10 @@ fn the_reference_is_the_key_table() {
                     Keys marked * can change without making a new run.\n"
         .to_owned();
     for (table, keys) in &KEYS.iter().chunk_by(|key| key.split().0) {
+        let keys = keys.collect_vec();
         let models = Model::ALL
             .into_iter()
-            .filter(|model| model.uses(table))
+            .filter(|model| keys.iter().any(|key| model.uses(key.name)))
             .map(|model| format!("`[{}]`", model.table()));
         let models = models.collect_vec();
         page += &if table.is_empty() { "\n".to_owned() } else { format!("\n## `[{table}]`\n\n") };

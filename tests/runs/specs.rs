@@ -28,6 +28,8 @@ fn mistakes_name_the_place_the_value_and_the_remedy() {
         ("windw = 3", "spec.toml:4: unknown key `word2vec.windw`; did you mean `word2vec.window`?"),
         ("alpha = 0.1", "did you mean `word2vec.learning_rate`?"),
         ("ranks = 2", "did you mean `cluster.ranks`?"),
+        ("dim = [8, 16]", "put the list under [sweep.grid]"),
+        ("[cluster]\nhosts = ['a']", "belongs in a site file"),
         ("[synk]", "did you mean `sync`?"),
         (
             "[sync]\n\nperiod = 0.1",
@@ -103,6 +105,17 @@ fn axes_multiply_and_every_point_comes_before_any_second_seed() {
         labels("[sweep.grid]\nseed = [1, 2]", &["seed=7", "sweep.grid.word2vec.dim=[3, 4]"]),
         ["3", "4"]
     );
+}
+
+#[test]
+fn a_point_keeps_its_value_above_its_axis_and_a_path_replaces_generated_text() {
+    assert_eq!(
+        labels("[[sweep.include]]\nword2vec.window = 9\n[sweep.grid]\nword2vec.window = [2, 3]", &[]),
+        ["2", "3", "9"]
+    );
+    let swept = format!("{BASE}[sweep.grid]\ncorpus.synthetic = ['1k words', '2k words']");
+    let runs = load(swept, &["corpus.path=text"]).unwrap().runs;
+    assert!(matches!(&runs[..], [run] if run.settings.corpus.synthetic.is_none()));
 }
 
 #[test]

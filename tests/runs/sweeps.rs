@@ -66,6 +66,31 @@ fn new_scores_and_formats_come_from_the_saved_vectors() {
 }
 
 #[test]
+fn scores_that_cannot_be_renewed_are_not_shown_as_current() {
+    let sandbox = small();
+    let run = sandbox.run("small", &[]).remove(0);
+    fs::write(sandbox.file("small", &run, "vectors.bin"), "400 24\n").unwrap();
+    sandbox.vecsweep(&["run", "small.toml", "--set", "eval.restrict_vocab=200"]).exits(1).says("--force");
+    let run = sandbox.runs("small").remove(0);
+    assert!(run.text("status") == "pending" && !run.0.contains_key("eval.planted"), "{run:?}");
+}
+
+#[test]
+fn outputs_that_keep_their_names_follow_the_format() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("points.txt", "a 1 1\nb 2 2\nc 9 9\n")
+        .write("classes.toml", "kmeans = { points = 'points.txt', clusters = 2 }");
+    for (format, is_text) in [("binary", false), ("none", false), ("text", true), ("binary", false)] {
+        let run = &sandbox.run("classes", &[&format!("output.format={format}")])[0];
+        assert_eq!(
+            sandbox.read(sandbox.file("classes", run, "points.membership")).starts_with(b"0 "),
+            is_text
+        );
+    }
+}
+
+#[test]
 fn lost_outputs_are_made_again() {
     let sandbox = small();
     let vectors = sandbox.file("small", &sandbox.run("small", &[])[0], "vectors.bin");
@@ -85,10 +110,11 @@ fn force_keeps_the_old_result_until_the_new_one_is_whole() {
         .vecsweep(&[&["run", "small.toml", "--force"], &failing[..]].concat())
         .exits(1)
         .says("limits.time");
-    let kept = sandbox.run("small", &[]).remove(0);
+    let kept = sandbox.runs("small").remove(0);
     assert_eq!((kept.text("status"), kept.text("train_s")), ("done", old.text("train_s")));
+    assert!(sandbox.vecsweep(&["status"]).exits(0).stdout.contains("to be trained again"));
 
-    sandbox.vecsweep(&["run", "small.toml", "--force"]).exits(0);
+    sandbox.run("small", &[]);
     assert_ne!(sandbox.runs("small")[0].text("train_s"), old.text("train_s"));
     let names = fs::read_dir(sandbox.path("results/small")).unwrap().map(|entry| entry.unwrap().file_name());
     assert_eq!(names.filter(|name| name.to_string_lossy().starts_with(old.text("run_id"))).count(), 1);
@@ -132,6 +158,10 @@ fn nothing_starts_unless_every_run_can() {
         .exits(2)
         .says("absent.txt");
     sandbox.vecsweep(&["run", "small.toml", "--results", "planted.txt/below"]).exits(2).says("cannot create");
+    sandbox
+        .vecsweep(&["run", "small.toml", "--set", "sweep.grid.limits.time=['1h', '2h']"])
+        .exits(2)
+        .says("cannot be an axis");
     assert!(!sandbox.path("results/small/runs.csv").exists());
 }
 
