@@ -10,10 +10,10 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use crate::cluster::{Cluster, Hosts, peak_rss_bytes};
-use crate::corpus::Corpus;
+use crate::corpus::{Corpus, Prepare};
 use crate::math::simd;
 use crate::record::{self, Columns, Event, Halt, Journal, Payload, Requests, Started, Totals, files};
-use crate::spec::{CorpusSettings, RunSpec};
+use crate::spec::RunSpec;
 
 pub struct Job<'a> {
     pub run: RunSpec,
@@ -60,10 +60,7 @@ impl<'a> Job<'a> {
     }
 
     /// As `open_corpus`, for a model that prepares its corpus in its own way.
-    pub fn open_corpus_by(
-        &mut self,
-        prepare: fn(&CorpusSettings) -> anyhow::Result<Corpus>,
-    ) -> anyhow::Result<Corpus> {
+    pub fn open_corpus_by(&mut self, prepare: Prepare) -> anyhow::Result<Corpus> {
         let settings = &self.run.settings.corpus;
         // Rank 0 goes first, so that ranks which share a cache fill it once.
         let first = self.cluster.is_root().then(|| prepare(settings)).transpose()?;

@@ -43,6 +43,9 @@ pub struct Corpus {
     layout: Layout,
 }
 
+/// [`Corpus::prepare`] or [`Corpus::prepare_documents`].
+pub type Prepare = fn(&CorpusSettings) -> Result<Corpus>;
+
 impl Corpus {
     /// Silent when the cache has the corpus. Otherwise reads it on the current rayon pool, with progress on stderr.
     pub fn prepare(settings: &CorpusSettings) -> Result<Self> {

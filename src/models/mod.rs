@@ -59,10 +59,14 @@ pub struct Input {
 
 impl Input {
     pub fn corpus(settings: &CorpusSettings) -> anyhow::Result<Self> {
+        Self::corpus_by(settings, Corpus::prepare)
+    }
+
+    pub fn corpus_by(settings: &CorpusSettings, prepare: corpus::Prepare) -> anyhow::Result<Self> {
         if let Some(problem) = corpus::missing_input(settings) {
             anyhow::bail!(problem);
         }
-        let corpus = Corpus::prepare(settings)?;
+        let corpus = prepare(settings)?;
         Ok(Self { fingerprint: corpus.fingerprint().into(), rows: corpus.vocabulary().len() })
     }
 }

@@ -48,12 +48,15 @@ struct Pace {
 }
 
 impl Pace {
-    fn of(copies: usize, sharded: bool) -> Self {
-        match (copies, sharded) {
+    fn of(ranks: usize, layout: &Layout) -> Self {
+        let copies = ranks * layout.replicas;
+        match (copies, layout.sharded) {
             // Every sync of a sharded model moves every row in use.
             (_, true) => {
                 Self { syncs: 24 * copies.min(8) as u64, min_words: 0, merges_of_rarest: 1, ramp: false }
             }
+            // Between ranks a merge arrives a period late, so periods are shorter than between threads.
+            (2, _) if ranks == 2 => Self { syncs: 512, min_words: 384, merges_of_rarest: 4, ramp: false },
             (..=2, _) => Self { syncs: 256, min_words: 384, merges_of_rarest: 3, ramp: false },
             _ => Self { syncs: 320, min_words: 1280, merges_of_rarest: 4, ramp: true },
         }
@@ -80,7 +83,7 @@ impl Schedule {
     ) -> Self {
         let rows = work.most_rows();
         let words_per_rank = work.words().div_ceil(ranks as u64);
-        let pace = Pace::of(ranks * layout.replicas, layout.sharded);
+        let pace = Pace::of(ranks, layout);
         let longest = layout.longest_period.min(MAX_WORDS_PER_THREAD * threads as u64);
         let automatic = words_per_rank.div_ceil(pace.syncs).min(longest);
         let period = settings.period.or_else(|| Period::Words(Words(automatic)));

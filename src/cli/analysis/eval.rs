@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use crate::eval::{DEFAULT_RESTRICT_VOCAB, Sets};
+use crate::models::embeddings::plain_rows;
 use crate::report::{Style, Table};
 use crate::vectors::Vectors;
 
@@ -35,7 +36,7 @@ impl Eval {
         let header = ["set", "section", "score", "pearson", "coverage", "covered", "total", "restrict_vocab"];
         let mut table = Table::new(&header, 2);
         let figure = |value: Option<f64>| value.map(|value| format!("{value:.2}")).unwrap_or_default();
-        for set in sets.score(&vectors, limit) {
+        for set in sets.score(&vectors, plain_rows(vectors.words())) {
             let sections = set.sections.iter().map(|section| (section.name.as_str(), section));
             for (section, part) in [("", &set)].into_iter().chain(sections) {
                 let mut row = vec![set.name.clone(), section.to_owned()];

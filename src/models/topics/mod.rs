@@ -30,7 +30,7 @@ use rayon::prelude::*;
 use serde_json::json;
 
 use super::{Input, Trainer};
-use crate::corpus::{self, Corpus};
+use crate::corpus::Corpus;
 use crate::job::Job;
 use crate::math::random::Stream;
 use crate::record::{Columns, SyncRow, Times};
@@ -53,11 +53,7 @@ impl Trainer for Topics {
     }
 
     fn input(&self, settings: &Settings) -> Result<Input> {
-        if let Some(problem) = corpus::missing_input(&settings.corpus) {
-            anyhow::bail!(problem);
-        }
-        let documents = Corpus::prepare_documents(&settings.corpus)?;
-        Ok(Input { fingerprint: documents.fingerprint().into(), rows: documents.vocabulary().len() })
+        Input::corpus_by(&settings.corpus, Corpus::prepare_documents)
     }
 
     fn outputs(&self, settings: &Settings) -> Vec<String> {
