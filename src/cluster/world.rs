@@ -136,7 +136,7 @@ impl World {
             }
             if rayon::yield_local() != Some(rayon::Yield::Executed) {
                 std::thread::sleep(
-                    (start.elapsed() / 4).clamp(Duration::from_micros(20), Duration::from_millis(1)),
+                    (start.elapsed() / 16).clamp(Duration::from_micros(20), Duration::from_millis(1)),
                 );
             }
         }

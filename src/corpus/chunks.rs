@@ -189,7 +189,7 @@ impl<Sources: Iterator<Item = Opened>> Chunks<Sources> {
         if let Some(twin) = self.names_by_content.insert(hash, name.clone())
             && self.warnings.len() < MAX_WARNINGS
         {
-            self.warnings.push(format!("{name} has the same text as {twin}, and both are trained"));
+            self.warnings.push(format!("{name} has the same text as {twin}, and both are used"));
         }
     }
 }

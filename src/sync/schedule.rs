@@ -56,7 +56,7 @@ impl Pace {
                 Self { syncs: 24 * copies.min(8) as u64, min_words: 0, merges_of_rarest: 1, ramp: false }
             }
             // Between ranks a merge arrives a period late, so periods are shorter than between threads.
-            (2, _) if ranks == 2 => Self { syncs: 512, min_words: 384, merges_of_rarest: 4, ramp: false },
+            (2, _) if ranks == 2 => Self { syncs: 384, min_words: 384, merges_of_rarest: 3, ramp: false },
             (..=2, _) => Self { syncs: 256, min_words: 384, merges_of_rarest: 3, ramp: false },
             _ => Self { syncs: 320, min_words: 1280, merges_of_rarest: 4, ramp: true },
         }
