@@ -42,8 +42,8 @@ impl Plan {
 struct Pace {
     syncs: u64,
     min_words: usize,
-    /// Before the closing sync.
-    merges_of_rarest: u64,
+    /// In a run. The last slice's last turn can be the closing sync itself.
+    cycles: u64,
     ramp: bool,
 }
 
@@ -52,13 +52,11 @@ impl Pace {
         let copies = ranks * layout.replicas;
         match (copies, layout.sharded) {
             // Every sync of a sharded model moves every row in use.
-            (_, true) => {
-                Self { syncs: 24 * copies.min(8) as u64, min_words: 0, merges_of_rarest: 1, ramp: false }
-            }
+            (_, true) => Self { syncs: 24 * copies.min(8) as u64, min_words: 0, cycles: 1, ramp: false },
             // Between ranks a merge arrives a period late, so periods are shorter than between threads.
-            (2, _) if ranks == 2 => Self { syncs: 384, min_words: 384, merges_of_rarest: 3, ramp: false },
-            (..=2, _) => Self { syncs: 256, min_words: 384, merges_of_rarest: 3, ramp: false },
-            _ => Self { syncs: 320, min_words: 1280, merges_of_rarest: 4, ramp: true },
+            (2, _) if ranks == 2 => Self { syncs: 384, min_words: 384, cycles: 3, ramp: false },
+            (..=2, _) => Self { syncs: 256, min_words: 384, cycles: 3, ramp: false },
+            _ => Self { syncs: 320, min_words: 1280, cycles: 4, ramp: true },
         }
     }
 }
@@ -102,7 +100,7 @@ impl Schedule {
             MinWords::Count(count) => count.min(rows),
         };
         let cycle = settings.cycle.or_else(|| match settings.min_words {
-            Auto::Auto => Never::Set((syncs / pace.merges_of_rarest).max(1)),
+            Auto::Auto => Never::Set((syncs / pace.cycles).max(1)),
             Auto::Set(_) => Never::Never,
         });
         let words_between =
@@ -242,7 +240,7 @@ mod tests {
                 assert!(plan.ranges.iter().tuple_windows().all(|(a, b)| a.end <= b.start));
                 plan.ranges.iter().for_each(|range| merges[range.clone()].iter_mut().for_each(|n| *n += 1));
             }
-            assert!(merges.iter().all(|&count| count >= 4), "{rows} rows");
+            assert!(merges.iter().all(|&count| count >= if ranks == 2 { 3 } else { 4 }), "{rows} rows");
             let loads = plans.iter().filter(|plan| !plan.settles).map(Plan::rows);
             assert!(loads.minmax().into_option().is_some_and(|(least, most)| most - least < 32));
         }
