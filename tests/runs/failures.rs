@@ -12,11 +12,11 @@ use crate::small;
 
 /// Long enough to be caught in the act, with a checkpoint at every chance.
 const LONG: &str = "extends = 'small.toml'
-word2vec.epochs = 40
+word2vec.epochs = 100
 cluster = { ranks = 2, threads = 2 }
 sync = { period = '20k words', min_words = 64, cycle = 4, full_every = 10 }
 checkpoint.every = '1ms'";
-const SYNCS: usize = 300;
+const SYNCS: usize = 750;
 
 fn long() -> Sandbox {
     let sandbox = small();
@@ -153,7 +153,7 @@ fn ctrl_c_takes_a_checkpoint_in_runs_of_every_kind() {
         running.ended().0.exits(1).says("stopped at a checkpoint");
         let (vectors, syncs) = result(&sandbox, &settings);
         assert!(syncs.iter().map(|row| row[0].parse::<usize>().unwrap()).eq(1..=syncs.len()));
-        assert_eq!(syncs.last().unwrap()[2], "12000000");
+        assert_eq!(syncs.last().unwrap()[2], "30000000");
         assert!(!repeats || vectors == result(&long(), &settings).0, "{kind:?}");
     }
 }
@@ -161,7 +161,7 @@ fn ctrl_c_takes_a_checkpoint_in_runs_of_every_kind() {
 #[test]
 fn force_resumes_an_unfinished_run_and_other_sets_start_another_curve() {
     let (sandbox, settings) = (long(), ["cluster.ranks=1", "eval.during=50"]);
-    let running = Running::past(&sandbox, 45, &settings);
+    let running = Running::past(&sandbox, 95, &settings);
     running.signal(RUNNER, Signal::TERM);
     running.ended().0.exits(1);
     sandbox.write("more.txt", sandbox.read("planted.txt"));

@@ -47,8 +47,14 @@ fn ranks_learn_as_one_does_and_every_word_is_counted() {
     ];
     for run in small().run("small", &sweep) {
         assert_eq!(run.number("words"), 5.0 * 300_000.0);
-        assert!(run.number("eval.planted") > 75.0 && run.number("bytes_sent") > 0.0, "{run:?}");
-        assert_eq!(run.text("repeatable") == "true", run.text("sync.period") == "auto");
+        assert!(run.number("bytes_sent") > 0.0);
+        // How many merges a period in time gives, and so what is learnt, depends on the machine.
+        match run.text("sync.period") {
+            "auto" => {
+                assert!(run.number("eval.planted") > 75.0 && run.text("repeatable") == "true", "{run:?}")
+            }
+            _ => assert_eq!(run.text("repeatable"), "false"),
+        }
     }
 }
 
