@@ -48,9 +48,9 @@ impl Work {
         let can_score = scored || run.scoring.is_empty() || embeddings::saved(folder, VECTORS).is_some();
         let (eval, output) = (&run.spec.settings.eval, &run.spec.settings.output);
         let lacks_curve = eval.during > 0 && eval.during != manifest.scored_during;
-        // Only vectors have a name for each format, and can be converted.
+        // Only vectors can be converted. Other files may have one name as text and as binary.
         let reformatted = output.format != OutputFormat::None
-            && run.spec.cell("output.format") != manifest.trained_format
+            && (output.format == OutputFormat::Text) != (manifest.trained_format == "text")
             && !outputs.iter().all(|name| convertible(&name) || name == "vocab.txt");
         if !lost.iter().all(convertible) || !can_score || lacks_curve || reformatted {
             Self::Redo

@@ -66,6 +66,22 @@ fn new_scores_and_formats_come_from_the_saved_vectors() {
 }
 
 #[test]
+fn senses_get_their_vectors_as_npy_without_training_again() {
+    let sandbox = Sandbox::new();
+    sandbox.write("small.toml", "corpus.synthetic = '20k words'\nsenses.dim = 8");
+    sandbox.run("small", &[]);
+    let run = &sandbox.run("small", &["output.format=npy"])[0];
+    assert!(sandbox.file("small", run, "vectors.npy").exists());
+    assert_eq!(
+        sandbox
+            .text(sandbox.file("small", run, "manifest.json"))
+            .matches(r#""trained_format": "binary""#)
+            .count(),
+        1
+    );
+}
+
+#[test]
 fn scores_that_cannot_be_renewed_are_not_shown_as_current() {
     let sandbox = small();
     let run = sandbox.run("small", &[]).remove(0);
