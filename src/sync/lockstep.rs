@@ -10,7 +10,6 @@ use super::schedule::{Plan, Schedule};
 use super::setup::Resume;
 use super::tally::Tally;
 use super::team::{Team, Until};
-use crate::cluster::Cluster;
 use crate::job::Job;
 use crate::record::{Requests, SyncKind};
 use crate::spec::Period;
@@ -126,7 +125,7 @@ impl<M: RowModel> Lockstep<'_, '_, M> {
                 if let Some(Flight { plan, tally, added_counts }) = &mut flight {
                     journey = self.route.travel(cluster);
                     tally.add_traffic(journey);
-                    sum_over_ranks(cluster, added_counts, tally);
+                    tally.add_sent(cluster.tree_sum(0, added_counts, &mut Vec::new()));
                     self.requests =
                         tally.publish(plan, self.model.workload(), cluster, &mut self.job.journal)?;
                 }
@@ -157,16 +156,14 @@ impl<M: RowModel> Lockstep<'_, '_, M> {
     fn finish(&mut self, plan: &Plan) -> anyhow::Result<()> {
         let (start, cluster) = (Instant::now(), self.job.cluster);
         let journey = self.route.travel(cluster);
-        if journey.is_some() {
-            self.team.crew.install(|| {
-                self.route.land(&mut self.replicas);
-                if matches!(plan.kind, SyncKind::Full | SyncKind::Forced) {
-                    self.route.settle(&mut self.replicas);
-                }
-            });
-        }
+        self.team.crew.install(|| {
+            self.route.land(&mut self.replicas);
+            if matches!(plan.kind, SyncKind::Full | SyncKind::Forced) {
+                self.route.settle(&mut self.replicas);
+            }
+        });
         let mut added = self.team.take_added_counts();
-        sum_over_ranks(cluster, &mut added, &mut self.tally);
+        self.tally.add_sent(cluster.tree_sum(0, &mut added, &mut Vec::new()));
         self.model.update_counts(&mut self.team.counts, &added);
         self.tally.add_traffic(journey);
         self.tally.add_standstill(start, journey);
@@ -210,10 +207,4 @@ impl<M: RowModel> Lockstep<'_, '_, M> {
             whole.at_root(job.cluster, save).map(drop)
         })
     }
-}
-
-fn sum_over_ranks(cluster: &Cluster, counts: &mut [f32], tally: &mut Tally) {
-    let traffic = cluster.tree_sum(0, counts, &mut Vec::new());
-    tally.messages += traffic.messages;
-    tally.bytes_sent += traffic.bytes;
 }

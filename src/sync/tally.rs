@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::changes::Journey;
 use super::schedule::Plan;
 use super::{Loss, Workload, health};
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, Traffic};
 use crate::record::{Halt, Journal, Requests, SyncRow, Times};
 
 #[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
@@ -32,6 +32,10 @@ impl Tally {
     pub fn add_traffic(&mut self, journey: Option<Journey>) {
         let Some(Journey { traffic, rows, .. }) = journey else { return };
         self.rows_sent += rows;
+        self.add_sent(traffic);
+    }
+
+    pub fn add_sent(&mut self, traffic: Traffic) {
         self.messages += traffic.messages;
         self.bytes_sent += traffic.bytes;
     }
