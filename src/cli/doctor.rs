@@ -18,9 +18,13 @@ use crate::runner::{Launcher, Process, Report, Site};
 use crate::spec::{Auto, ClusterSettings, Model, RunSpec, Sweep};
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  vecsweep doctor
+  vecsweep doctor experiment.toml --ranks 4 --site cluster.toml")]
 pub struct Doctor {
     /// Also check that every rank sees this spec's input, and has cores for its threads
     spec: Option<PathBuf>,
+    /// How many ranks to launch
     #[arg(long, default_value_t = if cfg!(feature = "mpi") { 2 } else { 1 }, value_parser = clap::value_parser!(u16).range(1..))]
     ranks: u16,
     /// How jobs start here: launcher, hosts

@@ -13,6 +13,10 @@ use crate::say;
 use crate::spec::{Model, RunSpec};
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  vecsweep init
+  vecsweep init corpus.txt
+  vecsweep init 'dumps/*.txt.gz'")]
 pub struct Init {
     /// A text file, folder or glob. Without one, the spec trains on generated text
     corpus: Option<String>,

@@ -8,6 +8,8 @@ mod internal;
 mod run;
 mod senses;
 mod status;
+#[cfg(test)]
+mod tests;
 mod topics;
 mod word2vec;
 
@@ -48,12 +50,19 @@ enum Command {
     /// Launch two ranks and show what they see
     Doctor(doctor::Doctor),
     /// Train with pWord2Vec's flags, alone or under your own mpirun or srun
-    #[command(disable_help_flag = true)]
     Word2vec(word2vec::Word2vec),
     /// Print a JSON schema of the spec, for editors
+    #[command(after_help = "Examples:
+  vecsweep schema > vecsweep.schema.json")]
     Schema,
     /// Print completions for a shell
-    Completions { shell: clap_complete::Shell },
+    #[command(after_help = "Examples:
+  vecsweep completions bash > ~/.local/share/bash-completion/completions/vecsweep
+  vecsweep completions fish > ~/.config/fish/completions/vecsweep.fish")]
+    Completions {
+        /// The shell that will read them
+        shell: clap_complete::Shell,
+    },
     #[command(flatten)]
     Internal(internal::Command),
 }

@@ -16,6 +16,7 @@ use crate::{report, say};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
+  vecsweep run experiment.toml
   vecsweep run experiment.toml --set cluster.ranks=4 --set 'sweep.grid.seed=[1,2,3]'
   vecsweep run experiments/ --site cluster.toml --dry-run")]
 pub struct Run {
@@ -25,6 +26,7 @@ pub struct Run {
     /// Override a key of every spec
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
+    /// Where each spec gets its folder
     #[arg(long, value_name = "DIR", default_value = "results")]
     results: PathBuf,
     /// How jobs start here: launcher, hosts, Slurm

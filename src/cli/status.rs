@@ -11,6 +11,9 @@ use crate::record::{self, Experiment, RunState};
 use crate::spec::SpecError;
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  vecsweep status
+  vecsweep status results/experiment | grep failed")]
 pub struct Status {
     /// A results folder, or one experiment's folder in it
     #[arg(default_value = "results")]

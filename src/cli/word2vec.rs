@@ -17,7 +17,9 @@ use crate::vectors::Format;
 use crate::{corpus, say, sync};
 
 #[derive(clap::Args)]
+#[command(disable_help_flag = true, override_help = usage())]
 pub struct Word2vec {
+    /// pWord2Vec's flags and their values
     #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
     flags: Vec<String>,
 }
@@ -45,6 +47,12 @@ const FLAGS: [(&str, &str, &str, &str); 20] = [
     ("-full-sync-times", "sync.full_syncs", "0", "forced full syncs"),
     ("-message-size", "sync.message_size", "1024", "the largest message, in MB"),
 ];
+
+#[derive(Default)]
+pub struct Flags<'a> {
+    values: HashMap<&'a str, &'a str>,
+    pub unknown: Vec<&'a str>,
+}
 
 struct Request {
     run: RunSpec,
@@ -90,10 +98,10 @@ impl Word2vec {
         }
     }
 
-    /// The value of each flag. As in pWord2Vec, the first mention wins.
-    fn values(&self, warn: bool) -> Result<HashMap<&str, &str>, SpecError> {
+    /// As in pWord2Vec, the first mention of a flag wins.
+    pub fn flags(&self) -> Result<Flags<'_>, SpecError> {
         let is_flag = |word: &str| word.starts_with('-') && word.parse::<f64>().is_err();
-        let (mut values, mut words) = (HashMap::new(), self.flags.iter().map(String::as_str).peekable());
+        let (mut found, mut words) = (Flags::default(), self.flags.iter().map(String::as_str).peekable());
         while let Some(flag) = words.next() {
             let flag = if flag.starts_with("--") { &flag[1..] } else { flag };
             match (
@@ -101,21 +109,23 @@ impl Word2vec {
                 words.next_if(|word| is_flag(flag) && !is_flag(word)),
             ) {
                 _ if flag == "-disk" => {}
-                (true, Some(value)) => drop(values.entry(flag).or_insert(value)),
+                (true, Some(value)) => drop(found.values.entry(flag).or_insert(value)),
                 (true, None) => return Err(Origin::new(flag).error("it needs a value")),
-                (false, _) if warn => say!("warning: ignoring the unknown flag {flag}"),
-                (false, _) => {}
+                (false, _) => found.unknown.push(flag),
             }
         }
         for (flag, _, default, _) in FLAGS.into_iter().filter(|flag| !flag.2.is_empty()) {
-            values.entry(flag).or_insert(default);
+            found.values.entry(flag).or_insert(default);
         }
-        Ok(values)
+        Ok(found)
     }
 
     fn read(&self, cluster: &Cluster) -> Result<Request, SpecError> {
         let whole = Origin::new("word2vec");
-        let values = self.values(cluster.is_root())?;
+        let Flags { values, unknown } = self.flags()?;
+        for flag in unknown.iter().filter(|_| cluster.is_root()) {
+            say!("warning: ignoring the unknown flag {flag}");
+        }
         let path = |flag| values.get(flag).map(|&path| path.to_owned());
         if !values.contains_key("-train") || path("-output").or(path("-save-vocab")).is_none() {
             return Err(whole.error("it needs -train FILE, and -output FILE or -save-vocab FILE"));
@@ -199,7 +209,8 @@ fn usage() -> String {
         _ => format!("  {flag:17} {help} (default: {default})\n"),
     });
     format!(
-        "Train with pWord2Vec's flags, alone or under your own mpirun or srun\n\n{}\nExample:\n  \
+        "Train with pWord2Vec's flags, alone or under your own mpirun or srun\n\n{}\nExamples:\n  \
+         vecsweep word2vec -train text8 -output vectors.txt -size 200 -threads 4\n  \
          mpirun -n 4 --bind-to none vecsweep word2vec -train text8 -output vectors.bin -binary 1 -threads 8\n",
         flags.format("")
     )

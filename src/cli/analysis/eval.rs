@@ -10,6 +10,9 @@ use crate::vectors::Vectors;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("sets").required(true).multiple(true))]
+#[command(after_help = "Examples:
+  vecsweep eval vectors.bin --analogies questions-words.txt --similarity men.txt
+  vecsweep eval glove.txt --analogies questions-words.txt --restrict-vocab 30000 --format csv")]
 pub struct Eval {
     /// word2vec text or binary, GloVe text, or .npy
     vectors: PathBuf,

@@ -14,6 +14,10 @@ use crate::report::{Style, Table};
 use crate::vectors::Vectors;
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  vecsweep near vectors.bin paris violin --top 5
+  vecsweep near vectors.bin --analogy man king woman
+  vecsweep near results/senses/RUN_ID bank")]
 pub struct Near {
     /// word2vec text or binary, GloVe text, .npy, or a [senses] run's folder or sense file
     vectors: PathBuf,

@@ -9,6 +9,11 @@ use crate::report::{self, Condition, Options, Style, find_experiments, join_sync
 use crate::spec::SpecError;
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  vecsweep report results
+  vecsweep report results/merging --baseline sync.merge=average --format markdown
+  vecsweep report results/scaling --where cluster.threads=1 --out one-thread
+  vecsweep report results/scaling --against results/reference/scaling")]
 pub struct Report {
     /// An experiment's folder, or a results folder above several
     #[arg(value_name = "DIR", required = true)]

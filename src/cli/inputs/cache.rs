@@ -11,8 +11,13 @@ use crate::corpus::{Cache, Cached};
 #[derive(clap::Subcommand)]
 pub enum Action {
     /// Show each entry's size and source
+    #[command(after_help = "Examples:
+  vecsweep cache list
+  VECSWEEP_CACHE=/scratch/cache vecsweep cache list")]
     List,
     /// Remove every entry; the next run prepares its corpus again
+    #[command(after_help = "Examples:
+  vecsweep cache clear")]
     Clear,
 }
 

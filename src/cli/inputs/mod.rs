@@ -11,6 +11,9 @@ pub enum Command {
     Prepare(prepare::Prepare),
     /// List or clear the prepared corpora
     #[command(subcommand)]
+    #[command(after_help = "Examples:
+  vecsweep cache list
+  vecsweep cache clear")]
     Cache(cache::Action),
 }
 

@@ -10,7 +10,11 @@ use crate::corpus::{self, Corpus};
 use crate::spec::{Model, Origin, Sweep};
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  vecsweep prepare experiment.toml
+  vecsweep prepare experiment.toml --set corpus.min_count=10")]
 pub struct Prepare {
+    /// The spec whose corpus to prepare
     spec: PathBuf,
     /// Override a key of the spec
     #[arg(long, value_name = "KEY=VALUE")]

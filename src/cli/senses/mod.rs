@@ -12,6 +12,9 @@ use crate::{corpus, say};
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Mark each occurrence in a text with its most probable sense, as in bank#2
+    #[command(after_help = "Examples:
+  echo 'He drew his money from the bank.' | vecsweep label results/senses/RUN_ID
+  vecsweep label results/senses/RUN_ID new.txt --format csv > labels.csv")]
     Label {
         #[command(flatten)]
         trained: Trained,

@@ -14,6 +14,9 @@ use crate::spec::Model;
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Print the topics of new documents as CSV, by a trained topic model
+    #[command(after_help = "Examples:
+  vecsweep infer results/news/RUN_ID new.txt > new-topics.csv
+  vecsweep infer results/news/RUN_ID old.txt --set corpus.encoding=windows-1252")]
     Infer(Trained),
 }
 
