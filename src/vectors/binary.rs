@@ -2,37 +2,59 @@
 
 use anyhow::{Context, ensure};
 
-use super::{Shape, Vectors};
+use super::{Rows, Shape, Vectors};
 
-pub fn parse(body: &[u8], shape: Shape, limit: usize) -> anyhow::Result<Vectors> {
-    let wanted = Shape { rows: shape.rows.min(limit), ..shape };
-    wanted.check_fits(body.len(), size_of::<f32>())?;
-    let mut rows = Vec::new();
-    let mut rest = body;
-    for number in 1..=wanted.rows {
-        let (word, values, after) = split_row(rest, shape.dim)
-            .with_context(|| format!("the file ends in row {number} of {}; it is cut short", shape.rows))?;
-        // With a wrong `dim` the rows drift, and "words" are cut out of the floats.
-        ensure!(
-            !word.contains(&b'\n') && !word.contains(&0),
-            "row {number} does not start with a word; the file is damaged, or its vectors are not {} 32-bit floats",
-            shape.dim
-        );
-        rows.push((word, values));
-        rest = after;
+pub struct Reader<'a> {
+    rest: &'a [u8],
+    shape: Shape,
+    rows_read: usize,
+}
+
+impl<'a> Reader<'a> {
+    /// `body` follows the line that states the `shape`.
+    pub fn new(body: &'a [u8], shape: Shape) -> Self {
+        Self { rest: body, shape, rows_read: 0 }
     }
-    ensure!(
-        limit <= shape.rows || rest.trim_ascii().is_empty(),
-        "{} bytes follow the {} rows that the first line announces; correct that line",
-        rest.len(),
-        shape.rows
-    );
-    Vectors::parse_rows(rows.len(), shape.dim, |index, values| {
-        let (word, bytes) = rows[index];
-        bytemuck::cast_slice_mut(values).copy_from_slice(bytes);
-        // The C tools cut long words in the middle of a character.
-        Ok(String::from_utf8_lossy(word).into_owned())
-    })
+}
+
+impl Rows for Reader<'_> {
+    fn shape(&self) -> anyhow::Result<Shape> {
+        self.shape.check_fits(self.rest.len(), size_of::<f32>()).map(|()| self.shape)
+    }
+
+    fn unread_bytes(&self) -> usize {
+        self.rest.len()
+    }
+
+    fn take(&mut self, count: usize) -> anyhow::Result<Vectors> {
+        let (Shape { rows: declared, dim }, first) = (self.shape, self.rows_read);
+        let wanted = Shape { rows: count.min(declared - first), dim };
+        wanted.check_fits(self.rest.len(), size_of::<f32>())?;
+        let mut rows = Vec::new();
+        for number in first + 1..=first + wanted.rows {
+            let (word, values, after) = split_row(self.rest, dim)
+                .with_context(|| format!("the file ends in row {number} of {declared}; it is cut short"))?;
+            // With a wrong `dim` the rows drift, and "words" are cut out of the floats.
+            ensure!(
+                !word.contains(&b'\n') && !word.contains(&0),
+                "row {number} does not start with a word; the file is damaged, or its vectors are not {dim} 32-bit floats"
+            );
+            rows.push((word, values));
+            self.rest = after;
+        }
+        self.rows_read += rows.len();
+        ensure!(
+            rows.len() == count || self.rest.trim_ascii().is_empty(),
+            "{} bytes follow the {declared} rows that the first line announces; correct that line",
+            self.rest.len()
+        );
+        Vectors::parse_rows(first, wanted, |index, values| {
+            let (word, bytes) = rows[index];
+            bytemuck::cast_slice_mut(values).copy_from_slice(bytes);
+            // The C tools cut long words in the middle of a character.
+            Ok(String::from_utf8_lossy(word).into_owned())
+        })
+    }
 }
 
 /// The word, its floats and what follows them.

@@ -1,6 +1,7 @@
 //! Reads, writes and searches embeddings.
 
 mod binary;
+mod line;
 pub mod npy;
 mod raw;
 mod read;
@@ -43,9 +44,10 @@ impl Vectors {
     }
 
     /// Fills the rows in parallel. `parse` gives a row's word; of several errors the earliest is returned.
+    /// `rows_before` these have been read from the same file.
     fn parse_rows(
-        rows: usize,
-        dim: usize,
+        rows_before: usize,
+        Shape { rows, dim }: Shape,
         parse: impl Fn(usize, &mut [f32]) -> anyhow::Result<String> + Sync,
     ) -> anyhow::Result<Self> {
         let mut matrix = raw::Floats::zeroed(rows * dim)?;
@@ -53,7 +55,7 @@ impl Vectors {
         let slots = matrix.par_chunks_exact_mut(dim).zip(&mut words).enumerate();
         let error = slots.find_map_first(|(index, (values, word))| {
             parse(index, values).map(|parsed| *word = parsed).err().or_else(|| {
-                let place = || format!("row {} ({word:?})", index + 1);
+                let place = || format!("row {} ({word:?})", rows_before + index + 1);
                 (!all_finite(values)).then(|| anyhow::anyhow!("{} holds NaN or an infinity", place()))
             })
         });
@@ -80,6 +82,17 @@ impl Vectors {
     pub fn row(&self, index: usize) -> &[f32] {
         &self.matrix()[index * self.dim..][..self.dim]
     }
+}
+
+/// The rows of a file in one of the formats, from the next unread one on.
+trait Rows {
+    /// Of the whole file, which is long enough to have it. To be asked before any row is taken.
+    fn shape(&self) -> anyhow::Result<Shape>;
+
+    fn unread_bytes(&self) -> usize;
+
+    /// The next `count` rows, without a look at the rest; or fewer, if the file rightly ends with them.
+    fn take(&mut self, count: usize) -> anyhow::Result<Vectors>;
 }
 
 /// The size of a matrix, as a file states it.

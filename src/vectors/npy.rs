@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail, ensure};
 use itertools::Itertools;
 
-use super::{Shape, Vectors};
+use super::{Rows, Shape, Vectors};
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
 
@@ -14,10 +14,23 @@ pub fn words_path(matrix: &Path) -> PathBuf {
     matrix.with_extension("words.txt")
 }
 
-/// A version 1.0 header for `f32` in row order, padded so that the numbers are aligned to 64 bytes.
-pub(super) fn header(rows: usize, dim: usize) -> Vec<u8> {
+/// The words of a matrix that has this many `rows`.
+pub fn words(matrix: &Path, rows: usize) -> anyhow::Result<Vec<String>> {
+    let path = words_path(matrix);
+    let list = crate::text::read(&path)
+        .with_context(|| format!("its words, one a line, must be in {}", path.display()))?;
+    let words = list.split(['\n', '\r']).filter(|word| !word.is_empty()).map(String::from).collect_vec();
+    ensure!(words.len() == rows, "it has {rows} rows, but {} lists {} words", path.display(), words.len());
+    Ok(words)
+}
+
+/// A version 1.0 header for an array in row order, padded so that the numbers are aligned to 64 bytes.
+/// `number` is NumPy's name for their type, such as `<f4`.
+pub fn header(number: &str, sizes: &[usize]) -> Vec<u8> {
     const LENGTH: u16 = 118;
-    let fields = format!("{{'descr': '<f4', 'fortran_order': False, 'shape': ({rows}, {dim}), }}");
+    // Python's tuple of one needs its comma.
+    let shape = sizes.iter().join(", ") + if sizes.len() == 1 { "," } else { "" };
+    let fields = format!("{{'descr': '{number}', 'fortran_order': False, 'shape': ({shape}), }}");
     let padded = format!("{fields:width$}\n", width = usize::from(LENGTH) - 1);
     [MAGIC, &[1, 0], &LENGTH.to_le_bytes(), padded.as_bytes()].concat()
 }
@@ -78,22 +91,38 @@ impl Header {
     }
 }
 
-pub(super) fn parse(bytes: &[u8], path: &Path, limit: usize) -> anyhow::Result<Vectors> {
-    let header = Header::parse(bytes)?;
-    let (body, Shape { rows, dim }) = (&bytes[header.offset..], header.shape);
-    header.shape.check_fits(body.len(), header.number_bytes)?;
-    let list_path = words_path(path);
-    let list = crate::text::read(&list_path)
-        .with_context(|| format!("its words, one a line, must be in {}", list_path.display()))?;
-    let words = list.split(['\n', '\r']).filter(|word| !word.is_empty()).collect_vec();
-    ensure!(
-        words.len() == rows,
-        "it has {rows} rows, but {} lists {} words",
-        list_path.display(),
-        words.len()
-    );
-    Vectors::parse_rows(rows.min(limit), dim, |index, values| {
-        header.read_row(body, index, values);
-        Ok(words[index].to_owned())
-    })
+pub(super) struct Reader<'a> {
+    header: Header,
+    body: &'a [u8],
+    words: Vec<String>,
+    rows_read: usize,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(bytes: &'a [u8], path: &Path) -> anyhow::Result<Self> {
+        let header = Header::parse(bytes)?;
+        let body = &bytes[header.offset..];
+        header.shape.check_fits(body.len(), header.number_bytes)?;
+        Ok(Self { words: words(path, header.shape.rows)?, header, body, rows_read: 0 })
+    }
+}
+
+impl Rows for Reader<'_> {
+    fn shape(&self) -> anyhow::Result<Shape> {
+        Ok(self.header.shape)
+    }
+
+    fn unread_bytes(&self) -> usize {
+        self.body.len() - self.rows_read * self.header.shape.dim * self.header.number_bytes
+    }
+
+    fn take(&mut self, count: usize) -> anyhow::Result<Vectors> {
+        let first = self.rows_read;
+        let shape = Shape { rows: count.min(self.words.len() - first), ..self.header.shape };
+        self.rows_read += shape.rows;
+        Vectors::parse_rows(first, shape, |index, values| {
+            self.header.read_row(self.body, first + index, values);
+            Ok(self.words[first + index].clone())
+        })
+    }
 }

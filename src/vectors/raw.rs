@@ -3,15 +3,35 @@
 
 use std::fs::File;
 use std::io;
-use std::ops::{Deref, DerefMut};
+use std::ops::{Deref, DerefMut, Range};
 
 use anyhow::Context;
-use memmap2::{Mmap, MmapMut};
+use memmap2::{Mmap, MmapMut, UncheckedAdvice};
 
-pub fn map(file: &File) -> io::Result<Mmap> {
-    // SAFETY: the map is only read, while the file is parsed. Vectors files are replaced by renaming,
-    // which leaves a mapped file as it was.
-    unsafe { Mmap::map(file) }
+/// A file's bytes, to be read only.
+pub struct Mapped(Mmap);
+
+impl Mapped {
+    pub fn new(file: &File) -> io::Result<Self> {
+        // SAFETY: the map is only read, while the file is parsed. Vectors files are replaced by renaming,
+        // which leaves a mapped file as it was.
+        unsafe { Mmap::map(file) }.map(Self)
+    }
+
+    /// Takes these bytes out of the process's resident memory.
+    pub fn release(&self, bytes: Range<usize>) {
+        assert!(bytes.end <= self.0.len());
+        // SAFETY: the range lies in a shared map of a file, from which a later read gets the same bytes.
+        _ = unsafe { self.0.unchecked_advise_range(UncheckedAdvice::DontNeed, bytes.start, bytes.len()) };
+    }
+}
+
+impl Deref for Mapped {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.0
+    }
 }
 
 /// Numbers in huge pages where the system has them, since page faults are most of a binary file's load time.

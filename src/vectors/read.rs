@@ -1,15 +1,18 @@
 //! Opens a vectors file and tells the formats apart.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use flate2::read::MultiGzDecoder;
+use infer::archive::is_gz;
 
-use super::{Vectors, binary, npy, raw, text};
+use super::raw::Mapped;
+use super::{Rows, Shape, Vectors, binary, npy, text};
 
-const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
+const NUMBERS_PER_PIECE: usize = 1 << 19;
 
 impl Vectors {
     /// Reads word2vec's text or binary layout, text without a header, or `.npy`; gzipped or not.
@@ -19,28 +22,80 @@ impl Vectors {
 
     /// Reads at most `limit` rows, and does not look at the rest of the file.
     pub fn read_leading(path: &Path, limit: usize) -> anyhow::Result<Self> {
-        open(path, limit).with_context(|| format!("cannot read vectors from {}", path.display()))
+        let read = |stored: Stored| match stored.bytes() {
+            bytes if is_gz(bytes) => inflate(bytes, path, limit),
+            bytes => parse(bytes, path, limit),
+        };
+        Stored::open(path).and_then(read).with_context(|| unreadable(path))
+    }
+
+    /// Gives `each` the whole file's shape and its rows in order, about 2 MB at a time. Memory holds no more,
+    /// unless the file is a pipe, gzipped, UTF-16 or text without a header.
+    pub fn read_pieces(
+        path: &Path,
+        mut each: impl FnMut(Shape, Self) -> anyhow::Result<()>,
+    ) -> anyhow::Result<()> {
+        let stored = Stored::open(path).and_then(Stored::inflated).with_context(|| unreadable(path))?;
+        let bytes = decoded(stored.bytes());
+        let mut rows = rows_of(&bytes, &without_gz(path)).with_context(|| unreadable(path))?;
+        let shape = rows.shape().with_context(|| unreadable(path))?;
+        let (count, mut released) = (NUMBERS_PER_PIECE / shape.dim, 0);
+        loop {
+            let piece = rows.take(count).with_context(|| unreadable(path))?;
+            if let Stored::Mapped(file) = &stored {
+                let read = file.len().saturating_sub(rows.unread_bytes());
+                file.release(std::mem::replace(&mut released, read)..read);
+            }
+            match piece.rows() {
+                0 => return Ok(()),
+                _ => each(shape, piece)?,
+            }
+        }
     }
 }
 
-fn open(path: &Path, limit: usize) -> anyhow::Result<Vectors> {
-    anyhow::ensure!(!path.is_dir(), "it is a folder; name the file in it, such as vectors.bin");
-    let mut file = File::open(path)?;
-    let (mapped, mut piped);
-    let bytes: &[u8] = if file.metadata()?.is_file() {
-        mapped = raw::map(&file)?;
-        &mapped
-    } else {
-        piped = Vec::new();
-        file.read_to_end(&mut piped)?;
-        &piped
-    };
-    if bytes.starts_with(GZIP_MAGIC) { inflate(bytes, path, limit) } else { parse(bytes, path, limit) }
+fn unreadable(path: &Path) -> String {
+    format!("cannot read vectors from {}", path.display())
+}
+
+enum Stored {
+    Mapped(Mapped),
+    Copied(Vec<u8>),
+}
+
+impl Stored {
+    fn open(path: &Path) -> anyhow::Result<Self> {
+        anyhow::ensure!(!path.is_dir(), "it is a folder; name the file in it, such as vectors.bin");
+        let file = File::open(path)?;
+        if file.metadata()?.is_file() { Ok(Self::Mapped(Mapped::new(&file)?)) } else { Self::copy_of(file) }
+    }
+
+    fn copy_of(mut source: impl Read) -> anyhow::Result<Self> {
+        let mut bytes = Vec::new();
+        source.read_to_end(&mut bytes)?;
+        Ok(Self::Copied(bytes))
+    }
+
+    fn inflated(self) -> anyhow::Result<Self> {
+        if is_gz(self.bytes()) { Self::copy_of(MultiGzDecoder::new(self.bytes())) } else { Ok(self) }
+    }
+
+    fn bytes(&self) -> &[u8] {
+        match self {
+            Self::Mapped(file) => file,
+            Self::Copied(bytes) => bytes,
+        }
+    }
+}
+
+/// The name by which the format may be told, and an `.npy` file's words are found.
+fn without_gz(path: &Path) -> PathBuf {
+    if path.extension() == Some("gz".as_ref()) { path.with_extension("") } else { path.into() }
 }
 
 /// Inflates ever longer beginnings of the file, until one holds the rows that are wanted.
 fn inflate(compressed: &[u8], path: &Path, limit: usize) -> anyhow::Result<Vectors> {
-    let inner_path = if path.extension() == Some("gz".as_ref()) { &path.with_extension("") } else { path };
+    let inner_path = &without_gz(path);
     let mut decoder = MultiGzDecoder::new(compressed);
     let mut bytes = Vec::new();
     loop {
@@ -60,24 +115,29 @@ fn inflate(compressed: &[u8], path: &Path, limit: usize) -> anyhow::Result<Vecto
 }
 
 fn parse(bytes: &[u8], path: &Path, limit: usize) -> anyhow::Result<Vectors> {
-    if bytes.starts_with(npy::MAGIC) {
-        return npy::parse(bytes, path, limit);
+    rows_of(&decoded(bytes), path)?.take(limit)
+}
+
+/// Text that opens with a byte-order mark, as UTF-8 without one. Anything else as it is.
+fn decoded(bytes: &[u8]) -> Cow<'_, [u8]> {
+    match encoding_rs::Encoding::for_bom(bytes) {
+        Some((encoding, mark)) if encoding == encoding_rs::UTF_8 => bytes[mark..].into(),
+        Some((encoding, _)) => encoding.decode_with_bom_removal(bytes).0.into_owned().into_bytes().into(),
+        None => bytes.into(),
     }
-    if let Some((encoding, mark)) = encoding_rs::Encoding::for_bom(bytes) {
-        return text::parse(encoding.decode_without_bom_handling(&bytes[mark..]).0.as_bytes(), limit);
+}
+
+fn rows_of<'a>(bytes: &'a [u8], path: &Path) -> anyhow::Result<Box<dyn Rows + 'a>> {
+    if bytes.starts_with(npy::MAGIC) {
+        return Ok(Box::new(npy::Reader::new(bytes, path)?));
     }
     if let Some(header_end) = memchr::memchr(b'\n', bytes)
         && let Some(shape) = text::header(&bytes[..header_end])?
         && is_binary(&bytes[header_end + 1..], shape.dim, path)
     {
-        return binary::parse(&bytes[header_end + 1..], shape, limit);
+        return Ok(Box::new(binary::Reader::new(&bytes[header_end + 1..], shape)));
     }
-    let vectors = text::parse(bytes, limit)?;
-    anyhow::ensure!(
-        vectors.dim() > 1 || !bytes.starts_with(b"</s> "),
-        "it is a vocabulary, with counts and no vectors"
-    );
-    Ok(vectors)
+    Ok(Box::new(text::Reader::new(bytes)?))
 }
 
 /// Both layouts have the same header, so the rows decide. The name counts only where a few floats

@@ -34,7 +34,7 @@ impl<W: Write> Writer<W> {
     /// Writes the header. The sink needs no buffer of its own.
     pub fn new(mut sink: W, format: Format, rows: usize, dim: usize) -> io::Result<Self> {
         match format {
-            Format::Npy => sink.write_all(&npy::header(rows, dim))?,
+            Format::Npy => sink.write_all(&npy::header("<f4", &[rows, dim]))?,
             Format::Binary | Format::Text => sink.write_all(format!("{rows} {dim}\n").as_bytes())?,
         }
         let buffers = vec![Vec::new(); rayon::current_num_threads() * TASKS_PER_THREAD];

@@ -1,4 +1,5 @@
 use std::io::Write;
+use std::path::Path;
 
 use proptest::prelude::*;
 use tempfile::tempdir;
@@ -30,7 +31,24 @@ fn gzip(bytes: &[u8]) -> Vec<u8> {
 fn read(bytes: impl AsRef<[u8]>) -> Result<Vectors, String> {
     let folder = tempdir().unwrap();
     write(folder.path(), "vectors.words.txt", WORDS.join("\r\n"));
-    Vectors::read(&write(folder.path(), "vectors", bytes)).map_err(|error| format!("{error:#}"))
+    let path = write(folder.path(), "vectors", bytes);
+    let whole = Vectors::read(&path).map_err(|error| format!("{error:#}"));
+    let content = whole.as_ref().ok().map(|whole| (whole.words().to_vec(), whole.matrix().to_vec()));
+    assert_eq!(in_pieces(&path).ok(), content);
+    whole
+}
+
+fn in_pieces(path: &Path) -> anyhow::Result<(Vec<String>, Vec<f32>)> {
+    let (mut words, mut matrix, mut rows) = (Vec::new(), Vec::new(), 0);
+    Vectors::read_pieces(path, |shape, piece| {
+        assert!(piece.dim() == shape.dim && size_of_val(piece.matrix()) <= 2 << 20);
+        words.extend_from_slice(piece.words());
+        matrix.extend_from_slice(piece.matrix());
+        rows = shape.rows;
+        Ok(())
+    })?;
+    assert_eq!(words.len(), rows);
+    Ok((words, matrix))
 }
 
 fn binary(row_end: &str) -> Vec<u8> {
@@ -148,12 +166,30 @@ fn large_files_keep_their_order_and_are_read_only_as_far_as_asked() {
     write(folder.path(), "v.words.txt", words.join("\n"));
     for (format, name) in FORMATS {
         let bytes = encode(format, &words, &matrix, 1234);
-        assert!(Vectors::read(&write(folder.path(), name, &bytes)).unwrap().matrix() == matrix);
+        let path = write(folder.path(), name, &bytes);
+        assert!(Vectors::read(&path).unwrap().matrix() == matrix);
+        assert!(in_pieces(&path).unwrap() == (words.clone(), matrix.clone()));
         let compressed = gzip(&bytes);
         let intact = if format == Format::Npy { compressed.len() } else { compressed.len() - 100 };
         let path = write(folder.path(), &format!("{name}.gz"), &compressed[..intact]);
         let leading = Vectors::read_leading(&path, 3000).unwrap();
         assert!(leading.words() == &words[..3000] && leading.matrix() == &matrix[..300_000]);
+    }
+}
+
+#[test]
+fn a_fault_in_a_later_piece_is_named_with_its_place_in_the_file() {
+    let folder = tempdir().unwrap();
+    let rows = format!("w{}\n", " 1".repeat(1024)).repeat(600);
+    let faults = [
+        (format!("601 1024\n{rows}w{}\n", " nan".repeat(1024)), "row 601 (\"w\") holds NaN"),
+        (format!("601 1024\n{rows}w{}\n", " 1".repeat(1025)), "line 602: the row has 1025"),
+        (format!("512 1024\n{rows}"), "announces 512 rows but 600 follow"),
+        (format!("6000 1024\n{rows}"), "cannot fit"),
+    ];
+    for (text, message) in faults {
+        let error = format!("{:#}", in_pieces(&write(folder.path(), "v.txt", text)).unwrap_err());
+        assert!(error.contains(message), "{error}");
     }
 }
 
