@@ -112,7 +112,9 @@ impl FromStr for Time {
 
 impl fmt::Display for Time {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}s", self.0.as_secs_f64())
+        // Exact digits: as a float, 1.14 s would gain some that no longer parse.
+        let seconds = format!("{}.{:09}", self.0.as_secs(), self.0.subsec_nanos());
+        write!(f, "{}s", seconds.trim_end_matches('0').trim_end_matches('.'))
     }
 }
 
@@ -167,6 +169,15 @@ mod tests {
         }
         for refused in ["0.1", "200k", "5m", "0s", "-1s", "0 words", "1e30 words", "words", "", "1,5s"] {
             assert_eq!(canonical::<Period>(refused), None, "{refused}");
+        }
+    }
+
+    #[test]
+    fn every_time_reads_back_from_its_spelling() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let any = (0..5000).map(|n| Duration::from_nanos(random.u64(1..=u64::MAX >> (n % 64))));
+        for time in (1..5000).map(Duration::from_millis).chain(any).chain([Duration::MAX]).map(Time) {
+            assert_eq!(time.to_string().parse::<Time>().ok(), Some(time), "{time}");
         }
     }
 
