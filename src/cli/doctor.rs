@@ -14,7 +14,7 @@ use crate::job::Job;
 use crate::math::simd;
 use crate::models;
 use crate::record::{self, Audience, Columns, Event, Journal};
-use crate::runner::{Launcher, Process, Report, Site};
+use crate::runner::{Launcher, Process, Report, Site, worker};
 use crate::spec::{Auto, ClusterSettings, Model, RunSpec, Sweep};
 
 #[derive(clap::Args)]
@@ -81,8 +81,7 @@ impl Doctor {
 
 /// What each rank runs.
 pub fn probe(cluster: &Cluster, spec: Option<PathBuf>) -> anyhow::Result<()> {
-    let given = spec.filter(|_| cluster.is_root()).map(|spec| Sweep::load(&spec, &[])).transpose()?;
-    let given = cluster.follow_root(given.map(|mut sweep| sweep.runs.swap_remove(0)));
+    let given = spec.map(|spec| worker::first_run(cluster, &spec)).transpose()?;
     let run = given.clone().map_or_else(|| RunSpec::from_pairs(Model::AllReduce, &[]), Ok)?;
     let mut job = Job::new(
         run,

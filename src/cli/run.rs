@@ -4,14 +4,14 @@ use std::io::{Write, stdout};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{bail, ensure};
 use itertools::Itertools;
 
 use super::{exit_code, refusal, status};
 use crate::record::Experiment;
 use crate::runner::slurm::{self, Array};
-use crate::runner::{Launcher, Plan, Planner, Runner, Signals, Site, Work, check_expectations};
-use crate::spec::Sweep;
+use crate::runner::{Launcher, Plan, Planner, Runner, Signals, Site, Work, check_expectations, worker};
+use crate::spec::{SpecError, Sweep};
 use crate::{report, say};
 
 #[derive(clap::Args)]
@@ -46,10 +46,12 @@ pub struct Run {
 impl Run {
     pub fn execute(self) -> anyhow::Result<ExitCode> {
         let launcher = Launcher::new(Site::read(self.site.as_deref())?);
-        let submits = launcher.site.slurm.is_some() && !slurm::in_allocation();
-        let plans = self.plan(&launcher, submits).map_err(refusal)?;
+        let plans = self.plan(&launcher).map_err(refusal)?;
+        for plan in &plans {
+            plan.revision_note().inspect(|note| say!("{}: {note}", plan.name));
+        }
         if self.dry_run {
-            plans.iter().try_for_each(|plan| self.show(plan, &launcher, submits))?;
+            plans.iter().try_for_each(|plan| self.show(plan, &launcher))?;
             return Ok(ExitCode::SUCCESS);
         }
         plans.iter().try_for_each(Plan::register).map_err(refusal)?;
@@ -65,18 +67,15 @@ impl Run {
             if signals.want_stop() || (self.fail_fast && !success) {
                 plan.experiment.refresh()?;
                 success = false;
-            } else if !(submits && Self::submit(plan, &runner)?) {
-                let all_done = runner
-                    .run_all(&plan.experiment, &plan.runs)
-                    .inspect_err(|_| drop(plan.experiment.refresh()))?;
-                success &= conclude(plan, !signals.want_stop())? && all_done;
+            } else {
+                success &= carry_out(plan, &runner).inspect_err(|_| drop(plan.experiment.refresh()))?;
             }
         }
         Ok(exit_code(success))
     }
 
     /// Checks all that can be checked, cheapest first.
-    fn plan(&self, launcher: &Launcher, submits: bool) -> anyhow::Result<Vec<Plan>> {
+    fn plan(&self, launcher: &Launcher) -> anyhow::Result<Vec<Plan>> {
         let files = self.spec_files()?;
         let sweeps: Vec<_> = files.iter().map(|file| Sweep::load(file, &self.set)).try_collect()?;
         if let Some(name) = sweeps.iter().map(|sweep| &sweep.name).duplicates().next() {
@@ -84,16 +83,16 @@ impl Run {
         }
         for sweep in &sweeps {
             if !self.dry_run {
-                Plan::check_writable(&self.results.join(&sweep.name))?;
+                Experiment(self.results.join(&sweep.name)).create()?;
             }
             // A job finds its launcher on the compute node, once its modules are loaded.
-            for run in sweep.runs.iter().filter(|_| !submits) {
+            for run in sweep.runs.iter().filter(|_| !slurm::submits(&launcher.site)) {
                 launcher.launch(&run.settings.cluster, &[])?;
             }
         }
         let mut planner = Planner::default();
         let plan = |(sweep, file): (Sweep, PathBuf)| {
-            planner.plan(sweep, &self.results).map_err(|error| match error.is::<crate::spec::SpecError>() {
+            planner.plan(sweep, &self.results).map_err(|error| match error.is::<SpecError>() {
                 true => error,
                 false => error.context(file.display().to_string()),
             })
@@ -120,10 +119,11 @@ impl Run {
         Ok(files.into_iter().unique().collect())
     }
 
-    fn show(&self, plan: &Plan, launcher: &Launcher, submits: bool) -> anyhow::Result<()> {
+    /// What `--dry-run` prints.
+    fn show(&self, plan: &Plan, launcher: &Launcher) -> anyhow::Result<()> {
         let (experiment, mut out) = (&plan.experiment, stdout().lock());
         writeln!(out, "{}, runs: {}", experiment.0.display(), plan.runs.len())?;
-        let (busy, mut unqueued) = (busy(experiment, submits)?, Vec::new());
+        let (busy, mut unqueued) = (slurm::busy(experiment, &launcher.site)?, Vec::new());
         for run in &plan.runs {
             let work = Work::needed(experiment, run)?;
             let work = if self.force { work.forced() } else { work };
@@ -138,8 +138,10 @@ impl Run {
             };
             writeln!(out, "{state:8}  {}", run.name())?;
             match work.trains() && !busy.contains(&run.id) {
-                true if submits => unqueued.push(run.clone()),
-                true => writeln!(out, "    {}", launcher.worker(experiment, run, &work)?.0)?,
+                true if slurm::submits(&launcher.site) => unqueued.push(run.clone()),
+                true => {
+                    writeln!(out, "    {}", worker::launch(launcher, run, &work.folder(experiment, run))?)?
+                }
                 false => {}
             }
         }
@@ -149,39 +151,17 @@ impl Run {
         plan.inert_axes().iter().for_each(|note| say!("note: {note}"));
         Ok(())
     }
-
-    /// Queues what needs training. Tells whether anything is now left to Slurm.
-    fn submit(plan: &Plan, runner: &Runner) -> anyhow::Result<bool> {
-        let experiment = &plan.experiment;
-        let _claim =
-            experiment.claim("submission")?.context("another vecsweep is submitting this sweep right now")?;
-        let (busy, mut unqueued) = (busy(experiment, true)?, Vec::new());
-        let (waiting, idle): (Vec<_>, Vec<_>) = plan.runs.iter().partition(|run| busy.contains(&run.id));
-        for run in idle {
-            match Work::needed(experiment, run)? {
-                Work::Train | Work::Redo => unqueued.push(run.clone()),
-                Work::Complete => drop(runner.run_all(experiment, std::slice::from_ref(run))?),
-                Work::Nothing | Work::Diverged(_) => {}
-            }
-        }
-        let arrays = Array::split(&runner.launcher.site, unqueued);
-        if !waiting.is_empty() {
-            say!("{}: {} runs are already queued or running", plan.name, waiting.len());
-        }
-        experiment.refresh()?;
-        for array in &arrays {
-            let job = array.submit(experiment)?;
-            say!("{}: submitted {} runs as job {job}", plan.name, array.runs.len());
-            writeln!(stdout(), "{job}")?;
-        }
-        Ok(!arrays.is_empty() || !waiting.is_empty())
-    }
 }
 
-/// The runs that another runner has, or that wait in Slurm's queue.
-fn busy(experiment: &Experiment, ask_slurm: bool) -> anyhow::Result<std::collections::HashSet<String>> {
-    let queued = if ask_slurm { slurm::queued(experiment)? } else { Default::default() };
-    Ok(&queued | &experiment.claimed())
+/// Does or submits what is left of one spec, and tells whether nothing failed.
+fn carry_out(plan: &Plan, runner: &Runner) -> anyhow::Result<bool> {
+    let site = &runner.launcher.site;
+    let own = if slurm::submits(site) { &slurm::submit(plan, site)? } else { &plan.runs };
+    let all_done = runner.run_all(&plan.experiment, own)?;
+    if own.len() < plan.runs.len() {
+        return plan.experiment.refresh().map(|_| all_done);
+    }
+    Ok(conclude(plan, !runner.signals.want_stop())? && all_done)
 }
 
 /// Writes the tables and the report, and tells whether the expectations hold.
@@ -189,7 +169,7 @@ fn conclude(plan: &Plan, judge: bool) -> anyhow::Result<bool> {
     let states = plan.experiment.refresh()?;
     say!("{}: {}", plan.name, status::summary(&states));
     if plan.experiment.superseded_csv().exists() {
-        say!("{}: runs of earlier settings are kept in superseded.csv", plan.name);
+        say!("{}: runs of earlier settings, inputs or releases are kept in superseded.csv", plan.name);
     }
     let report = report::write_report(&plan.experiment.0)?;
     writeln!(stdout(), "{}\n{}", plan.experiment.runs_csv().display(), report.display()).ok();

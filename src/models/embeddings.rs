@@ -4,6 +4,9 @@ use std::io::{self, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use anyhow::Context;
+
+use super::Reformat;
 use crate::eval::Sets;
 use crate::job::Job;
 use crate::math::matrix::RowBlock;
@@ -14,6 +17,7 @@ use crate::vectors::{self, Format, Vectors, Writer};
 pub const VECTORS: &str = "vectors";
 pub const CONTEXT_VECTORS: &str = "context_vectors";
 pub const VOCABULARY: &str = "vocab.txt";
+const STEMS: [&str; 2] = [VECTORS, CONTEXT_VECTORS];
 const FORMATS: [(OutputFormat, Format, &str); 3] = [
     (OutputFormat::Binary, Format::Binary, "bin"),
     (OutputFormat::Text, Format::Text, "txt"),
@@ -52,13 +56,18 @@ impl Embedding<'_> {
         files::write(&path, |out| self.write(out, format))
     }
 
+    /// A copy of at most `limit` rows.
+    pub fn leading(self, limit: usize) -> Vectors {
+        let rows = self.rows.min(limit);
+        let block = (self.read)(0..rows);
+        Vectors::from_rows(rows, self.dim, |row| ((self.word)(row), block.row(row)))
+    }
+
     pub fn score(self, sets: &Sets, eval: &EvalSettings) -> Columns {
         if sets.is_empty() {
             return Columns::new();
         }
-        let rows = self.rows.min(eval.restrict_vocab);
-        let block = (self.read)(0..rows);
-        let leading = Vectors::from_rows(rows, self.dim, |row| ((self.word)(row), block.row(row)));
+        let leading = self.leading(eval.restrict_vocab);
         let columns = sets.score(&leading, plain_rows(leading.words())).into_iter().flat_map(|set| {
             let [score, coverage] = score_columns(&set.name);
             [(score, set.score.into()), (coverage, set.coverage.into())]
@@ -95,7 +104,7 @@ fn wanted(stem: &str, output: &OutputSettings) -> Option<(Format, String)> {
 }
 
 pub fn file_names(output: &OutputSettings) -> Vec<String> {
-    let matrices = [VECTORS, CONTEXT_VECTORS].into_iter().filter_map(|stem| wanted(stem, output));
+    let matrices = STEMS.into_iter().filter_map(|stem| wanted(stem, output));
     let with_words = |(format, name): (Format, String)| {
         let words =
             (format == Format::Npy).then(|| vectors::words_path(Path::new(&name)).display().to_string());
@@ -113,9 +122,35 @@ pub fn saved(folder: &RunFolder, stem: &str) -> Option<PathBuf> {
     paths.filter(|(format, path)| whole(*format, path)).map(|(_, path)| path).next()
 }
 
-/// Calls `work` on the vectors in a file.
-pub fn with_file<T>(path: &Path, work: impl FnOnce(Embedding) -> T) -> anyhow::Result<T> {
-    let vectors = Vectors::read(path)?;
+/// What `Trainer::reformat` says of the vectors and the vocabulary. Any other file takes training.
+pub fn reformat(output: &str) -> Reformat {
+    match STEMS.into_iter().find(|&stem| output.split('.').next() == Some(stem)) {
+        Some(stem) => Reformat::Convert(stem),
+        None if output == VOCABULARY => Reformat::Nothing,
+        None => Reformat::Train,
+    }
+}
+
+/// Writes a finished run's vectors under `stem` in the format that `output` asks for.
+pub fn convert(folder: &RunFolder, stem: &str, output: &OutputSettings) -> anyhow::Result<()> {
+    with_saved(folder, stem, |vectors| vectors.save(folder, stem, output))?
+}
+
+pub fn can_rescore(folder: &RunFolder) -> bool {
+    saved(folder, VECTORS).is_some()
+}
+
+/// Scores a finished run from its saved vectors.
+pub fn rescore(folder: &RunFolder, eval: &EvalSettings) -> anyhow::Result<Columns> {
+    let sets = Sets::read(&eval.analogies, &eval.similarity)?;
+    if sets.is_empty() {
+        return Ok(Columns::new());
+    }
+    with_saved(folder, VECTORS, |vectors| vectors.score(&sets, eval))
+}
+
+fn with_saved<T>(folder: &RunFolder, stem: &str, work: impl FnOnce(Embedding) -> T) -> anyhow::Result<T> {
+    let vectors = Vectors::read(&saved(folder, stem).with_context(|| format!("its {stem} are gone"))?)?;
     let (word, dim) = (|row: usize| vectors.words()[row].as_str(), vectors.dim());
     let read = |_| RowBlock { values: vectors.matrix().into(), first: 0, stride: dim, dim };
     Ok(work(Embedding { rows: vectors.rows(), dim, word: &word, read: &read }))

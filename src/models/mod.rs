@@ -15,6 +15,7 @@ use crate::job::Job;
 use crate::record::Columns;
 use crate::spec::{CorpusSettings, Model, Settings};
 
+/// The one list of the models' implementations.
 pub fn trainer(model: Model) -> &'static dyn Trainer {
     match model {
         Model::Word2Vec => &word2vec::Word2Vec,
@@ -25,8 +26,9 @@ pub fn trainer(model: Model) -> &'static dyn Trainer {
     }
 }
 
+/// A model, as the runner sees it.
 pub trait Trainer {
-    /// Part of the run id. Raise it when a release changes what the same settings compute.
+    /// Part of the run id. Raise it by one when a release changes what the same settings compute.
     fn revision(&self) -> u32;
 
     /// Checks and prepares the input, before any run starts.
@@ -34,6 +36,11 @@ pub trait Trainer {
 
     /// The files that a finished run has, the main one first.
     fn outputs(&self, settings: &Settings) -> Vec<String>;
+
+    /// How one of its `outputs` follows a change of `output.format`. The default knows the files that models share.
+    fn reformat(&self, output: &str) -> Reformat {
+        embeddings::reformat(output)
+    }
 
     /// The columns that it adds to `runs.csv`.
     fn columns(&self) -> &'static [&'static str] {
@@ -49,6 +56,17 @@ pub trait Trainer {
     fn train(&self, job: &mut Job) -> anyhow::Result<Columns>;
 }
 
+/// What it takes to give a finished run's output another format.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reformat {
+    /// The file is the same in every format.
+    Nothing,
+    /// It is made from the word vectors that were saved under this stem.
+    Convert(&'static str),
+    Train,
+}
+
+/// What planning needs to know of a run's input.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Input {
     /// A hash of all that training will see.

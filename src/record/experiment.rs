@@ -49,6 +49,12 @@ impl Experiment {
         Ok(folders.filter(|folder| folder.join(INDEX).exists()).map(Self).collect())
     }
 
+    /// Makes the folder, and fails now if results could not be saved later.
+    pub fn create(&self) -> anyhow::Result<()> {
+        fs::create_dir_all(&self.0).with_context(|| format!("cannot create {}", self.0.display()))?;
+        files::check_writable(&self.runs_csv())
+    }
+
     pub fn runs_csv(&self) -> PathBuf {
         self.0.join("runs.csv")
     }
@@ -90,8 +96,9 @@ impl Experiment {
         Claim::live(&self.0.join(".claims"))
     }
 
-    pub fn list(&self, runs: Vec<Listing>) -> anyhow::Result<()> {
-        files::unless_too_new(files::read_json::<serde::de::IgnoredAny>(&self.0.join(INDEX)))?;
+    /// Makes `runs` the ones that the spec asks for. Any others become superseded.
+    pub fn register(&self, runs: Vec<Listing>) -> anyhow::Result<()> {
+        files::unless_damaged(files::read_json::<serde::de::IgnoredAny>(&self.0.join(INDEX)))?;
         files::write_json(&self.0.join(INDEX), &Index { runs })
     }
 
@@ -127,7 +134,7 @@ impl Experiment {
             Ok(manifest) => manifest.unwrap_or_default(),
         };
         let stale = listing.scoring.as_ref().is_some_and(|scoring| *scoring != manifest.scored_with);
-        let lost = manifest.outputs.iter().find(|name| !folder.0.join(name).exists());
+        let lost = manifest.outputs.iter().find(|name| folder.lacks(name));
         let lack = lost
             .map(|name| format!("{name} is missing"))
             .or(stale.then(|| "it is yet to be scored anew".into()));

@@ -89,9 +89,14 @@ impl std::fmt::Display for TooNew {
     }
 }
 
-/// Takes a damaged file for an absent one, but not a file of a later release.
-pub fn unless_too_new<T>(read: anyhow::Result<Option<T>>) -> anyhow::Result<Option<T>> {
-    read.or_else(|error| if error.is::<TooNew>() { Err(error) } else { Ok(None) })
+/// Whether a file was read and made no sense. One that is unreadable, or of a later release, may be sound.
+pub fn is_damaged(error: &anyhow::Error) -> bool {
+    !error.is::<TooNew>() && !error.is::<io::Error>()
+}
+
+/// Takes a damaged file for an absent one.
+pub fn unless_damaged<T>(read: anyhow::Result<Option<T>>) -> anyhow::Result<Option<T>> {
+    read.or_else(|error| if is_damaged(&error) { Ok(None) } else { Err(error) })
 }
 
 pub fn write_json(path: &Path, value: &impl Serialize) -> anyhow::Result<()> {

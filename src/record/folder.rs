@@ -5,6 +5,12 @@ use std::path::PathBuf;
 #[derive(Clone, Debug)]
 pub struct RunFolder(pub PathBuf);
 
+impl RunFolder {
+    pub fn lacks(&self, output: &str) -> bool {
+        !self.0.join(output).exists()
+    }
+}
+
 macro_rules! files {
     ($($(#[$doc:meta])* $method:ident: $name:literal,)*) => {
         impl RunFolder {

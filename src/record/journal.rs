@@ -13,7 +13,7 @@ use serde_json::json;
 
 use super::checkpoint::{self, Payload};
 use super::events::take_pulse;
-use super::files::TooNew;
+use super::files;
 use super::rows::Log;
 use super::{Columns, Event, Progress, ProgressDisplay, RunFolder, SyncRow, Totals, columns};
 use crate::spec::Settings;
@@ -134,7 +134,7 @@ impl Journal {
     pub fn open<State: DeserializeOwned>(&mut self) -> anyhow::Result<Option<(State, Payload)>> {
         let Some(folder) = self.folder.clone() else { return Ok(None) };
         let found = match folder.checkpoint().exists().then(|| self.read_checkpoint::<State>(&folder)) {
-            Some(Err(error)) if error.is::<TooNew>() || error.is::<io::Error>() => {
+            Some(Err(error)) if !files::is_damaged(&error) => {
                 return Err(error.context("cannot resume from the checkpoint"));
             }
             Some(Err(error)) => {
@@ -153,7 +153,7 @@ impl Journal {
         self.syncs = Some(Log::open(&folder.syncs(), syncs)?);
         self.scores = (scores > 0).then(|| Log::open(&folder.scores(), scores)).transpose()?;
         if scores == 0 {
-            super::files::if_present(fs::remove_file(folder.scores()))?;
+            files::if_present(fs::remove_file(folder.scores()))?;
         }
         Ok(found.map(|(header, payload)| {
             self.note(format!("resuming after sync {}", header.totals.syncs));

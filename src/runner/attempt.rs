@@ -59,7 +59,8 @@ impl<'a> Attempt<'a> {
     pub fn new(run: &'a PlannedRun, folder: &'a RunFolder) -> anyhow::Result<Self> {
         let start = Instant::now();
         fs::create_dir_all(&folder.0).with_context(|| format!("cannot create {}", folder.0.display()))?;
-        let earlier = files::unless_too_new(Manifest::read(folder))?;
+        files::check_writable(&folder.manifest())?;
+        let earlier = files::unless_damaged(Manifest::read(folder))?;
         files::remove_unfinished(&folder.0)?;
         files::if_present(fs::remove_file(folder.stop_request()))?;
         if earlier.is_none() {

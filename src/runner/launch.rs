@@ -38,6 +38,15 @@ enum Flavour {
     Unknown,
 }
 
+/// What each says of itself to `--version`.
+const VERSION_WORDS: [(&str, Flavour); 5] = [
+    ("open mpi", Flavour::OpenMpi),
+    ("openrte", Flavour::OpenMpi),
+    ("hydra", Flavour::Hydra),
+    ("intel", Flavour::Hydra),
+    ("slurm", Flavour::Slurm),
+];
+
 pub struct Launcher {
     pub site: Site,
     flavour: OnceCell<Flavour>,
@@ -64,13 +73,8 @@ impl Launcher {
             format!("cannot start `{program}`: install it, or set `launcher` in a site file")
         })?;
         let version = String::from_utf8_lossy(&asked.stdout).to_lowercase();
-        let flavour =
-            match ["open mpi", "openrte", "hydra", "intel", "slurm"].map(|name| version.contains(name)) {
-                [true, ..] | [_, true, ..] => Flavour::OpenMpi,
-                [_, _, true, ..] | [.., true, _] => Flavour::Hydra,
-                [.., true] => Flavour::Slurm,
-                _ => Flavour::Unknown,
-            };
+        let known = VERSION_WORDS.into_iter().find(|(word, _)| version.contains(word));
+        let flavour = known.map_or(Flavour::Unknown, |(_, flavour)| flavour);
         let foreign = if library.contains("Open MPI") { Flavour::Hydra } else { Flavour::OpenMpi };
         if flavour == foreign {
             bail!(
@@ -88,12 +92,7 @@ impl Launcher {
             launch.words = vec![self.program().into(), "-n".into(), shape.ranks.to_string()];
             for (option, value) in self.placement(flavour, shape)? {
                 // The site's own choice wins, and launchers refuse an option that comes twice.
-                if !self
-                    .site
-                    .launcher_options
-                    .iter()
-                    .any(|given| given.trim_start_matches('-').starts_with(option.trim_start_matches('-')))
-                {
+                if !self.site.option_names().any(|given| given.starts_with(option.trim_start_matches('-'))) {
                     launch.words.extend([option.into(), value]);
                 }
             }
@@ -114,12 +113,10 @@ impl Launcher {
         let scheduled =
             ["PBS_NODEFILE", "LSB_HOSTS", "PE_HOSTFILE"].iter().any(|name| env::var_os(name).is_some());
         // Raw options can name hosts too.
+        let names_hosts =
+            |option: &str| option.contains("host") || option.contains("machinefile") || option == "-H";
         let placed = !self.site.hosts.is_empty()
-            || self
-                .site
-                .launcher_options
-                .iter()
-                .any(|o| o.contains("host") || o.contains("machinefile") || o == "-H");
+            || self.site.launcher_options.iter().any(|option| names_hosts(option));
         scheduled || placed || slurm_number("SLURM_JOB_NUM_NODES").is_some_and(|nodes| nodes > 1)
     }
 
@@ -202,7 +199,7 @@ impl Launcher {
 }
 
 /// A rebuild replaces the file, but on this host the running program can still be reached.
-fn own_program() -> std::io::Result<std::path::PathBuf> {
+pub(super) fn own_program() -> std::io::Result<std::path::PathBuf> {
     let running = format!("/proc/{}/exe", std::process::id());
     env::current_exe().map(|path| if path.exists() { path } else { running.into() })
 }

@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
+use anyhow::{Context, bail};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::eval::{self, Sets};
-use crate::models::{self, Input, embeddings};
-use crate::record::{Columns, Experiment, Listing, RESULT_COLUMNS, files};
+use crate::models::{self, Input, Trainer, embeddings};
+use crate::record::{Columns, Experiment, Listing, RESULT_COLUMNS};
 use crate::say;
 use crate::spec::{EvalSettings, Expectation, Key, Role, RunSpec, Sweep, unknown_key};
 
@@ -30,8 +30,12 @@ impl PlannedRun {
         [("model".to_owned(), self.spec.model.table().into())].into_iter().chain(keys).collect()
     }
 
+    pub fn trainer(&self) -> &'static dyn Trainer {
+        models::trainer(self.spec.model)
+    }
+
     pub fn outputs(&self) -> Vec<String> {
-        models::trainer(self.spec.model).outputs(&self.spec.settings)
+        self.trainer().outputs(&self.spec.settings)
     }
 
     /// Its id and label, for messages.
@@ -70,29 +74,34 @@ impl Planner {
             let read_by =
                 cells(|key| key.role == Role::Input || key.split().0 == "corpus") + spec.model.table();
             let input = remembered(&mut self.inputs, read_by, || trainer.input(settings))?;
-            let identity = format!("{}\n{}\n{}", trainer.revision(), input.fingerprint, spec.identity());
-            // The letter keeps an id such as 0123e456 from being read as a number.
-            let id = format!("r{}", &blake3::hash(identity.as_bytes()).to_hex()[..12]);
+            let id = run_id(trainer.revision(), &input, spec);
             runs.push(PlannedRun { id, label: sweep.label(spec), spec: spec.clone(), input, scoring });
         }
-        // Points with one id are one run, so all but the first would be dropped.
-        let mut first_with_id = HashMap::new();
-        for run in &runs {
-            let first = *first_with_id.entry(&run.id).or_insert(run);
-            let differs = |key: &&&Key| {
-                key.role == Role::Aside && first.spec.value(key.name) != run.spec.value(key.name)
-            };
-            if let Some(key) = sweep.axes.iter().find(differs) {
-                anyhow::bail!(
-                    "`{}` does not change what is trained, so it cannot be an axis of its own",
-                    key.name
-                );
-            }
-        }
+        check_axes(&sweep.axes, &runs)?;
         let runs = runs.into_iter().unique_by(|run| run.id.clone()).collect();
         let experiment = Experiment(results.join(&sweep.name));
         Ok(Plan { name: sweep.name, experiment, runs, axes: sweep.axes, expectations: sweep.expectations })
     }
+}
+
+fn run_id(revision: u32, input: &Input, spec: &RunSpec) -> String {
+    let identity = format!("{revision}\n{}\n{}", input.fingerprint, spec.identity());
+    // The letter keeps an id such as 0123e456 from being read as a number.
+    format!("r{}", &blake3::hash(identity.as_bytes()).to_hex()[..12])
+}
+
+/// Points with one id are one run, so all but the first along such an axis would be dropped.
+fn check_axes(axes: &[&Key], runs: &[PlannedRun]) -> anyhow::Result<()> {
+    let mut first_with_id = HashMap::new();
+    for run in runs {
+        let first = *first_with_id.entry(&run.id).or_insert(run);
+        let differs =
+            |key: &&&Key| key.role == Role::Aside && first.spec.value(key.name) != run.spec.value(key.name);
+        if let Some(Key { name, .. }) = axes.iter().find(differs) {
+            bail!("`{name}` does not change what is trained, so it cannot be an axis of its own");
+        }
+    }
+    Ok(())
 }
 
 fn remembered<T: Clone>(
@@ -143,7 +152,7 @@ fn check_columns(sweep: &Sweep) -> anyhow::Result<()> {
 }
 
 impl Plan {
-    /// Creates the results folder and lists the runs in it.
+    /// Lists the runs in the experiment's folder.
     pub fn register(&self) -> anyhow::Result<()> {
         let listing = |run: &PlannedRun| Listing {
             run_id: run.id.clone(),
@@ -151,22 +160,31 @@ impl Plan {
             settings: run.settings(),
             scoring: Some(run.scoring.clone()),
         };
-        self.experiment.list(self.runs.iter().map(listing).collect())
+        self.experiment.register(self.runs.iter().map(listing).collect())
     }
 
-    /// Fails now if results could not be saved later.
-    pub fn check_writable(folder: &Path) -> anyhow::Result<()> {
-        std::fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
-        files::check_writable(&Experiment(folder.into()).runs_csv())
+    /// Why runs that an earlier release has trained are to be trained again, if any are.
+    pub fn revision_note(&self) -> Option<String> {
+        let begun = |id: &str| self.experiment.folder(id).manifest().exists();
+        let outdated = |run: &&PlannedRun| {
+            let mut earlier = (0..run.trainer().revision()).map(|old| run_id(old, &run.input, &run.spec));
+            !begun(&run.id) && earlier.any(|id| begun(&id))
+        };
+        let outdated = self.runs.iter().filter(outdated).collect_vec();
+        let model = outdated.first()?.spec.model.table();
+        Some(format!(
+            "this release of vecsweep trains [{model}] differently, so what an earlier one trained here ({} of {} runs) \
+             is trained again under a new id. The old folders stay as they are, listed in superseded.csv",
+            outdated.len(),
+            self.runs.len()
+        ))
     }
 
     /// Values of an axis that give the same run, each time with the reason.
     pub fn inert_axes(&self) -> Vec<String> {
         let note = |key: &&Key| {
             let by_value = self.runs.iter().into_grouping_map_by(|run| run.spec.cell(key.name));
-            let reason = |run: &PlannedRun| {
-                models::trainer(run.spec.model).inert(key.name, &run.spec.settings, &run.input)
-            };
+            let reason = |run: &PlannedRun| run.trainer().inert(key.name, &run.spec.settings, &run.input);
             let reasons = by_value.fold_with(|_, run| reason(run), |so_far, _, run| so_far.and(reason(run)));
             let values = self.runs.iter().map(|run| run.spec.cell(key.name)).unique();
             let inert = values.filter(|value| reasons[value].is_some()).collect_vec();

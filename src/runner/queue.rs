@@ -4,40 +4,15 @@ use std::collections::VecDeque;
 use std::io::Write;
 use std::time::{Duration, Instant};
 
-use anyhow::Context;
-
 use super::attempt::Attempt;
-use super::{Launch, Launcher, PlannedRun, Signals, Work, work};
-use crate::record::{Claim, Experiment, Manifest, RunFolder, Status};
+use super::{Launcher, PlannedRun, Signals, Work, work, worker};
+use crate::record::{Claim, Experiment, Manifest, Status};
 use crate::say;
 
 pub struct Runner<'a> {
     pub launcher: &'a Launcher,
     pub signals: &'a Signals,
     pub fail_fast: bool,
-}
-
-impl Launcher {
-    /// The command that does `work`, with the folder that it trains in.
-    pub fn worker(
-        &self,
-        experiment: &Experiment,
-        run: &PlannedRun,
-        work: &Work,
-    ) -> anyhow::Result<(Launch, RunFolder)> {
-        let folder =
-            if *work == Work::Redo { experiment.redo_folder(&run.id) } else { experiment.folder(&run.id) };
-        let (path, shape) = (std::path::absolute(&folder.0)?, &run.spec.settings.cluster);
-        let path = path.to_str().context("the results folder's path is not UTF-8")?;
-        let arguments = [
-            "worker",
-            path,
-            &run.id,
-            &shape.ranks.to_string(),
-            &format!("--input={}", run.input.fingerprint),
-        ];
-        Ok((self.launch(shape, &arguments)?, folder))
-    }
 }
 
 impl Runner<'_> {
@@ -98,7 +73,8 @@ impl Runner<'_> {
             }
             Work::Train | Work::Redo => {
                 say!("{heading}");
-                let (launch, folder) = self.launcher.worker(experiment, run, &work)?;
+                let folder = work.folder(experiment, run);
+                let launch = worker::launch(self.launcher, run, &folder)?;
                 let Manifest { status, error, .. } =
                     Attempt::new(run, &folder)?.run(&launch, claim, self.signals)?;
                 experiment.adopt_redo(&run.id)?;

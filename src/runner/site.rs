@@ -47,6 +47,11 @@ const KEYS: [(&str, Form); 11] = [
 ];
 
 impl Site {
+    /// The launcher's options without their dashes, and without the values between them.
+    pub fn option_names(&self) -> impl Iterator<Item = &str> {
+        self.launcher_options.iter().filter_map(|word| Some(word.strip_prefix('-')?.trim_start_matches('-')))
+    }
+
     pub fn read(path: Option<&Path>) -> Result<Self, SpecError> {
         let Some(path) = path else { return Ok(Self::default()) };
         let (mut site, mut slurm) = (Table::new(), None);

@@ -2,10 +2,11 @@
 
 use std::fs;
 
+use itertools::Itertools;
+
 use super::PlannedRun;
-use crate::eval::Sets;
-use crate::models::embeddings::{self, CONTEXT_VECTORS, VECTORS};
-use crate::record::files::TooNew;
+use crate::models::{Reformat, embeddings};
+use crate::record::files::is_damaged;
 use crate::record::{Experiment, Manifest, RunFolder, Status};
 use crate::spec::OutputFormat;
 
@@ -25,9 +26,8 @@ impl Work {
     pub fn needed(experiment: &Experiment, run: &PlannedRun) -> anyhow::Result<Self> {
         let folder = experiment.folder(&run.id);
         let manifest = match Manifest::read(&folder) {
-            Err(error) if error.is::<TooNew>() => return Err(error),
-            Err(_) => return Ok(Self::Redo),
-            Ok(manifest) => manifest.unwrap_or_default(),
+            Err(error) if is_damaged(&error) => return Ok(Self::Redo),
+            read => read?.unwrap_or_default(),
         };
         Ok(match manifest.status {
             Status::Diverged => Self::Diverged(manifest.error.unwrap_or_default()),
@@ -38,23 +38,21 @@ impl Work {
     }
 
     fn after_training(folder: &RunFolder, run: &PlannedRun, manifest: &Manifest) -> Self {
-        let outputs = run.outputs();
-        let lost = outputs.iter().filter(|name| !folder.0.join(name).exists()).collect::<Vec<_>>();
-        let convertible = |name: &&String| {
-            let stem = name.split('.').next().unwrap_or_default();
-            [VECTORS, CONTEXT_VECTORS].contains(&stem) && embeddings::saved(folder, stem).is_some()
+        let (outputs, settings) = (run.outputs(), &run.spec.settings);
+        // A file may have one name as text and as binary.
+        let reformatted = settings.output.format != OutputFormat::None
+            && (settings.output.format == OutputFormat::Text) != (manifest.trained_format == "text");
+        let takes_training = |name: &String| match run.trainer().reformat(name) {
+            Reformat::Nothing => folder.lacks(name),
+            Reformat::Convert(stem) => embeddings::saved(folder, stem).is_none(),
+            Reformat::Train => folder.lacks(name) || reformatted,
         };
         let scored = manifest.scored_with == run.scoring;
-        let can_score = scored || run.scoring.is_empty() || embeddings::saved(folder, VECTORS).is_some();
-        let (eval, output) = (&run.spec.settings.eval, &run.spec.settings.output);
-        let lacks_curve = eval.during > 0 && eval.during != manifest.scored_during;
-        // Only vectors can be converted. Other files may have one name as text and as binary.
-        let reformatted = output.format != OutputFormat::None
-            && (output.format == OutputFormat::Text) != (manifest.trained_format == "text")
-            && !outputs.iter().all(|name| convertible(&name) || name == "vocab.txt");
-        if !lost.iter().all(convertible) || !can_score || lacks_curve || reformatted {
+        let can_score = scored || run.scoring.is_empty() || embeddings::can_rescore(folder);
+        let lacks_curve = settings.eval.during > 0 && settings.eval.during != manifest.scored_during;
+        if outputs.iter().any(takes_training) || !can_score || lacks_curve {
             Self::Redo
-        } else if lost.is_empty() && scored && manifest.outputs == outputs {
+        } else if scored && manifest.outputs == outputs && !outputs.iter().any(|name| folder.lacks(name)) {
             Self::Nothing
         } else {
             Self::Complete
@@ -79,6 +77,11 @@ impl Work {
         }
     }
 
+    /// Where its training goes.
+    pub fn folder(&self, experiment: &Experiment, run: &PlannedRun) -> RunFolder {
+        if *self == Self::Redo { experiment.redo_folder(&run.id) } else { experiment.folder(&run.id) }
+    }
+
     pub fn trains(&self) -> bool {
         matches!(self, Self::Train | Self::Redo)
     }
@@ -88,18 +91,14 @@ impl Work {
 pub(super) fn complete(folder: &RunFolder, run: &PlannedRun) -> anyhow::Result<()> {
     let mut manifest = Manifest::read(folder)?.unwrap_or_default();
     let (settings, outputs) = (&run.spec.settings, run.outputs());
-    for stem in [VECTORS, CONTEXT_VECTORS] {
-        let lost = outputs.iter().any(|name| name.starts_with(stem) && !folder.0.join(name).exists());
-        if let Some(saved) = embeddings::saved(folder, stem).filter(|_| lost) {
-            embeddings::with_file(&saved, |vectors| vectors.save(folder, stem, &settings.output))??;
+    let lost = outputs.iter().filter(|name| folder.lacks(name)).map(|name| run.trainer().reformat(name));
+    for reformat in lost.dedup() {
+        if let Reformat::Convert(stem) = reformat {
+            embeddings::convert(folder, stem, &settings.output)?;
         }
     }
     if manifest.scored_with != run.scoring {
-        let sets = Sets::read(&settings.eval.analogies, &settings.eval.similarity)?;
-        let saved = embeddings::saved(folder, VECTORS).filter(|_| !sets.is_empty());
-        let scores =
-            saved.map(|saved| embeddings::with_file(&saved, |vectors| vectors.score(&sets, &settings.eval)));
-        manifest.scores = scores.transpose()?.unwrap_or_default();
+        manifest.scores = embeddings::rescore(folder, &settings.eval)?;
     }
     super::attempt::write_spec(folder, run, &manifest)?;
     Manifest { scored_with: run.scoring.clone(), outputs, settings: run.settings(), ..manifest }.write(folder)

@@ -1,15 +1,26 @@
 //! The other end of a launch: what each rank runs.
 
+use std::path::Path;
 use std::process::ExitCode;
 
+use anyhow::Context;
 use rustix::process::Signal;
 
 use super::process::die_with_parent;
+use super::{Launch, Launcher, PlannedRun};
 use crate::cluster::Cluster;
 use crate::job::Job;
 use crate::models;
 use crate::record::{Audience, Event, Halt, Journal, RunFolder, Status};
-use crate::spec::Sweep;
+use crate::spec::{RunSpec, Sweep};
+
+/// The command that has each rank `train` in `folder`.
+pub fn launch(launcher: &Launcher, run: &PlannedRun, folder: &RunFolder) -> anyhow::Result<Launch> {
+    let (path, shape) = (std::path::absolute(&folder.0)?, &run.spec.settings.cluster);
+    let path = path.to_str().context("the results folder's path is not UTF-8")?;
+    let input = format!("--input={}", run.input.fingerprint);
+    launcher.launch(shape, &["worker", path, &run.id, &shape.ranks.to_string(), &input])
+}
 
 /// Runs `work` as one of `ranks` ranks, and reports any failure to the runner.
 pub fn as_rank(ranks: usize, work: impl FnOnce(&Cluster) -> anyhow::Result<()>) -> ExitCode {
@@ -42,10 +53,15 @@ fn join(ranks: usize) -> anyhow::Result<Cluster> {
     Cluster::join(ranks)
 }
 
-/// Trains the run whose spec is in `folder`. Only rank 0 needs to see that folder.
+/// The first run of a spec that only rank 0 needs to see.
+pub fn first_run(cluster: &Cluster, spec: &Path) -> anyhow::Result<RunSpec> {
+    let sweep = cluster.is_root().then(|| Sweep::load(spec, &[])).transpose()?;
+    Ok(cluster.follow_root(sweep.map(|mut sweep| sweep.runs.swap_remove(0))).expect("rank 0 read it"))
+}
+
+/// Trains the run whose spec is in `folder`.
 pub fn train(cluster: &Cluster, folder: RunFolder, run_id: &str, input: String) -> anyhow::Result<()> {
-    let spec = cluster.is_root().then(|| Sweep::load(&folder.spec(), &[])).transpose()?;
-    let run = cluster.follow_root(spec.map(|mut sweep| sweep.runs.swap_remove(0))).expect("rank 0 read it");
+    let run = first_run(cluster, &folder.spec())?;
     let journal = match cluster.is_root() {
         true => Journal::in_folder(run_id, folder, &run.settings),
         false => Journal::new(Audience::Nobody),

@@ -1,11 +1,13 @@
 //! A JSON schema of the spec, for editors.
 
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::form::Form;
 use super::keys::{KEYS, Key};
 use super::run::RunSpec;
 
+/// The schema, in draft 7.
 pub fn schema() -> Value {
     let list = |item: Value| json!({ "type": "array", "items": item });
     let plain = keys(|key| {
@@ -58,7 +60,10 @@ fn form(accepted: &Form) -> Value {
         Form::Whole(least, most) => json!({ "type": "integer", "minimum": least, "maximum": most }),
         Form::Number(least, most) => json!({ "type": "number", "minimum": least, "maximum": most }),
         Form::Flag => json!({ "type": "boolean" }),
-        Form::Choice(names) => json!({ "enum": names }),
+        // Editors offer the list, and the pattern keeps them from marking a valid spec as wrong.
+        Form::Choice(names) => {
+            json!({ "anyOf": [{ "enum": names }, { "type": "string", "pattern": in_any_case(names) }] })
+        }
         Form::Bytes => json!({ "type": ["string", "number"] }),
         Form::Text | Form::Encoding | Form::Path | Form::Words | Form::Time | Form::Period => {
             json!({ "type": "string" })
@@ -66,4 +71,11 @@ fn form(accepted: &Form) -> Value {
         Form::List(item) => json!({ "anyOf": [form(item), { "type": "array", "items": form(item) }] }),
         Form::Either(first, second) => json!({ "anyOf": [form(first), form(second)] }),
     }
+}
+
+/// A schema's regular expressions have no flag for this.
+fn in_any_case(names: &[&str]) -> String {
+    let either =
+        |letter: char| format!("[{}]", [letter, letter.to_ascii_uppercase()].iter().dedup().format(""));
+    format!("^({})$", names.iter().map(|name| name.chars().map(either).join("")).format("|"))
 }

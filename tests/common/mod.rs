@@ -12,6 +12,22 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_vecsweep");
 /// Only so that a hang fails the test; nothing here measures speed.
 pub const PATIENCE: Duration = Duration::from_secs(120);
 
+/// What Open MPI's own launcher needs to run on one small host, also as root.
+pub const MPIRUN_VARIABLES: [(&str, &str); 7] = [
+    ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
+    ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
+    ("OMPI_MCA_rmaps_base_oversubscribe", "1"),
+    ("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"),
+    ("OMPI_MCA_btl", "self,vader"),
+    ("OMPI_MCA_pml", "ob1"),
+    ("OMPI_MCA_oob_tcp_if_include", "lo"),
+];
+
+/// A file or folder of the project.
+pub fn shipped(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(name)
+}
+
 pub struct Sandbox(tempfile::TempDir);
 
 #[derive(Debug)]

@@ -6,11 +6,12 @@ mod common;
 mod compatible;
 #[cfg(feature = "mpi")]
 mod failures;
+mod generated;
 #[cfg(feature = "mpi")]
 mod ranks;
-mod shipped;
 mod slurm;
 mod specs;
+mod stored;
 mod sweeps;
 mod training;
 

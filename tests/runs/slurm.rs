@@ -106,6 +106,22 @@ fn a_sweep_is_queued_once_frozen_and_finished_by_its_jobs() {
 }
 
 #[test]
+fn a_failure_here_fails_the_command_though_other_runs_are_submitted() {
+    let sandbox = cluster();
+    let here =
+        |more: &[&str]| sandbox.vecsweep(&[&["run", "small.toml", "--results", RESULTS], more].concat());
+    let vectors = here(&[]).exits(0).stdout.lines().next().unwrap().to_owned();
+    sandbox.write(&vectors, "400 24\n");
+    let outcome =
+        submit(&sandbox, &["--set", "eval.restrict_vocab=200"], &[]).exits(1).says("submitted 1 runs");
+    assert_eq!(outcome.stderr.matches("--force trains it again").count(), 1);
+
+    let reckless = ["--set", "word2vec.learning_rate=9"];
+    here(&reckless).exits(1);
+    submit(&sandbox, &reckless, &[]).exits(1).says("submitted 1 runs").says("diverged");
+}
+
+#[test]
 fn inside_an_allocation_it_runs_there() {
     let sandbox = cluster();
     submit(&sandbox, &[], &[("SLURM_JOB_ID", "5")]).exits(0).says("2 done");
@@ -128,7 +144,7 @@ fn a_refused_submission_and_a_bad_site_file_are_reported() {
 #[cfg(feature = "mpi")]
 fn ranks_are_spread_over_the_site_s_hosts() {
     let sandbox = small();
-    sandbox.write("site.toml", "hosts = ['a', 'b', 'c']");
+    sandbox.write("site.toml", "hosts = ['a', 'b', 'c']\nlauncher_options = '-x host_class --map-by core'");
     let line = |setting| {
         sandbox.vecsweep(&[
             "run",
@@ -147,5 +163,6 @@ fn ranks_are_spread_over_the_site_s_hosts() {
         shown.contains("-host 'a:2,b:2'") && shown.contains("bind-to none") && !shown.contains("vader"),
         "{shown}"
     );
+    assert_eq!(shown.matches("map-by").count(), 1, "{shown}");
     line("cluster.ranks_per_host=1").exits(2).says("need 4 hosts, and there are 3");
 }

@@ -210,19 +210,3 @@ fn a_missed_expectation_is_shown_and_fails_the_command() {
     claim("where.word2vec.dim = 24", "eval.planted").exits(0).says("1 of 1 expectations met");
     claim("", "eval.plantd").exits(2).says("did you mean `eval.planted`?");
 }
-
-#[test]
-fn a_later_release_s_results_are_left_alone_and_no_secret_is_recorded() {
-    let sandbox = small();
-    let mut command = sandbox.program(BINARY, &["run", "small.toml"]);
-    command.env("API_TOKEN", "hunter2").env("VECSWEEP_SIMD", "sse2");
-    crate::common::Outcome::of(command).exits(0);
-    let path = sandbox.file("small", &sandbox.runs("small")[0], "manifest.json");
-    let manifest = sandbox.text(&path);
-    assert!(manifest.contains("VECSWEEP_SIMD") && !manifest.contains("hunter2"));
-
-    let later = manifest.replace("\"format_version\": 1", "\"format_version\": 99");
-    fs::write(&path, &later).unwrap();
-    sandbox.vecsweep(&["run", "small.toml", "--force"]).exits(1).says("upgrade");
-    assert_eq!(sandbox.text(&path), later);
-}

@@ -1,18 +1,18 @@
-//! Hands runs to Slurm: an array for each shape of run, from frozen copies of the specs and the binary.
+//! One Slurm array: runs of one shape, with frozen copies of their specs and of the binary.
 
-use std::collections::HashSet;
 use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::path::Path;
+use std::process::Command;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::launch::shell_words;
-use super::site::Slurm;
-use super::{PlannedRun, Site};
+use super::{arrays_folder, ask, job_name};
 use crate::record::{Experiment, files};
+use crate::runner::launch::{own_program, shell_words};
+use crate::runner::site::Slurm;
+use crate::runner::{PlannedRun, Site};
 use crate::spec::ClusterSettings;
 
 /// Slurm's default `MaxArraySize` allows no more.
@@ -40,48 +40,6 @@ impl Shape {
         let ClusterSettings { ranks, threads, ranks_per_host, .. } = run.spec.settings.cluster;
         Self { ranks, ranks_per_host: ranks_per_host.unwrap_or(1).min(ranks), threads: threads.get() }
     }
-}
-
-pub fn in_allocation() -> bool {
-    std::env::var_os("SLURM_JOB_ID").is_some()
-}
-
-fn arrays_folder(experiment: &Experiment) -> PathBuf {
-    experiment.0.join("slurm")
-}
-
-/// Tells this results folder's jobs from all others in the queue.
-fn job_name(experiment: &Experiment) -> String {
-    let path = experiment.0.canonicalize().unwrap_or_else(|_| experiment.0.clone());
-    format!("vecsweep-{}", &blake3::hash(path.as_os_str().as_encoded_bytes()).to_hex()[..8])
-}
-
-fn ask(command: &mut Command) -> anyhow::Result<String> {
-    let program = command.get_program().display().to_string();
-    let output = command.stdin(Stdio::null()).output().with_context(|| format!("cannot start {program}"))?;
-    ensure!(output.status.success(), "{program} failed: {}", String::from_utf8_lossy(&output.stderr).trim());
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
-}
-
-/// The runs that Slurm is holding or running. The queue itself is the record, so it cannot go stale.
-pub fn queued(experiment: &Experiment) -> anyhow::Result<HashSet<String>> {
-    if !arrays_folder(experiment).exists() {
-        return Ok(HashSet::new());
-    }
-    let name = format!("--name={}", job_name(experiment));
-    let listed =
-        ask(Command::new("squeue").args(["--noheader", "--all", "--array", "--format=%K %Z", &name]))?;
-    let tasks = listed.lines().filter_map(|line| {
-        let (index, folder) = line.trim().split_once(' ')?;
-        Some((Path::new(folder).file_name()?, index.parse::<usize>().ok()?))
-    });
-    let mut queued = HashSet::new();
-    for (name, indices) in tasks.into_group_map() {
-        if let Some(array) = Array::read(&arrays_folder(experiment).join(name))? {
-            queued.extend(indices.into_iter().filter_map(|index| Some(array.runs.get(index)?.id.clone())));
-        }
-    }
-    Ok(queued)
 }
 
 impl Array {
@@ -142,7 +100,7 @@ impl Array {
     }
 
     /// Gives the array's job id.
-    pub fn submit(&self, experiment: &Experiment) -> anyhow::Result<String> {
+    pub(super) fn submit(&self, experiment: &Experiment) -> anyhow::Result<String> {
         let arrays = std::path::absolute(arrays_folder(experiment))?;
         fs::create_dir_all(&arrays)?;
         let mut numbered = (1..).map(|number| arrays.join(format!("array-{number}")));
@@ -157,7 +115,7 @@ impl Array {
     }
 
     fn freeze(&self, folder: &Path) -> anyhow::Result<()> {
-        fs::copy(std::env::current_exe()?, folder.join("vecsweep")).context("cannot copy the binary")?;
+        fs::copy(own_program()?, folder.join("vecsweep")).context("cannot copy the binary")?;
         files::write_json(&folder.join(TASKS), self)?;
         let script = self.script(folder.to_str().context("the results folder's path is not UTF-8")?);
         files::write(&folder.join("job.sh"), |out| out.write_all(script.as_bytes()))

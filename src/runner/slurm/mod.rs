@@ -1,0 +1,89 @@
+//! Hands runs to Slurm, and asks it which of them it still has.
+
+mod array;
+
+use std::collections::HashSet;
+use std::io::{Write, stdout};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, ensure};
+use itertools::Itertools;
+
+pub use array::Array;
+
+use super::{Plan, PlannedRun, Site, Work};
+use crate::record::Experiment;
+use crate::say;
+
+/// Whether `run` leaves training to Slurm's queue. Inside an allocation it trains there.
+pub fn submits(site: &Site) -> bool {
+    site.slurm.is_some() && std::env::var_os("SLURM_JOB_ID").is_none()
+}
+
+/// The runs that another runner has, or that wait in Slurm's queue.
+pub fn busy(experiment: &Experiment, site: &Site) -> anyhow::Result<HashSet<String>> {
+    let queued = if submits(site) { queued(experiment)? } else { HashSet::new() };
+    Ok(&queued | &experiment.claimed())
+}
+
+/// Queues what needs training and prints the job ids. Gives the runs that are not Slurm's to finish.
+pub fn submit(plan: &Plan, site: &Site) -> anyhow::Result<Vec<PlannedRun>> {
+    let experiment = &plan.experiment;
+    let _claim =
+        experiment.claim("submission")?.context("another vecsweep is submitting this sweep right now")?;
+    let busy = busy(experiment, site)?;
+    let (waiting, idle): (Vec<_>, Vec<_>) = plan.runs.iter().partition(|run| busy.contains(&run.id));
+    let (mut to_train, mut rest) = (Vec::new(), Vec::new());
+    for run in idle {
+        (if Work::needed(experiment, run)?.trains() { &mut to_train } else { &mut rest }).push(run.clone());
+    }
+    if !waiting.is_empty() {
+        say!("{}: {} runs are already queued or running", plan.name, waiting.len());
+    }
+    for array in Array::split(site, to_train) {
+        let job = array.submit(experiment)?;
+        say!("{}: submitted {} runs as job {job}", plan.name, array.runs.len());
+        // A reader that has left must not keep the other arrays out of the queue.
+        writeln!(stdout(), "{job}").ok();
+    }
+    Ok(rest)
+}
+
+fn arrays_folder(experiment: &Experiment) -> PathBuf {
+    experiment.0.join("slurm")
+}
+
+/// Tells this results folder's jobs from all others in the queue.
+fn job_name(experiment: &Experiment) -> String {
+    let path = experiment.0.canonicalize().unwrap_or_else(|_| experiment.0.clone());
+    format!("vecsweep-{}", &blake3::hash(path.as_os_str().as_encoded_bytes()).to_hex()[..8])
+}
+
+fn ask(command: &mut Command) -> anyhow::Result<String> {
+    let program = command.get_program().display().to_string();
+    let output = command.stdin(Stdio::null()).output().with_context(|| format!("cannot start {program}"))?;
+    ensure!(output.status.success(), "{program} failed: {}", String::from_utf8_lossy(&output.stderr).trim());
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+/// The runs that Slurm is holding or running. The queue itself is the record, so it cannot go stale.
+fn queued(experiment: &Experiment) -> anyhow::Result<HashSet<String>> {
+    if !arrays_folder(experiment).exists() {
+        return Ok(HashSet::new());
+    }
+    let name = format!("--name={}", job_name(experiment));
+    let listed =
+        ask(Command::new("squeue").args(["--noheader", "--all", "--array", "--format=%K %Z", &name]))?;
+    let tasks = listed.lines().filter_map(|line| {
+        let (index, folder) = line.trim().split_once(' ')?;
+        Some((Path::new(folder).file_name()?, index.parse::<usize>().ok()?))
+    });
+    let mut queued = HashSet::new();
+    for (name, indices) in tasks.into_group_map() {
+        if let Some(array) = Array::read(&arrays_folder(experiment).join(name))? {
+            queued.extend(indices.into_iter().filter_map(|index| Some(array.runs.get(index)?.id.clone())));
+        }
+    }
+    Ok(queued)
+}
