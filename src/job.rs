@@ -15,6 +15,7 @@ use crate::math::simd;
 use crate::record::{self, Columns, Event, Halt, Journal, Payload, Requests, Started, Totals, files};
 use crate::spec::RunSpec;
 
+/// What a model trains with. Every rank makes one, and calls its methods in the same order.
 pub struct Job<'a> {
     pub run: RunSpec,
     pub cluster: &'a Cluster,
@@ -22,7 +23,7 @@ pub struct Job<'a> {
     pub threads: usize,
     pub journal: Journal,
     /// The fingerprint of the input that the run id stands for.
-    pub expected_input: Option<String>,
+    pub(crate) expected_input: Option<String>,
     pinned: BTreeMap<String, toml::Value>,
     results: Columns,
 }
@@ -55,6 +56,7 @@ impl<'a> Job<'a> {
         self.results.extend(record::columns(fields));
     }
 
+    /// Prepares the run's corpus or finds it in the cache, and checks that all ranks see the same.
     pub fn open_corpus(&mut self) -> anyhow::Result<Corpus> {
         self.open_corpus_by(Corpus::prepare)
     }
@@ -74,6 +76,7 @@ impl<'a> Job<'a> {
         Ok(corpus)
     }
 
+    /// Fails unless all ranks have this fingerprint, and the run was planned with it.
     pub fn check_input(&self, fingerprint: &str) -> anyhow::Result<()> {
         let all = self.cluster.all_describe(&fingerprint.to_owned());
         if let Some(rank) = all.iter().position(|theirs| *theirs != all[0]) {

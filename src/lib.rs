@@ -1,23 +1,43 @@
 //! An experiment runner for distributed training: TOML specs in, MPI ranks launched, CSV out.
 //!
-//! The `vecsweep` binary is [`cli::main`]. To train from Rust, make a [`spec::RunSpec`] and a [`job::Job`], and
-//! give a model to [`sync::train`]:
+//! Sweeps, resuming and Slurm belong to the `vecsweep` command. The library has its parts:
+//!
+//! | To | Start at |
+//! | --- | --- |
+//! | Train word vectors in this process | [`word_vectors`] |
+//! | Read and check a spec, or make a run without one | [`spec::Sweep::load`], [`spec::RunSpec::from_pairs`] |
+//! | Read, write and search vector files | [`vectors::Vectors`], [`vectors::Writer`] |
+//! | Score vectors on analogies and similarity | [`eval::Sets`] |
+//! | Tokenise, count and map a corpus | [`corpus::Corpus`] |
+//! | Make tables and plots from a results folder | [`report::Report`] |
+//! | Train on several ranks, under your own launcher | [`cluster::Cluster::join`], [`job::Job`], [`sync::train`] |
+//! | Write a model | [`models::Trainer`], [`sync::RowModel`] |
+//!
+//! The default feature `mpi` links the system's MPI library. Without it a cluster has one rank.
+//! The command's interface and files are stable; this API may change in any release.
+//!
+//! # Example
 //!
 //! ```no_run
 #![doc = include_str!("../examples/train.rs")]
 //! ```
 
+#[doc(hidden)]
 pub mod cli;
 pub mod cluster;
 pub mod corpus;
 pub mod eval;
+mod in_process;
 pub mod job;
 pub mod math;
 pub mod models;
 pub mod record;
 pub mod report;
-pub mod runner;
+mod runner;
 pub mod spec;
 pub mod sync;
-pub mod text;
+mod text;
 pub mod vectors;
+
+pub use in_process::word_vectors;
+use text::say;

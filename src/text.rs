@@ -24,10 +24,11 @@ pub fn spreadsheet_safe(cell: &str) -> Cow<'_, str> {
 }
 
 /// As `eprintln!`, but a terminal that has gone away does not end a night's work.
-#[macro_export]
 macro_rules! say {
     ($($text:tt)*) => {{
         use std::io::Write;
         writeln!(std::io::stderr(), $($text)*).ok();
     }};
 }
+
+pub(crate) use say;

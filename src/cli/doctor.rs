@@ -14,7 +14,7 @@ use crate::job::Job;
 use crate::math::simd;
 use crate::models;
 use crate::record::{self, Audience, Columns, Event, Journal};
-use crate::runner::{Launcher, Process, Report, Site, worker};
+use crate::runner::{Launcher, News, Process, Site, worker};
 use crate::spec::{Auto, ClusterSettings, Model, RunSpec, Sweep};
 
 #[derive(clap::Args)]
@@ -61,15 +61,15 @@ impl Doctor {
         let mut process = Process::start(&launch, Stdio::inherit())?;
         let (mut deadline, mut finished) = (Some(Instant::now() + START_WITHIN), false);
         loop {
-            match process.report()? {
-                Report::Event(Event::Note(line)) => {
+            match process.news()? {
+                News::Event(Event::Note(line)) => {
                     deadline = None;
                     writeln!(out, "{line}")?;
                 }
-                Report::Event(Event::Ended { error, .. }) => bail!(error),
-                Report::Event(Event::Finished { .. }) => finished = true,
-                Report::Exited(_) if finished => return Ok(ExitCode::SUCCESS),
-                Report::Exited(exit) => bail!("the launcher ended with {exit}"),
+                News::Event(Event::Ended { error, .. }) => bail!(error),
+                News::Event(Event::Finished { .. }) => finished = true,
+                News::Exited(_) if finished => return Ok(ExitCode::SUCCESS),
+                News::Exited(exit) => bail!("the launcher ended with {exit}"),
                 _ => ensure!(
                     deadline.is_none_or(|deadline| Instant::now() < deadline),
                     "the ranks did not start within a minute"

@@ -2,6 +2,7 @@ use clap::{CommandFactory, Parser};
 use itertools::Itertools;
 
 use super::Command;
+use super::word2vec::flags::Flags;
 
 /// Each visible command, under the words that call it.
 fn commands(command: &clap::Command, above: &[String]) -> Vec<(Vec<String>, clap::Command)> {
@@ -26,7 +27,9 @@ fn every_command_has_examples_that_parse() {
         assert!(calls.iter().any(|call| call.starts_with(&path)), "no example calls {path:?}");
         for call in calls {
             match Command::try_parse_from(&call) {
-                Ok(Command::Word2vec(command)) => assert_eq!(command.flags().unwrap().unknown, [""; 0]),
+                Ok(Command::Word2vec(command)) => {
+                    assert_eq!(Flags::parse(&command.flags).unwrap().unknown, [""; 0])
+                }
                 Ok(_) => {}
                 Err(error) => panic!("{call:?}: {error}"),
             }

@@ -9,8 +9,8 @@ use anyhow::{Context, ensure};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::files::{self, TooNew};
-use super::{FORMAT_VERSION, pulse};
+use super::versioned::TooNew;
+use super::{FORMAT_VERSION, files, pulse};
 
 const MAGIC: &str = "vecsweep checkpoint ";
 

@@ -67,7 +67,7 @@ pub enum Halt {
 }
 
 impl Halt {
-    pub fn status(&self) -> Status {
+    pub(crate) fn status(&self) -> Status {
         match self {
             Self::Diverged(_) => Status::Diverged,
             Self::Interrupted => Status::Interrupted,

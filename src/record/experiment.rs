@@ -9,10 +9,11 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::files::{self, TooNew, if_present};
+use super::files::{self, if_present};
+use super::versioned::{TooNew, unless_damaged};
 use super::{Claim, Columns, Manifest, RunFolder, Status, table};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Experiment(pub PathBuf);
 
 /// A run that the spec asked for when it was last run.
@@ -98,7 +99,7 @@ impl Experiment {
 
     /// Makes `runs` the ones that the spec asks for. Any others become superseded.
     pub fn register(&self, runs: Vec<Listing>) -> anyhow::Result<()> {
-        files::unless_damaged(files::read_json::<serde::de::IgnoredAny>(&self.0.join(INDEX)))?;
+        unless_damaged(files::read_json::<serde::de::IgnoredAny>(&self.0.join(INDEX)))?;
         files::write_json(&self.0.join(INDEX), &Index { runs })
     }
 
@@ -156,14 +157,15 @@ impl Experiment {
     /// Rebuilds `runs.csv` and `superseded.csv` from the run folders, and gives the listed runs.
     pub fn refresh(&self) -> anyhow::Result<Vec<RunState>> {
         // Another runner may finish, or write an older table, meanwhile: go on until the files are as they should be.
-        for attempts_left in (0..4).rev() {
+        let mut attempts = 0;
+        loop {
             let (runs, superseded) = self.states()?;
             let changed =
                 table::update(&self.runs_csv(), &runs)? | table::update(&self.superseded_csv(), &superseded)?;
-            if !changed || attempts_left == 0 {
+            attempts += 1;
+            if !changed || attempts == 4 {
                 return Ok(runs);
             }
         }
-        unreachable!("the last attempt returns")
     }
 }

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+/// `results/NAME/RUN_ID`
 #[derive(Clone, Debug)]
 pub struct RunFolder(pub PathBuf);
 

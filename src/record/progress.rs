@@ -9,6 +9,7 @@ use crate::say;
 
 const BETWEEN_PLAIN_LINES: Duration = Duration::from_secs(5);
 
+/// Shows progress on standard error.
 pub struct ProgressDisplay {
     bar: ProgressBar,
     last_line: Option<Instant>,
@@ -33,7 +34,7 @@ impl ProgressDisplay {
     }
 
     /// Gives a line for the log when one is due.
-    pub fn update(&mut self, progress: &Progress) -> Option<String> {
+    pub(crate) fn update(&mut self, progress: &Progress) -> Option<String> {
         let line = describe(progress);
         self.bar.set_position((progress.share * 1000.0) as u64);
         self.bar.set_message(line.clone());

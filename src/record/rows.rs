@@ -1,15 +1,11 @@
-//! The rows of `syncs.csv`, and the logs that grow a row at a time.
+//! The rows of `syncs.csv`, and their totals.
 
-use std::fs::{File, OpenOptions};
-use std::io::{self, Seek, SeekFrom, Write};
-use std::path::{Path, PathBuf};
-
-use anyhow::Context;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Columns, columns};
 
+/// The `kind` column.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum SyncKind {
@@ -112,59 +108,4 @@ impl Totals {
         all.extend(row.own.iter().map(|&(name, value)| (name.to_owned(), value.into())));
         all
     }
-}
-
-/// A value as a CSV cell. Measurements keep nine digits, which is more than any of them has.
-pub fn cell(value: &Value) -> String {
-    match value {
-        Value::Null => String::new(),
-        Value::String(text) => crate::text::spreadsheet_safe(text).into_owned(),
-        Value::Number(number) if number.is_f64() => {
-            let rounded: Option<f64> = number.as_f64().and_then(|exact| format!("{exact:.8e}").parse().ok());
-            Value::from(rounded).to_string()
-        }
-        other => other.to_string(),
-    }
-}
-
-/// A CSV file that takes its header from its first row, and to which each row is one write.
-pub struct Log {
-    path: PathBuf,
-    file: File,
-    length: u64,
-}
-
-impl Log {
-    /// Keeps the first `length` bytes.
-    pub fn open(path: &Path, length: u64) -> anyhow::Result<Self> {
-        let open = || -> io::Result<File> {
-            let mut file = OpenOptions::new().create(true).write(true).truncate(false).open(path)?;
-            file.set_len(length)?;
-            file.seek(SeekFrom::End(0))?;
-            Ok(file)
-        };
-        Ok(Self { path: path.to_owned(), file: open().with_context(|| cannot_write(path))?, length })
-    }
-
-    pub fn append(&mut self, row: &Columns) -> anyhow::Result<()> {
-        let mut lines = csv::Writer::from_writer(Vec::new());
-        if self.length == 0 {
-            lines.write_record(row.keys())?;
-        }
-        lines.write_record(row.values().map(cell))?;
-        let lines = lines.into_inner()?;
-        // A full disk can take half a row, which would read as a row with wrong numbers.
-        let written = self.file.write_all(&lines).inspect_err(|_| drop(self.file.set_len(self.length)));
-        self.length += lines.len() as u64;
-        written.with_context(|| cannot_write(&self.path))
-    }
-
-    /// Puts the rows on the disk and gives their length.
-    pub fn secure(&self) -> anyhow::Result<u64> {
-        self.file.sync_data().map(|()| self.length).with_context(|| cannot_write(&self.path))
-    }
-}
-
-fn cannot_write(path: &Path) -> String {
-    format!("cannot write {}", path.display())
 }

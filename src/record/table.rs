@@ -4,8 +4,8 @@ use std::fs;
 use std::path::Path;
 
 use itertools::Itertools;
+use serde_json::Value;
 
-use super::rows::cell;
 use super::{RunState, files};
 use crate::text::spreadsheet_safe;
 
@@ -62,4 +62,17 @@ pub fn update(path: &Path, runs: &[RunState]) -> anyhow::Result<bool> {
         files::write(path, |out| out.write_all(&table))?;
     }
     Ok(changed)
+}
+
+/// A value as a CSV cell. Measurements keep nine digits, which is more than any of them has.
+pub fn cell(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => spreadsheet_safe(text).into_owned(),
+        Value::Number(number) if number.is_f64() => {
+            let rounded: Option<f64> = number.as_f64().and_then(|exact| format!("{exact:.8e}").parse().ok());
+            Value::from(rounded).to_string()
+        }
+        other => other.to_string(),
+    }
 }

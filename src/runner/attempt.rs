@@ -9,7 +9,7 @@ use anyhow::{Context, ensure};
 use itertools::Itertools;
 use serde_json::json;
 
-use super::{Launch, PlannedRun, Process, Report, Signals};
+use super::{Launch, News, PlannedRun, Process, Signals};
 use crate::cluster;
 use crate::record::{self, Claim, Event, Manifest, ProgressDisplay, RunFolder, Status, files};
 use crate::spec::{Key, RunSpec};
@@ -60,7 +60,7 @@ impl<'a> Attempt<'a> {
         let start = Instant::now();
         fs::create_dir_all(&folder.0).with_context(|| format!("cannot create {}", folder.0.display()))?;
         files::check_writable(&folder.manifest())?;
-        let earlier = files::unless_damaged(Manifest::read(folder))?;
+        let earlier = record::unless_damaged(Manifest::read(folder))?;
         files::remove_unfinished(&folder.0)?;
         files::if_present(fs::remove_file(folder.stop_request()))?;
         if earlier.is_none() {
@@ -147,14 +147,14 @@ impl<'a> Attempt<'a> {
         let settings = &self.run.spec.settings;
         let (mut last_news, mut last_look, mut stopping) = (Instant::now(), Instant::now(), false);
         loop {
-            match process.report()? {
-                Report::Exited(exit) => return Ok(exit),
-                Report::Event(event) => {
+            match process.news()? {
+                News::Exited(exit) => return Ok(exit),
+                News::Event(event) => {
                     last_news = Instant::now();
                     self.take(event, &mut process)?;
                 }
-                Report::Line(line) => drop(writeln!(self.log, "{line}")),
-                Report::Quiet => {}
+                News::Line(line) => drop(writeln!(self.log, "{line}")),
+                News::Quiet => {}
             }
             // A runner that was suspended has not been listening, and may have lost the run to another.
             if std::mem::replace(&mut last_look, Instant::now()).elapsed() > Duration::from_secs(5) {

@@ -1,4 +1,8 @@
 //! What is left to do; start it, watch it, and note how it ended.
+//!
+//! A [`Planner`] turns a sweep into a [`Plan`] of runs with ids. The [`Runner`] claims each run and asks what
+//! [`Work`] it needs. To train, it has the [`Launcher`] start this program as a [`worker`] on every rank, and
+//! records the events that they print. [`slurm`] queues jobs that each do the same for one run.
 
 mod attempt;
 mod expectations;
@@ -15,7 +19,7 @@ pub mod worker;
 pub use expectations::check_expectations;
 pub use launch::{Launch, Launcher};
 pub use plan::{Plan, PlannedRun, Planner};
-pub use process::{Process, Report};
+pub use process::{News, Process};
 pub use queue::Runner;
 pub use signals::Signals;
 pub use site::Site;

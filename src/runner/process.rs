@@ -15,7 +15,7 @@ use crate::record::Event;
 /// How long a launcher gets to end its ranks before it is killed.
 const GRACE: Duration = Duration::from_secs(3);
 
-pub enum Report {
+pub enum News {
     Event(Event),
     /// Anything else on standard output.
     Line(String),
@@ -58,21 +58,21 @@ impl Process {
         Ok(Self { child, lines, kill_at: None })
     }
 
-    /// Waits a moment for news.
-    pub fn report(&mut self) -> anyhow::Result<Report> {
+    /// Waits only a moment.
+    pub fn news(&mut self) -> anyhow::Result<News> {
         if self.kill_at.is_some_and(|deadline| Instant::now() > deadline) {
             self.signal(Signal::KILL);
         }
         // Asked first, so that all it wrote before it exited is read below.
         let exited = self.child.try_wait()?;
         match self.lines.recv_timeout(Duration::from_millis(50)) {
-            Ok(line) => return Ok(Event::parse(&line).map_or(Report::Line(line), Report::Event)),
+            Ok(line) => return Ok(Event::parse(&line).map_or(News::Line(line), News::Event)),
             Err(RecvTimeoutError::Disconnected) if exited.is_none() => {
                 std::thread::sleep(Duration::from_micros(500))
             }
             Err(_) => {}
         }
-        Ok(exited.map_or(Report::Quiet, Report::Exited))
+        Ok(exited.map_or(News::Quiet, News::Exited))
     }
 
     /// Ends the job: politely first, so that the launcher cleans up on other hosts.
@@ -94,6 +94,6 @@ impl Process {
 impl Drop for Process {
     fn drop(&mut self) {
         self.end();
-        while self.child.try_wait().is_ok_and(|status| status.is_none()) && self.report().is_ok() {}
+        while self.child.try_wait().is_ok_and(|status| status.is_none()) && self.news().is_ok() {}
     }
 }

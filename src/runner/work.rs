@@ -6,8 +6,7 @@ use itertools::Itertools;
 
 use super::PlannedRun;
 use crate::models::{Reformat, embeddings};
-use crate::record::files::is_damaged;
-use crate::record::{Experiment, Manifest, RunFolder, Status};
+use crate::record::{Experiment, Manifest, RunFolder, Status, is_damaged};
 use crate::spec::OutputFormat;
 
 #[derive(Clone, Debug, PartialEq)]

@@ -9,6 +9,7 @@ use toml::Value;
 use super::assignment::{Origin, SpecError};
 use super::units::{Bytes, Period, Time, Words};
 
+/// What a key accepts.
 #[derive(Clone, Copy, Debug)]
 pub enum Form {
     /// Both bounds are allowed.
@@ -31,7 +32,7 @@ pub enum Form {
 
 impl Form {
     /// The canonical value, or an error that repeats the bad one and gives the accepted form.
-    pub fn check(
+    pub(crate) fn check(
         &self,
         name: &str,
         value: &Value,
@@ -104,7 +105,7 @@ impl Form {
     }
 
     /// Whether `--set key=2024` means the text "2024".
-    pub fn is_textual(&self) -> bool {
+    pub(super) fn is_textual(&self) -> bool {
         matches!(self, Self::Text | Self::Path | Self::List(Self::Path))
     }
 }

@@ -17,6 +17,7 @@ pub enum Role {
     Aside,
 }
 
+/// A row of the key table.
 #[derive(Clone, Debug)]
 pub struct Key {
     pub name: &'static str,
@@ -38,6 +39,14 @@ impl Key {
     }
 }
 
+/// A run has one of these, so setting either replaces the other.
+pub(super) const CORPUS_SOURCES: [&str; 2] = ["corpus.path", "corpus.synthetic"];
+
+/// Whether a value for `later` takes the place of one for `earlier`.
+pub(super) fn replaces(later: &str, earlier: &str) -> bool {
+    later == earlier || [later, earlier].iter().all(|name| CORPUS_SOURCES.contains(name))
+}
+
 pub(super) const MANY: i64 = i64::MAX;
 pub(super) const AUTO: Form = Choice(&["auto"]);
 const AUTO_OR_NEVER: Form = Choice(&["auto", "never"]);
@@ -51,6 +60,7 @@ macro_rules! keys {
 
 pub(super) use keys;
 
+/// Every key, in the reference's order.
 pub static KEYS: LazyLock<Vec<Key>> =
     LazyLock::new(|| [&[INPUT], models::KEYS, &[RUNNING]].concat().concat());
 

@@ -8,7 +8,7 @@ use toml::Value;
 use super::assignment::{Assignment, Origin, SpecError, known_key, unknown_key};
 use super::document::{self, Entry, Item};
 use super::expect::Expectation;
-use super::keys::KEYS;
+use super::keys::{CORPUS_SOURCES, KEYS, replaces};
 use super::models::Model;
 
 /// The values that one key takes; never empty.
@@ -60,7 +60,7 @@ impl Layers {
     }
 
     pub fn add_entries(&mut self, mut entries: Vec<Entry>, folder: &Path) -> Result<(), SpecError> {
-        let sources = ["corpus.path", "corpus.synthetic"].map(|name| entries.iter().find(|e| e.name == name));
+        let sources = CORPUS_SOURCES.map(|name| entries.iter().find(|e| e.name == name));
         if let [Some(_), Some(synthetic)] = sources {
             return Err(synthetic.origin.error("set `corpus.path` or `corpus.synthetic`, not both"));
         }
@@ -71,7 +71,7 @@ impl Layers {
         for Entry { name, item, origin } in entries {
             let axis = ["sweep.grid.", "sweep.zip."].map(|prefix| name.strip_prefix(prefix));
             match (name.as_str(), item, axis) {
-                (_, Item::Table, _) if name.starts_with("sweep.grid.") || name.starts_with("sweep.zip.") => {}
+                (_, Item::Table, [Some(_), _] | [_, Some(_)]) => {}
                 (_, Item::Table, _) => self.add_table(&name, origin)?,
                 (_, Item::Value(values), [Some(key), _] | [_, Some(key)]) => {
                     if swept.contains(&key.to_owned()) {
@@ -114,17 +114,14 @@ impl Layers {
         Ok(())
     }
 
-    pub fn fix(&mut self, assignment: Assignment) {
+    fn fix(&mut self, assignment: Assignment) {
         self.release(&assignment);
         self.fixed.push(assignment);
     }
 
     /// A later layer that sets a key takes it out of the earlier layers' sweeps.
     fn release(&mut self, later: &Assignment) {
-        let is_source = |name| ["corpus.path", "corpus.synthetic"].contains(&name);
-        let stays = |earlier: &Assignment| {
-            earlier.key.name != later.key.name && !(is_source(earlier.key.name) && is_source(later.key.name))
-        };
+        let stays = |earlier: &Assignment| !replaces(later.key.name, earlier.key.name);
         for axes in [&mut self.grid, &mut self.zip] {
             axes.retain(|axis| stays(&axis[0]));
         }

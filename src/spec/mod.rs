@@ -1,7 +1,9 @@
 //! TOML as written, to a list of resolved, validated runs.
+//!
+//! [`Sweep::load`] reads a spec into [`RunSpec`]s, each with its typed [`Settings`]. [`KEYS`] describes every key.
 
 mod assignment;
-pub mod document;
+pub(crate) mod document;
 mod expect;
 mod form;
 mod keys;
@@ -13,8 +15,9 @@ mod settings;
 mod sweep;
 mod units;
 
-pub use assignment::{Assignment, Origin, SpecError, unknown_key};
-pub use expect::Expectation;
+pub use assignment::SpecError;
+pub(crate) use assignment::{Assignment, Origin, unknown_key};
+pub(crate) use expect::Expectation;
 pub use form::Form;
 pub use keys::{KEYS, Key, Role};
 pub use models::*;

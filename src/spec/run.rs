@@ -8,7 +8,7 @@ use itertools::Itertools;
 use toml::{Table, Value};
 
 use super::assignment::{Assignment, Origin, SpecError};
-use super::keys::{KEYS, Key, Role};
+use super::keys::{KEYS, Key, Role, replaces};
 use super::models::Model;
 use super::settings::{Auto, CorpusFormat, Placement, Settings};
 use super::units::Period;
@@ -20,6 +20,8 @@ static DEFAULTS: LazyLock<Values> = LazyLock::new(|| {
     KEYS.iter().filter_map(|key| Some((key.name, default(key)?))).collect()
 });
 
+/// One validated run. [`Sweep::load`](super::Sweep::load) reads them from a file, and
+/// [`from_pairs`](Self::from_pairs) makes one without.
 #[derive(Clone, Debug)]
 pub struct RunSpec {
     pub model: Model,
@@ -30,17 +32,13 @@ pub struct RunSpec {
 
 impl RunSpec {
     /// Later assignments win. `whole` is blamed for what is missing.
-    pub fn new(model: Model, assignments: &[&Assignment], whole: &Origin) -> Result<Self, SpecError> {
+    pub(crate) fn new(model: Model, assignments: &[&Assignment], whole: &Origin) -> Result<Self, SpecError> {
         let mut written = Values::new();
         for Assignment { key, value, origin } in assignments {
             if !model.uses(key.name) {
                 return Err(origin.error(format!("`{}` does not apply to [{}]", key.name, model.table())));
             }
-            match key.name {
-                "corpus.path" => written.remove("corpus.synthetic"),
-                "corpus.synthetic" => written.remove("corpus.path"),
-                _ => None,
-            };
+            written.retain(|earlier, _| !replaces(key.name, earlier));
             written.insert(key.name, value.clone());
         }
         let run = Self::from_values(model, written);
@@ -101,6 +99,7 @@ impl RunSpec {
         Self::new(model, &assignments.iter().collect_vec(), &origin)
     }
 
+    /// As written, or else the default.
     pub fn value(&self, name: &str) -> Option<&Value> {
         lookup(&self.written, name)
     }
@@ -109,7 +108,7 @@ impl RunSpec {
         DEFAULTS.get(name)
     }
 
-    pub fn has(&self, values: &[Assignment]) -> bool {
+    pub(crate) fn has(&self, values: &[Assignment]) -> bool {
         values.iter().all(|wanted| self.value(wanted.key.name) == Some(&wanted.value))
     }
 
@@ -120,7 +119,7 @@ impl RunSpec {
     }
 
     /// The same run with other values, which must be canonical.
-    pub fn with(&self, values: impl IntoIterator<Item = (&'static str, Value)>) -> Self {
+    pub(crate) fn with(&self, values: impl IntoIterator<Item = (&'static str, Value)>) -> Self {
         let mut written = self.written.clone();
         written.extend(values);
         Self::from_values(self.model, written)
@@ -146,6 +145,7 @@ impl RunSpec {
         format!("{}\n{}", self.model.table(), lines.format("\n"))
     }
 
+    /// A spec of this run alone, with every default written out.
     pub fn to_toml(&self) -> String {
         nest(self.keys().filter_map(|key| Some((key, self.value(key.name)?)))).to_string()
     }

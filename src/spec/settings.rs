@@ -7,7 +7,8 @@ use serde::Deserialize;
 use super::models::*;
 use super::units::{Bytes, Period, Time, Words};
 
-/// Tables that the run's model does not use hold their defaults.
+/// A run's keys as typed values, a field for each table. Tables that the run's model does not use hold their
+/// defaults.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
@@ -26,6 +27,7 @@ pub struct Settings {
     pub limits: LimitSettings,
 }
 
+/// A value, or `"auto"`.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 pub enum Auto<T> {
     #[serde(rename = "auto")]

@@ -14,8 +14,9 @@ use super::layers::Layers;
 use super::models::Model;
 use super::run::RunSpec;
 
-pub const MAX_RUNS: usize = 100_000;
+const MAX_RUNS: usize = 100_000;
 
+/// A spec file's runs.
 pub struct Sweep {
     /// The spec file's stem, which names its results folder.
     pub name: String,
@@ -23,7 +24,7 @@ pub struct Sweep {
     pub runs: Vec<RunSpec>,
     /// The keys that differ between runs.
     pub axes: Vec<&'static Key>,
-    pub expectations: Vec<Expectation>,
+    pub(crate) expectations: Vec<Expectation>,
 }
 
 impl Sweep {
@@ -91,11 +92,7 @@ fn expand(layers: &Layers, whole: &Origin) -> Result<Vec<RunSpec>, SpecError> {
         return Err(whole.error("[[sweep.exclude]] leaves no run"));
     }
 
-    let mut turns = HashMap::new();
-    runs.iter().for_each(|run| {
-        let next = turns.len();
-        turns.entry(run.settings.seed).or_insert(next);
-    });
+    let turns: HashMap<_, _> = runs.iter().map(|run| run.settings.seed).unique().zip(0..).collect();
     runs.sort_by_cached_key(|run| turns[&run.settings.seed]);
     Ok(runs)
 }

@@ -63,3 +63,15 @@ fn mistakes_are_refused_before_training_and_harm_no_file() {
     });
     assert!(read.starts_with("4 100\n") && sandbox.path("pipe").metadata().unwrap().file_type().is_fifo());
 }
+
+#[test]
+fn vectors_that_a_pipe_did_not_take_are_a_failure() {
+    let sandbox = with_text();
+    rustix::fs::mkfifoat(rustix::fs::CWD, sandbox.path("pipe"), 0o600.into()).unwrap();
+    std::thread::scope(|scope| {
+        scope.spawn(|| drop(std::fs::File::open(sandbox.path("pipe")).unwrap()));
+        word2vec(&sandbox, "-train text -output pipe -size 16000 -threads 1")
+            .exits(1)
+            .says("cannot write pipe");
+    });
+}

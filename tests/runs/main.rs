@@ -7,6 +7,7 @@ mod compatible;
 #[cfg(feature = "mpi")]
 mod failures;
 mod generated;
+mod library;
 #[cfg(feature = "mpi")]
 mod ranks;
 mod slurm;

@@ -17,6 +17,7 @@ use super::keys::Key;
 pub(super) const KEYS: &[&[Key]] =
     &[word2vec::KEYS, senses::KEYS, topics::KEYS, kmeans::KEYS, allreduce::KEYS];
 
+/// Which model a spec trains.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Model {
     Word2Vec,

@@ -1,25 +1,23 @@
 //! A running job's record: its clock, its logs and its checkpoints. Every rank has one; only rank 0's writes.
 
-use std::fs;
-use std::io::{self, Write};
+mod resume;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use anyhow::ensure;
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::checkpoint::{self, Payload};
 use super::events::take_pulse;
-use super::files;
-use super::rows::Log;
+use super::log::Log;
 use super::{Columns, Event, Progress, ProgressDisplay, RunFolder, SyncRow, Totals, columns};
 use crate::spec::Settings;
 
+/// Who hears of a job's notes and progress.
 pub enum Audience {
+    /// The `vecsweep run` that started this process, on standard output.
     Runner,
+    /// On standard error.
     Person(ProgressDisplay),
     Nobody,
 }
@@ -43,16 +41,7 @@ impl Requests {
     }
 }
 
-#[derive(Serialize, Deserialize)]
-struct Header<State> {
-    run_id: String,
-    totals: Totals,
-    syncs_csv_bytes: u64,
-    scores_csv_bytes: u64,
-    scoring: String,
-    state: State,
-}
-
+/// A running job's clock, logs and checkpoints.
 pub struct Journal {
     run_id: String,
     audience: Audience,
@@ -95,7 +84,7 @@ impl Journal {
     }
 
     /// Rank 0's journal under a runner.
-    pub fn in_folder(run_id: &str, folder: RunFolder, settings: &Settings) -> Self {
+    pub(crate) fn in_folder(run_id: &str, folder: RunFolder, settings: &Settings) -> Self {
         let journal = Self::new(Audience::Runner);
         let (stop, request) = (journal.stop.clone(), folder.stop_request());
         std::thread::spawn(move || {
@@ -117,7 +106,7 @@ impl Journal {
         self.folder.as_ref()
     }
 
-    pub fn tell(&mut self, event: Event) {
+    pub(crate) fn tell(&mut self, event: Event) {
         match (&mut self.audience, event) {
             (Audience::Runner, event) => drop(event.send()),
             (Audience::Person(display), Event::Note(text)) => display.note(&text),
@@ -128,59 +117,6 @@ impl Journal {
 
     pub fn note(&mut self, text: String) {
         self.tell(Event::Note(text));
-    }
-
-    /// Opens the logs, cut back to the checkpoint if there is a sound one, and gives its content.
-    pub fn open<State: DeserializeOwned>(&mut self) -> anyhow::Result<Option<(State, Payload)>> {
-        let Some(folder) = self.folder.clone() else { return Ok(None) };
-        let found = match folder.checkpoint().exists().then(|| self.read_checkpoint::<State>(&folder)) {
-            Some(Err(error)) if !files::is_damaged(&error) => {
-                return Err(error.context("cannot resume from the checkpoint"));
-            }
-            Some(Err(error)) => {
-                let kept = folder.damaged_checkpoint();
-                fs::rename(folder.checkpoint(), &kept)?;
-                self.note(format!(
-                    "the checkpoint is damaged ({error}); it is now {}, and the run starts over",
-                    kept.display()
-                ));
-                None
-            }
-            found => found.transpose()?,
-        };
-        let (syncs, scores) =
-            found.as_ref().map_or((0, 0), |(at, _)| (at.syncs_csv_bytes, at.scores_csv_bytes));
-        self.syncs = Some(Log::open(&folder.syncs(), syncs)?);
-        self.scores = (scores > 0).then(|| Log::open(&folder.scores(), scores)).transpose()?;
-        if scores == 0 {
-            files::if_present(fs::remove_file(folder.scores()))?;
-        }
-        Ok(found.map(|(header, payload)| {
-            self.note(format!("resuming after sync {}", header.totals.syncs));
-            self.totals = header.totals;
-            (header.state, payload)
-        }))
-    }
-
-    fn read_checkpoint<State: DeserializeOwned>(
-        &self,
-        folder: &RunFolder,
-    ) -> anyhow::Result<(Header<State>, Payload)> {
-        let (mut header, payload) = checkpoint::read::<Header<State>>(&folder.checkpoint())?;
-        ensure!(header.run_id == self.run_id, "it belongs to run {}", header.run_id);
-        if header.scoring != self.scoring {
-            header.scores_csv_bytes = 0;
-        }
-        for (log, bytes) in
-            [(folder.syncs(), header.syncs_csv_bytes), (folder.scores(), header.scores_csv_bytes)]
-        {
-            ensure!(
-                log.metadata().map_or(0, |found| found.len()) >= bytes,
-                "{} has lost rows",
-                log.display()
-            );
-        }
-        Ok((header, payload))
     }
 
     pub fn totals(&self) -> Totals {
@@ -237,25 +173,5 @@ impl Journal {
     pub fn requests(&self) -> Requests {
         let due = self.checkpoint_every.is_some_and(|every| self.last_checkpoint.elapsed() >= every);
         Requests { checkpoint: due.into(), stop: self.stop.load(Ordering::Relaxed).into() }
-    }
-
-    pub fn save_checkpoint(
-        &mut self,
-        state: &impl Serialize,
-        payload: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-    ) -> anyhow::Result<()> {
-        let Some(folder) = &self.folder else { return Ok(()) };
-        let secure = |log: &Option<Log>| log.as_ref().map_or(Ok(0), Log::secure);
-        let header = Header {
-            run_id: self.run_id.clone(),
-            totals: self.totals,
-            syncs_csv_bytes: secure(&self.syncs)?,
-            scores_csv_bytes: secure(&self.scores)?,
-            scoring: self.scoring.clone(),
-            state,
-        };
-        checkpoint::write(&folder.checkpoint(), &header, payload)?;
-        self.last_checkpoint = Instant::now();
-        Ok(())
     }
 }

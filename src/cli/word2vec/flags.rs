@@ -1,28 +1,12 @@
-//! `vecsweep word2vec`: pWord2Vec's command line.
+//! pWord2Vec's flags, as a run.
 
 use std::collections::HashMap;
-use std::io::Write;
 use std::path::Path;
-use std::process::ExitCode;
-use std::time::Duration;
 
 use itertools::Itertools;
 
-use crate::cluster::Cluster;
-use crate::job::Job;
-use crate::models::word2vec::SkipGram;
-use crate::record::{Audience, Halt, Journal, ProgressDisplay, files};
 use crate::spec::{Assignment, Model, Origin, RunSpec, SpecError};
 use crate::vectors::Format;
-use crate::{corpus, say, sync};
-
-#[derive(clap::Args)]
-#[command(disable_help_flag = true, override_help = usage())]
-pub struct Word2vec {
-    /// pWord2Vec's flags and their values
-    #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
-    flags: Vec<String>,
-}
 
 /// Each flag, the spec key that it sets, pWord2Vec's default, and its help.
 const FLAGS: [(&str, &str, &str, &str); 20] = [
@@ -54,54 +38,19 @@ pub struct Flags<'a> {
     pub unknown: Vec<&'a str>,
 }
 
-struct Request {
-    run: RunSpec,
-    output: Option<String>,
-    vocabulary: Option<String>,
-    format: Format,
-    verbose: bool,
+pub struct Request {
+    pub run: RunSpec,
+    pub output: Option<String>,
+    pub vocabulary: Option<String>,
+    pub format: Format,
+    pub verbose: bool,
 }
 
-impl Word2vec {
-    pub fn execute(self) -> anyhow::Result<ExitCode> {
-        if self.flags.is_empty()
-            || self.flags.iter().any(|flag| ["-h", "-help", "--help"].contains(&flag.as_str()))
-        {
-            write!(std::io::stdout(), "{}", usage())?;
-            return Ok(ExitCode::from(if self.flags.is_empty() { 2 } else { 0 }));
-        }
-        let cluster = Cluster::join(Cluster::launched_size())?;
-        let request = match self.read(&cluster) {
-            Ok(request) => request,
-            // Every rank has the same flags and so the same complaint.
-            Err(error) => {
-                let speaks = cluster.is_root();
-                cluster.leave();
-                return if speaks { Err(error.into()) } else { Ok(ExitCode::SUCCESS) };
-            }
-        };
-        let in_own_terms = |error: anyhow::Error| match error.downcast_ref::<Halt>() {
-            Some(halt) => anyhow::anyhow!(halt.to_string().replace("word2vec.learning_rate", "-alpha")),
-            None => error,
-        };
-        match train(&cluster, request).map_err(in_own_terms) {
-            Err(error) if cluster.size() > 1 => {
-                // If rank 0 fails too, it says why and ends this rank first.
-                std::thread::sleep(Duration::from_secs(if cluster.is_root() { 0 } else { 2 }));
-                say!("error: {error:#}");
-                cluster.abort()
-            }
-            result => {
-                cluster.leave();
-                result.map(|()| ExitCode::SUCCESS)
-            }
-        }
-    }
-
+impl<'a> Flags<'a> {
     /// As in pWord2Vec, the first mention of a flag wins.
-    pub fn flags(&self) -> Result<Flags<'_>, SpecError> {
+    pub fn parse(words: &'a [String]) -> Result<Self, SpecError> {
         let is_flag = |word: &str| word.starts_with('-') && word.parse::<f64>().is_err();
-        let (mut found, mut words) = (Flags::default(), self.flags.iter().map(String::as_str).peekable());
+        let (mut found, mut words) = (Self::default(), words.iter().map(String::as_str).peekable());
         while let Some(flag) = words.next() {
             let flag = if flag.starts_with("--") { &flag[1..] } else { flag };
             match (
@@ -120,19 +69,16 @@ impl Word2vec {
         Ok(found)
     }
 
-    fn read(&self, cluster: &Cluster) -> Result<Request, SpecError> {
+    pub fn request(&self, ranks: usize) -> Result<Request, SpecError> {
         let whole = Origin::new("word2vec");
-        let Flags { values, unknown } = self.flags()?;
-        for flag in unknown.iter().filter(|_| cluster.is_root()) {
-            say!("warning: ignoring the unknown flag {flag}");
-        }
+        let values = &self.values;
         let path = |flag| values.get(flag).map(|&path| path.to_owned());
         if !values.contains_key("-train") || path("-output").or(path("-save-vocab")).is_none() {
             return Err(whole.error("it needs -train FILE, and -output FILE or -save-vocab FILE"));
         }
         let set = |key, text: &str, origin| Assignment::new(key, &text.into(), Path::new("."), origin);
         let mut assignments = vec![
-            set("cluster.ranks", &cluster.size().to_string(), whole.clone())?,
+            set("cluster.ranks", &ranks.to_string(), whole.clone())?,
             set("corpus.on_invalid", "replace", whole.clone())?,
         ];
         for (flag, key, value) in
@@ -160,50 +106,7 @@ impl Word2vec {
     }
 }
 
-fn train(
-    cluster: &Cluster,
-    Request { run, output, vocabulary, format, verbose }: Request,
-) -> anyhow::Result<()> {
-    if let Some(problem) = corpus::missing_input(&run.settings.corpus) {
-        return Err(SpecError(problem).into());
-    }
-    let own =
-        |path: &Option<String>| path.clone().filter(|_| cluster.is_root()).map(std::path::PathBuf::from);
-    let (vectors_file, vocabulary_file) = (own(&output), own(&vocabulary));
-    for path in vectors_file.iter().chain(&vocabulary_file) {
-        files::check_writable(path).map_err(super::refusal)?;
-        let is_input = |input: &std::path::PathBuf| {
-            path.canonicalize().is_ok_and(|path| input.canonicalize().is_ok_and(|input| input == path))
-        };
-        if run.settings.corpus.path.iter().any(is_input) {
-            return Err(
-                SpecError(format!("{} is the training text, and is left as it is", path.display())).into()
-            );
-        }
-    }
-
-    let audience = if verbose && cluster.is_root() {
-        Audience::Person(ProgressDisplay::default())
-    } else {
-        Audience::Nobody
-    };
-    let mut job = Job::new(run, cluster, Journal::new(audience));
-    let corpus = job.open_corpus()?;
-    job.journal.note(format!("{} words, {} distinct", corpus.tokens().len(), corpus.vocabulary().len()));
-    if let Some(path) = vocabulary_file {
-        files::write(&path, |mut out| corpus.vocabulary().write(&mut out))?;
-    }
-    if output.is_some() {
-        let model = SkipGram::new(&mut job, &corpus)?;
-        sync::train(&mut job, &model, |_, trained, _| {
-            let path = vectors_file.expect("rank 0 has the path");
-            model.with_embedding(trained, 0, |vectors| files::write(&path, |out| vectors.write(out, format)))
-        })?;
-    }
-    Ok(())
-}
-
-fn usage() -> String {
+pub fn usage() -> String {
     let flags = FLAGS.iter().map(|(flag, _, default, help)| match *default {
         "" => format!("  {flag:17} {help}\n"),
         _ => format!("  {flag:17} {help} (default: {default})\n"),

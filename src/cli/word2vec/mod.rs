@@ -1,0 +1,114 @@
+//! `vecsweep word2vec`: pWord2Vec's command line.
+
+pub mod flags;
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use flags::{Flags, Request, usage};
+
+use crate::cluster::Cluster;
+use crate::job::Job;
+use crate::models::word2vec::SkipGram;
+use crate::record::{Audience, Halt, Journal, ProgressDisplay, files};
+use crate::spec::SpecError;
+use crate::{corpus, say, sync};
+
+#[derive(clap::Args)]
+#[command(disable_help_flag = true, override_help = usage())]
+pub struct Word2vec {
+    /// pWord2Vec's flags and their values
+    #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
+    pub flags: Vec<String>,
+}
+
+impl Word2vec {
+    pub fn execute(self) -> anyhow::Result<ExitCode> {
+        if self.flags.is_empty()
+            || self.flags.iter().any(|flag| ["-h", "-help", "--help"].contains(&flag.as_str()))
+        {
+            write!(std::io::stdout(), "{}", usage())?;
+            return Ok(ExitCode::from(if self.flags.is_empty() { 2 } else { 0 }));
+        }
+        let cluster = Cluster::join(Cluster::launched_size())?;
+        let request = match self.read(&cluster) {
+            Ok(request) => request,
+            // Every rank has the same flags and so the same complaint.
+            Err(error) => {
+                let speaks = cluster.is_root();
+                cluster.leave();
+                return if speaks { Err(error.into()) } else { Ok(ExitCode::SUCCESS) };
+            }
+        };
+        let in_own_terms = |error: anyhow::Error| match error.downcast_ref::<Halt>() {
+            Some(halt) => anyhow::anyhow!(halt.to_string().replace("word2vec.learning_rate", "-alpha")),
+            // A pipe that breaks here has lost the vectors, and must not pass for a reader that has seen enough.
+            None if error.is::<std::io::Error>() => anyhow::anyhow!("{error:#}"),
+            None => error,
+        };
+        match train(&cluster, request).map_err(in_own_terms) {
+            Err(error) if cluster.size() > 1 => {
+                // If rank 0 fails too, it says why and ends this rank first.
+                std::thread::sleep(Duration::from_secs(if cluster.is_root() { 0 } else { 2 }));
+                say!("error: {error:#}");
+                cluster.abort()
+            }
+            result => {
+                cluster.leave();
+                result.map(|()| ExitCode::SUCCESS)
+            }
+        }
+    }
+
+    fn read(&self, cluster: &Cluster) -> Result<Request, SpecError> {
+        let flags = Flags::parse(&self.flags)?;
+        for flag in flags.unknown.iter().filter(|_| cluster.is_root()) {
+            say!("warning: ignoring the unknown flag {flag}");
+        }
+        flags.request(cluster.size())
+    }
+}
+
+fn train(
+    cluster: &Cluster,
+    Request { run, output, vocabulary, format, verbose }: Request,
+) -> anyhow::Result<()> {
+    if let Some(problem) = corpus::missing_input(&run.settings.corpus) {
+        return Err(SpecError(problem).into());
+    }
+    let own = |path: &Option<String>| path.clone().filter(|_| cluster.is_root()).map(PathBuf::from);
+    let (vectors_file, vocabulary_file) = (own(&output), own(&vocabulary));
+    for path in vectors_file.iter().chain(&vocabulary_file) {
+        files::check_writable(path).map_err(super::refusal)?;
+        let is_input = |input: &PathBuf| {
+            path.canonicalize().is_ok_and(|path| input.canonicalize().is_ok_and(|input| input == path))
+        };
+        if run.settings.corpus.path.iter().any(is_input) {
+            return Err(
+                SpecError(format!("{} is the training text, and is left as it is", path.display())).into()
+            );
+        }
+    }
+
+    let audience = if verbose && cluster.is_root() {
+        Audience::Person(ProgressDisplay::default())
+    } else {
+        Audience::Nobody
+    };
+    let mut job = Job::new(run, cluster, Journal::new(audience));
+    let corpus = job.open_corpus()?;
+    job.journal.note(format!("{} words, {} distinct", corpus.tokens().len(), corpus.vocabulary().len()));
+    if let Some(path) = vocabulary_file {
+        files::write(&path, |mut out| corpus.vocabulary().write(&mut out))?;
+    }
+    if output.is_some() {
+        let model = SkipGram::new(&mut job, &corpus)?;
+        sync::train(&mut job, &model, |_, trained, _| {
+            let path = vectors_file.expect("rank 0 has the path");
+            model.with_embedding(trained, 0, |vectors| files::write(&path, |out| vectors.write(out, format)))
+        })?;
+    }
+    Ok(())
+}

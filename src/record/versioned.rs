@@ -1,0 +1,64 @@
+//! Stored files carry a format version, so that no release misreads or replaces a later one's.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use anyhow::{Context, ensure};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::files::{if_present, write};
+
+/// Raised, with a migration, when an older manifest, index or checkpoint would be misread.
+pub const FORMAT_VERSION: u32 = 1;
+
+/// A file of a later release, which must be neither trusted nor replaced.
+#[derive(Debug)]
+pub struct TooNew(pub PathBuf, pub u32);
+
+impl std::fmt::Display for TooNew {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let Self(path, version) = self;
+        write!(
+            f,
+            "{} has format {version}, and this vecsweep reads up to {FORMAT_VERSION}: upgrade it",
+            path.display()
+        )
+    }
+}
+
+/// Whether a file was read and made no sense. One that is unreadable, or of a later release, may be sound.
+pub fn is_damaged(error: &anyhow::Error) -> bool {
+    !error.is::<TooNew>() && !error.is::<io::Error>()
+}
+
+/// Takes a damaged file for an absent one.
+pub fn unless_damaged<T>(read: anyhow::Result<Option<T>>) -> anyhow::Result<Option<T>> {
+    read.or_else(|error| if is_damaged(&error) { Ok(None) } else { Err(error) })
+}
+
+pub fn write_json(path: &Path, value: &impl Serialize) -> anyhow::Result<()> {
+    #[derive(Serialize)]
+    struct Versioned<T> {
+        format_version: u32,
+        #[serde(flatten)]
+        value: T,
+    }
+    let versioned = Versioned { format_version: FORMAT_VERSION, value };
+    write(path, |out| {
+        serde_json::to_writer_pretty(&mut *out, &versioned).map_err(io::Error::from).and(writeln!(out))
+    })
+}
+
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> anyhow::Result<Option<T>> {
+    #[derive(Deserialize)]
+    struct Version {
+        format_version: u32,
+    }
+    let damaged = || format!("{} is damaged", path.display());
+    let json = if_present(fs::read(path)).with_context(|| format!("cannot read {}", path.display()))?;
+    let Some(json) = json else { return Ok(None) };
+    let Version { format_version } = serde_json::from_slice(&json).with_context(damaged)?;
+    ensure!(format_version <= FORMAT_VERSION, TooNew(path.to_owned(), format_version));
+    serde_json::from_slice(&json).map(Some).with_context(damaged)
+}
