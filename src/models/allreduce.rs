@@ -18,7 +18,9 @@ impl Trainer for AllReduce {
         1
     }
 
-    fn input(&self, _: &Settings) -> anyhow::Result<Input> {
+    fn input(&self, settings: &Settings) -> anyhow::Result<Input> {
+        let size = settings.allreduce.size;
+        ensure!(size.0 >= size_of::<f32>() as u64, "allreduce.size = {size} holds no number: use 4B or more");
         Ok(Input::default())
     }
 

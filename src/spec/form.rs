@@ -1,6 +1,6 @@
 //! The forms a value may take, each able to check a value and to say what it accepts.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use itertools::Itertools;
@@ -129,10 +129,12 @@ fn quantity<T: FromStr + ToString>(value: &Value) -> Option<Value> {
     text.parse::<T>().ok().map(|quantity| quantity.to_string().into())
 }
 
+/// Where a path leads that a file in `folder` names.
+pub(super) fn resolve(text: &str, folder: &Path) -> PathBuf {
+    let in_home = text.strip_prefix("~/").and_then(|below| Some(dirs::home_dir()?.join(below)));
+    in_home.unwrap_or_else(|| folder.join(text))
+}
+
 fn absolute(text: &str, folder: &Path) -> Option<String> {
-    let path = match text.strip_prefix("~/") {
-        Some(below_home) => dirs::home_dir()?.join(below_home),
-        None => folder.join(text),
-    };
-    std::path::absolute(path).ok()?.into_os_string().into_string().ok()
+    std::path::absolute(resolve(text, folder)).ok()?.into_os_string().into_string().ok()
 }

@@ -8,6 +8,7 @@ use toml::Value;
 use super::assignment::{Assignment, Origin, SpecError, known_key, unknown_key};
 use super::document::{self, Entry, Item};
 use super::expect::Expectation;
+use super::form::resolve;
 use super::keys::{CORPUS_SOURCES, KEYS, replaces};
 use super::models::Model;
 
@@ -37,7 +38,7 @@ impl Layers {
             let Item::Value(Value::String(base)) = item else {
                 return Err(origin.error("`extends` takes the path of one spec"));
             };
-            let base = folder.join(base);
+            let base = resolve(&base, folder);
             let real = base.canonicalize().map_err(|e| origin.error(format!("extends {base:?}: {e}")))?;
             if chain.contains(&real) {
                 let cycle = chain.iter().chain([&real]).map(|file| file.display()).join(" -> ");

@@ -53,7 +53,9 @@ fn mistakes_are_refused_before_training_and_harm_no_file() {
     word2vec(&sandbox, "-train text -output").exits(2).says("needs a value");
     word2vec(&sandbox, "-train nothing -output out").exits(2).says("nothing");
     word2vec(&sandbox, "-train text -output no/such/folder").exits(2).says("cannot write");
-    word2vec(&sandbox, "-train text -output ./text").exits(2).says("is the training text");
+    word2vec(&sandbox, "-train text -output ./text").exits(2).says("is an input");
+    sandbox.write("vocab", "the 15\n");
+    word2vec(&sandbox, "-train text -read-vocab vocab -output vocab").exits(2).says("is an input");
 
     rustix::fs::mkfifoat(rustix::fs::CWD, sandbox.path("pipe"), 0o600.into()).unwrap();
     let read = std::thread::scope(|scope| {

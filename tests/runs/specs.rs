@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use vecsweep::spec::{KEYS, Sweep};
 
-use crate::common::Sandbox;
+use crate::common::{BINARY, Outcome, Sandbox};
 
 const BASE: &str = "[corpus]\nsynthetic = '1k words'\n[word2vec]\n";
 
@@ -141,6 +141,16 @@ fn layers_override_and_paths_follow_the_file_that_names_them() {
             .count(),
         2
     );
+}
+
+#[test]
+fn a_tilde_is_the_home_folder_in_every_path() {
+    let sandbox = Sandbox::new();
+    sandbox.write("home/base.toml", "[word2vec]").write("home/text", "a b c\n".repeat(9));
+    sandbox.write("child.toml", "extends = '~/base.toml'\ncorpus.path = '~/text'");
+    let mut command = sandbox.program(BINARY, &["run", "child.toml", "--dry-run"]);
+    command.env("HOME", sandbox.path("home"));
+    Outcome::of(command).exits(0).says("home/text");
 }
 
 #[test]

@@ -30,6 +30,23 @@ fn shell(sandbox: &Sandbox, script: &str) -> String {
     Outcome::of(sandbox.program("sh", &["-ec", script])).exits(0).stdout
 }
 
+/// A new field must be optional, or every stored run would count as damaged and be trained again.
+#[test]
+fn files_of_the_first_format_still_open() {
+    let index = r#"{"format_version": 1, "runs": [
+        {"run_id": "r1", "label": "", "settings": {"model": "word2vec", "seed": "1"}, "scoring": ""}]}"#;
+    let manifest = r#"{"format_version": 1, "run_id": "r1", "status": "done", "error": null, "started": "",
+        "build": "v0.1.0", "commit": null, "mpi_library": null, "simd": "avx2", "launch": "", "environment": {},
+        "ranks": [{"host": "a", "cpu": "", "cpu_mask": "0", "cores": 1, "host_cores": 1, "memory_bytes": 1,
+            "thread_level": null}],
+        "settings": {}, "pinned": {"cluster.threads": 1}, "results": {"words": 300}, "scores": {},
+        "scored_with": "", "trained_format": "none", "scored_during": 0, "outputs": []}"#;
+    let sandbox = Sandbox::new();
+    sandbox.write("results/old/sweep.json", index).write("results/old/r1/manifest.json", manifest);
+    assert!(sandbox.vecsweep(&["status"]).exits(0).stdout.contains("r1  done"));
+    assert_eq!(sandbox.runs("old")[0].text("words"), "300");
+}
+
 #[test]
 fn a_raised_revision_keeps_the_old_results_and_says_why_it_trains_again() {
     let (sandbox, revision) = (tiny(), trainer(Model::Word2Vec).revision());

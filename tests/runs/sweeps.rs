@@ -178,6 +178,8 @@ fn nothing_starts_unless_every_run_can() {
         .vecsweep(&["run", "small.toml", "--set", "sweep.grid.limits.time=['1h', '2h']"])
         .exits(2)
         .says("cannot be an axis");
+    sandbox.write("empty.toml", "allreduce.size = '3B'");
+    sandbox.vecsweep(&["run", "small.toml", "empty.toml"]).exits(2).says("holds no number");
     assert!(!sandbox.path("results/small/runs.csv").exists());
 }
 

@@ -3,7 +3,7 @@
 pub mod flags;
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use crate::cluster::Cluster;
 use crate::job::Job;
 use crate::models::word2vec::SkipGram;
 use crate::record::{Audience, Halt, Journal, ProgressDisplay, files};
-use crate::spec::SpecError;
+use crate::spec::{CorpusSettings, SpecError};
 use crate::{corpus, say, sync};
 
 #[derive(clap::Args)]
@@ -80,16 +80,13 @@ fn train(
     }
     let own = |path: &Option<String>| path.clone().filter(|_| cluster.is_root()).map(PathBuf::from);
     let (vectors_file, vocabulary_file) = (own(&output), own(&vocabulary));
-    for path in vectors_file.iter().chain(&vocabulary_file) {
-        files::check_writable(path).map_err(super::refusal)?;
-        let is_input = |input: &PathBuf| {
-            path.canonicalize().is_ok_and(|path| input.canonicalize().is_ok_and(|input| input == path))
-        };
-        if run.settings.corpus.path.iter().any(is_input) {
-            return Err(
-                SpecError(format!("{} is the training text, and is left as it is", path.display())).into()
-            );
-        }
+    let CorpusSettings { path: text, vocabulary: counts, .. } = &run.settings.corpus;
+    if let Some(path) = &vectors_file {
+        check_output(path, text.iter().chain(counts)).map_err(super::refusal)?;
+    }
+    // A vocabulary may be saved over the one that was read.
+    if let Some(path) = &vocabulary_file {
+        check_output(path, text).map_err(super::refusal)?;
     }
 
     let audience = if verbose && cluster.is_root() {
@@ -111,4 +108,11 @@ fn train(
         })?;
     }
     Ok(())
+}
+
+fn check_output<'a>(path: &Path, inputs: impl IntoIterator<Item = &'a PathBuf>) -> anyhow::Result<()> {
+    let mut inputs = inputs.into_iter().filter_map(|input| input.canonicalize().ok());
+    let is_input = path.canonicalize().is_ok_and(|path| inputs.any(|input| input == path));
+    anyhow::ensure!(!is_input, "{} is an input, and is left as it is", path.display());
+    files::check_writable(path)
 }
