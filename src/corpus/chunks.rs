@@ -1,7 +1,7 @@
 //! The sources as one decoded text, handed out in chunks that never split a word.
 
 use std::collections::HashMap;
-use std::io::{BufRead, BufReader};
+use std::io::Read;
 
 use anyhow::{Context, Result, bail};
 use encoding_rs::{Decoder, DecoderResult, Encoding};
@@ -12,6 +12,7 @@ use crate::spec::{CorpusSettings, OnInvalid};
 
 /// Text without any whitespace has to be held whole.
 const MAX_UNBROKEN_BYTES: usize = 16 << 20;
+const DECODED_BYTES: usize = 16 << 10;
 
 /// A source's name for messages, and its bytes as stored.
 pub type Opened = (String, std::io::Result<Stream>);
@@ -22,6 +23,10 @@ pub struct Chunks<Sources> {
     on_invalid: OnInvalid,
     chunk_bytes: usize,
     current: Option<Reading>,
+    /// What one read gives. It is shared by the sources, which may be many and small.
+    bytes: Vec<u8>,
+    /// Those bytes as UTF-8. Decoding straight into a chunk would touch all of its spare capacity each time.
+    decoded: String,
     /// The start of a word that the last chunk did not finish.
     carry: String,
     digest: blake3::Hasher,
@@ -32,7 +37,7 @@ pub struct Chunks<Sources> {
 
 struct Reading {
     name: String,
-    bytes: BufReader<Stream>,
+    stream: Stream,
     decoder: Decoder,
     content: blake3::Hasher,
     line_feeds: u64,
@@ -47,6 +52,8 @@ impl<Sources: Iterator<Item = Opened>> Chunks<Sources> {
             on_invalid: settings.on_invalid,
             chunk_bytes,
             current: None,
+            bytes: vec![0; chunk_bytes.div_ceil(16)],
+            decoded: " ".repeat(DECODED_BYTES),
             carry: String::new(),
             digest: blake3::Hasher::new(),
             names_by_content: HashMap::new(),
@@ -138,7 +145,7 @@ impl<Sources: Iterator<Item = Opened>> Chunks<Sources> {
         let stream = raw.map_err(Into::into).and_then(|raw| unpack::text_bytes(raw, self.encoding));
         Some(stream.with_context(|| name.clone()).map(|stream| Reading {
             name,
-            bytes: BufReader::with_capacity(self.chunk_bytes.div_ceil(8), stream),
+            stream,
             decoder: self.encoding.new_decoder(),
             content: blake3::Hasher::new(),
             line_feeds: 0,
@@ -147,15 +154,15 @@ impl<Sources: Iterator<Item = Opened>> Chunks<Sources> {
 
     /// Appends one buffer's worth of text, and says whether the source goes on.
     fn decode(&mut self, reading: &mut Reading, text: &mut String) -> Result<bool> {
-        let Reading { bytes, decoder, content, line_feeds, .. } = reading;
-        let buffer = bytes.fill_buf().context(unpack::DAMAGED)?;
-        let (length, start) = (buffer.len(), text.len());
+        let Reading { stream, decoder, content, line_feeds, .. } = reading;
+        let (length, start) = (stream.read(&mut self.bytes).context(unpack::DAMAGED)?, text.len());
         let lines_in = |text: &str| memchr::memchr_iter(b'\n', text.as_bytes()).count() as u64;
-        content.update(buffer);
-        let mut rest = buffer;
+        let mut rest = &self.bytes[..length];
+        content.update(rest);
         loop {
-            text.reserve(rest.len() + 16);
-            let (result, read) = decoder.decode_to_string_without_replacement(rest, text, length == 0);
+            let (result, read, written) =
+                decoder.decode_to_str_without_replacement(rest, &mut self.decoded, length == 0);
+            text.push_str(&self.decoded[..written]);
             rest = &rest[read..];
             match (result, self.on_invalid) {
                 (DecoderResult::InputEmpty, _) => break,
@@ -174,7 +181,6 @@ impl<Sources: Iterator<Item = Opened>> Chunks<Sources> {
             }
         }
         *line_feeds += lines_in(&text[start..]);
-        bytes.consume(length);
         text.extend((length == 0).then_some('\n'));
         Ok(length > 0)
     }

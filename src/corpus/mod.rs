@@ -9,6 +9,7 @@ mod fill;
 mod formats;
 mod pipeline;
 mod progress;
+mod prose;
 mod renumber;
 mod selection;
 mod sources;

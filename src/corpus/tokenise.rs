@@ -1,12 +1,10 @@
 //! A chunk of text, to tokens that know whether they start a line.
 
 use fearless_simd::{Level, dispatch, prelude::*, u8x16, u8x64};
-use unicode_normalization::UnicodeNormalization;
-use unicode_segmentation::UnicodeSegmentation;
 
 use super::LINE_START;
+use super::prose::Rewriter;
 use super::tally::{SHORT_BYTES, Tally};
-use super::vocabulary::LINE_END;
 use crate::spec::Tokenize;
 
 /// Longer tokens are dropped whole: cutting them would merge different ones.
@@ -44,8 +42,7 @@ impl Tokens {
 
 #[derive(Default)]
 pub struct Tokeniser {
-    /// The chunk, rewritten so that only bytes up to the space separate tokens.
-    plain: Vec<u8>,
+    prose: Rewriter,
     pub too_long: u64,
 }
 
@@ -56,10 +53,7 @@ impl Tokeniser {
         blank_wide_separators(&mut bytes);
         let plain = match mode {
             Tokenize::Whitespace => &mut bytes,
-            Tokenize::Words => {
-                write_words(&bytes, &mut self.plain);
-                &mut self.plain
-            }
+            Tokenize::Words => self.prose.rewrite(&bytes),
         };
         plain.resize(plain.len().next_multiple_of(BLOCK) + SHORT_BYTES, b' ');
         self.too_long += dispatch!(Level::new(), simd => scan(simd, plain, tally, tokens));
@@ -69,6 +63,7 @@ impl Tokeniser {
     }
 }
 
+/// Leaves bytes up to the space as the only separators.
 fn blank_wide_separators(text: &mut [u8]) {
     if text.is_ascii() {
         return;
@@ -84,47 +79,6 @@ fn blank_wide_separators(text: &mut [u8]) {
             }
         }
     }
-}
-
-/// Rewrites prose as lower-cased words between spaces, and keeps its line ends.
-fn write_words(prose: &[u8], out: &mut Vec<u8>) {
-    out.clear();
-    for piece in prose.split_inclusive(|&byte| byte <= b' ') {
-        let inner = |byte: &u8| byte.is_ascii_alphanumeric() || !byte.is_ascii();
-        if let (Some(first), Some(last)) = (piece.iter().position(inner), piece.iter().rposition(inner)) {
-            let core = &piece[first..=last];
-            if piece.strip_prefix(LINE_END.as_bytes()).is_some_and(|rest| rest <= b" ".as_slice()) {
-                out.push(b'\n');
-            } else if core.iter().all(u8::is_ascii_alphanumeric) {
-                out.extend_from_slice(core);
-                out.push(b' ');
-            } else {
-                for_each_word(&String::from_utf8_lossy(core), |word| {
-                    out.extend_from_slice(word.as_bytes());
-                    out.push(b' ');
-                });
-            }
-        }
-        if matches!(piece.last(), Some(b'\n' | b'\r')) {
-            out.push(b'\n');
-        }
-    }
-    out.make_ascii_lowercase();
-}
-
-/// The Unicode words of text without whitespace. Those beyond ASCII come lower-cased and composed.
-pub fn for_each_word(piece: &str, mut visit: impl FnMut(&str)) {
-    let folded: String;
-    let piece = if piece.is_ascii() {
-        piece
-    } else {
-        let lower = piece.to_lowercase();
-        let visible = lower.chars().filter(|&c| c != '\u{ad}');
-        folded = visible.map(|c| if c == '’' { '\'' } else { c }).nfc().collect();
-        &folded
-    };
-    // Plain-text books mark _emphasis_ with underscores, which Unicode counts as letters.
-    piece.unicode_words().for_each(|word| visit(word.trim_matches('_')));
 }
 
 /// `text` is whole blocks and then `SHORT_BYTES` spaces. Returns the number of tokens that were too long.

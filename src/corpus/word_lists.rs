@@ -8,8 +8,9 @@ use foldhash::HashMap;
 use itertools::Itertools;
 
 use super::columns::{Layout, unquoted};
+use super::prose::for_each_word;
 use super::selection::Counted;
-use super::tokenise::{MAX_TOKEN_BYTES, for_each_word, is_separator};
+use super::tokenise::{MAX_TOKEN_BYTES, is_separator};
 use super::vocabulary::LINE_END;
 use crate::spec::{CorpusSettings, OnInvalid, Tokenize};
 
