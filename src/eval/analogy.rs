@@ -8,14 +8,11 @@ use std::ops::Range;
 
 use fearless_simd::{Level, dispatch};
 use itertools::{Itertools, izip};
-use rayon::prelude::*;
 
 use super::Score;
 use super::lexicon::{Form, Known};
-use crate::vectors::{Vectors, dot_products, normalize};
+use crate::vectors::{TILE, Vectors, normalize};
 
-/// Candidates whose products are held at once.
-const TILE: usize = 512;
 /// Candidates that are dismissed together.
 const STRIP: usize = 64;
 /// gensim looks no further down the ranking.
@@ -112,11 +109,12 @@ impl<'a> Search<'a> {
         if self.questions.is_empty() {
             return Vec::new();
         }
-        let candidates = self.known.form_of_row.len();
-        // Whole tiles, so that rounding does not depend on the number of threads.
-        let share = candidates.div_ceil(rayon::current_num_threads()).next_multiple_of(TILE);
-        let shares = (0..candidates).into_par_iter().step_by(share);
-        let leaders = shares.map(|start| self.scan(start..candidates.min(start + share)));
+        let (candidates, level) = (self.known.form_of_row.len(), Level::new());
+        let none = vec![Leaders::NONE; self.questions.len()];
+        let shares =
+            self.vectors.scan_cosines(&self.given_units, candidates, &none, |leaders, rows, products| {
+                dispatch!(level, _ => self.offer_tile(products, rows, leaders));
+            });
         let merge = |mut earlier: Vec<Leaders>, later| {
             for (earlier, later, question) in izip!(&mut earlier, later, self.questions) {
                 let Leaders { ranked, .. } = later;
@@ -126,24 +124,7 @@ impl<'a> Search<'a> {
             }
             earlier
         };
-        leaders.reduce_with(merge).unwrap_or_default()
-    }
-
-    fn scan(&self, candidates: Range<usize>) -> Vec<Leaders> {
-        let dim = self.vectors.dim();
-        let mut leaders = vec![Leaders::NONE; self.questions.len()];
-        let mut units = vec![0.0; TILE * dim];
-        let mut products = vec![0.0; self.given_units.len() / dim * TILE];
-        let level = Level::new();
-        for start in candidates.clone().step_by(TILE) {
-            let rows = start..candidates.end.min(start + TILE);
-            let filled = &mut units[..rows.len() * dim];
-            filled.copy_from_slice(&self.vectors.matrix()[rows.start * dim..rows.end * dim]);
-            filled.chunks_exact_mut(dim).for_each(normalize);
-            dot_products(&self.given_units, &units, dim, &mut products);
-            dispatch!(level, _ => self.offer_tile(products.as_chunks().0, rows, &mut leaders));
-        }
-        leaders
+        shares.into_iter().reduce(merge).unwrap_or_default()
     }
 
     #[inline(always)]

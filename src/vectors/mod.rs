@@ -12,8 +12,7 @@ mod writer;
 use rayon::prelude::*;
 
 pub use npy::words_path;
-pub use raw::dot_products;
-pub use search::{Neighbour, cosine, normalize};
+pub use search::{Neighbour, Query, TILE, cosine, normalize};
 pub use writer::{Format, Writer};
 
 // Binary rows and `.npy` matrices are little-endian, and are copied as they lie in memory.

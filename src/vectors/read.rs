@@ -99,7 +99,8 @@ fn inflate(compressed: &[u8], path: &Path, limit: usize) -> anyhow::Result<Vecto
     let mut decoder = MultiGzDecoder::new(compressed);
     let mut bytes = Vec::new();
     loop {
-        let more = bytes.len().max(1 << 20);
+        let likely = likely_length(&bytes, inner_path, limit).unwrap_or(0);
+        let more = likely.saturating_sub(bytes.len()).max(bytes.len() / 4).max(1 << 20);
         if decoder.by_ref().take(more as u64).read_to_end(&mut bytes)? < more {
             return parse(&bytes, inner_path, limit);
         }
@@ -112,6 +113,15 @@ fn inflate(compressed: &[u8], path: &Path, limit: usize) -> anyhow::Result<Vecto
             return Ok(vectors);
         }
     }
+}
+
+/// A little more than `rows` rows take, if they are like those in the file's `head`.
+fn likely_length(head: &[u8], path: &Path, rows: usize) -> Option<usize> {
+    const SAMPLE_ROWS: usize = 16;
+    let mut reader = rows_of(head, path).ok()?;
+    reader.take(SAMPLE_ROWS).ok()?;
+    let row_bytes = (head.len() - reader.unread_bytes()) / SAMPLE_ROWS;
+    Some(rows.saturating_mul(row_bytes + row_bytes / 20))
 }
 
 fn parse(bytes: &[u8], path: &Path, limit: usize) -> anyhow::Result<Vectors> {

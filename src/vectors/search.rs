@@ -1,9 +1,24 @@
 //! Nearest words by cosine.
 
-use itertools::Itertools;
+use std::cmp::Ordering;
+use std::ops::Range;
+
+use fearless_simd::{Level, dispatch};
+use itertools::izip;
 use rayon::prelude::*;
 
 use super::Vectors;
+use super::raw::dot_products;
+
+/// Rows whose cosines are held at once.
+pub const TILE: usize = 512;
+
+/// The sum of the unit vectors of the rows `plus`, less those of `minus`.
+#[derive(Clone, Debug)]
+pub struct Query {
+    pub plus: Vec<usize>,
+    pub minus: Vec<usize>,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Neighbour {
@@ -12,16 +27,20 @@ pub struct Neighbour {
 }
 
 /// Sums in `f64`, so that no finite vector overflows, and in lanes, so that it compiles to SIMD.
+#[inline(always)]
 fn dot(left: &[f32], right: &[f32]) -> f64 {
-    let product = |(&a, &b): (&f32, &f32)| f64::from(a) * f64::from(b);
     let ((left, left_rest), (right, right_rest)) = (left.as_chunks::<8>(), right.as_chunks::<8>());
     let mut lanes = [0.0; 8];
     for (left, right) in left.iter().zip(right) {
-        lanes.iter_mut().zip(left.iter().zip(right)).for_each(|(lane, pair)| *lane += product(pair));
+        for lane in 0..8 {
+            lanes[lane] += f64::from(left[lane]) * f64::from(right[lane]);
+        }
     }
-    lanes.into_iter().chain(left_rest.iter().zip(right_rest).map(product)).sum()
+    let rest = left_rest.iter().zip(right_rest);
+    rest.fold(lanes.iter().sum(), |sum, (&a, &b)| sum + f64::from(a) * f64::from(b))
 }
 
+#[inline(always)]
 fn inverse_length(values: &[f32]) -> f64 {
     let length = dot(values, values).sqrt();
     if length > 0.0 { length.recip() } else { 0.0 }
@@ -31,6 +50,16 @@ fn inverse_length(values: &[f32]) -> f64 {
 pub fn normalize(values: &mut [f32]) {
     let scale = inverse_length(values);
     values.iter_mut().for_each(|value| *value = (f64::from(*value) * scale) as f32);
+}
+
+#[inline(always)]
+fn copy_normalized(rows: &[f32], units: &mut [f32], dim: usize) {
+    for (row, unit) in rows.chunks_exact(dim).zip(units.chunks_exact_mut(dim)) {
+        let scale = inverse_length(row);
+        for (unit, &value) in unit.iter_mut().zip(row) {
+            *unit = (f64::from(value) * scale) as f32;
+        }
+    }
 }
 
 /// Is 0 when either vector is zero.
@@ -49,24 +78,92 @@ impl Vectors {
 
     /// The `count` other rows nearest to the sum of the unit vectors of `plus`, less those of `minus`.
     pub fn nearest(&self, plus: &[usize], minus: &[usize], count: usize) -> Vec<Neighbour> {
-        let mut query = vec![0.0; self.dim];
-        for (rows, sign) in [(plus, 1.0), (minus, -1.0)] {
+        self.nearest_to_each(&[Query { plus: plus.into(), minus: minus.into() }], count).concat()
+    }
+
+    /// As `nearest`, in one pass over the matrix for all the queries.
+    pub fn nearest_to_each(&self, queries: &[Query], count: usize) -> Vec<Vec<Neighbour>> {
+        let units: Vec<f32> = queries.iter().flat_map(|query| self.direction(query)).collect();
+        let none = vec![Shortlist { count, found: Vec::new(), bar: f64::NEG_INFINITY }; queries.len()];
+        let shares = self.scan_cosines(&units, self.rows(), &none, |lists, rows, cosines| {
+            for (list, query, cosines) in izip!(lists, queries, cosines) {
+                for (row, cosine) in rows.clone().zip(cosines.map(f64::from)) {
+                    if cosine > list.bar && !query.plus.contains(&row) && !query.minus.contains(&row) {
+                        list.push(Neighbour { row, cosine });
+                    }
+                }
+            }
+        });
+        let best = |query: usize| {
+            let mut found: Vec<_> = shares.iter().flat_map(|lists| &lists[query].found).copied().collect();
+            found.sort_unstable_by(nearer_first);
+            found.truncate(count);
+            found
+        };
+        (0..queries.len()).map(best).collect()
+    }
+
+    fn direction(&self, query: &Query) -> Vec<f32> {
+        let mut sum = vec![0.0; self.dim];
+        for (rows, sign) in [(&query.plus, 1.0), (&query.minus, -1.0)] {
             for values in rows.iter().map(|&row| self.row(row)) {
                 let scale = sign * inverse_length(values);
-                query
-                    .iter_mut()
+                sum.iter_mut()
                     .zip(values)
                     .for_each(|(sum, &value)| *sum += (f64::from(value) * scale) as f32);
             }
         }
-        let cosines: Vec<f64> =
-            self.matrix().par_chunks_exact(self.dim).map(|row| cosine(&query, row)).collect();
-        (0..self.rows())
-            .filter(|row| !plus.contains(row) && !minus.contains(row))
-            .map(|row| Neighbour { row, cosine: cosines[row] })
-            .k_smallest_by(count.min(self.rows()), |a, b| {
-                b.cosine.total_cmp(&a.cosine).then(a.row.cmp(&b.row))
-            })
-            .collect()
+        normalize(&mut sum);
+        sum
     }
+
+    /// Shows `visit` the cosines of each of the unit vectors `units` with the leading `rows`, a tile at a time.
+    /// Each thread takes a run of rows in order, with its own copy of `state`; the copies return in order too.
+    pub fn scan_cosines<State: Clone + Send + Sync>(
+        &self,
+        units: &[f32],
+        rows: usize,
+        state: &State,
+        visit: impl Fn(&mut State, Range<usize>, &[[f32; TILE]]) + Sync,
+    ) -> Vec<State> {
+        let (dim, level) = (self.dim, Level::new());
+        // Whole tiles, so that rounding does not depend on the number of threads.
+        let share = rows.div_ceil(rayon::current_num_threads()).max(1).next_multiple_of(TILE);
+        let scan = |first: usize| {
+            let (mut state, mut tile_units) = (state.clone(), vec![0.0; TILE * dim]);
+            let mut cosines = vec![[0.0; TILE]; units.len() / dim];
+            for start in (first..rows.min(first + share)).step_by(TILE) {
+                let tile = start..rows.min(start + TILE);
+                let values = &self.matrix()[tile.start * dim..tile.end * dim];
+                dispatch!(level, _ => copy_normalized(values, &mut tile_units, dim));
+                dot_products(units, &tile_units, dim, cosines.as_flattened_mut());
+                visit(&mut state, tile, &cosines);
+            }
+            state
+        };
+        (0..rows).into_par_iter().step_by(share).map(scan).collect()
+    }
+}
+
+/// Includes the `count` nearest of the rows that were pushed, in rising order of their numbers.
+#[derive(Clone)]
+struct Shortlist {
+    count: usize,
+    found: Vec<Neighbour>,
+    /// A later row that is no nearer than this is of no use.
+    bar: f64,
+}
+
+impl Shortlist {
+    fn push(&mut self, neighbour: Neighbour) {
+        self.found.push(neighbour);
+        if self.found.len() / 2 > self.count {
+            self.bar = self.found.select_nth_unstable_by(self.count, nearer_first).1.cosine;
+            self.found.truncate(self.count);
+        }
+    }
+}
+
+fn nearer_first(a: &Neighbour, b: &Neighbour) -> Ordering {
+    b.cosine.total_cmp(&a.cosine).then(a.row.cmp(&b.row))
 }

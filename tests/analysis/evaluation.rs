@@ -1,8 +1,10 @@
+use std::path::Path;
+
 use itertools::Itertools;
 use proptest::prelude::*;
 use tempfile::tempdir;
 use vecsweep::eval::{Score, Sets};
-use vecsweep::vectors::{Vectors, cosine};
+use vecsweep::vectors::{Query, Vectors, cosine};
 
 use crate::{mutate, seeded, stderr, stdout, utf16, vecsweep, write};
 
@@ -47,6 +49,73 @@ fn near_lists_neighbours_and_answers_analogies() {
     assert!(
         stderr(vecsweep(folder.path()).args(["near", "v.txt", "quen"]), 1).contains("did you mean \"queen\"")
     );
+}
+
+#[test]
+fn a_run_folder_stands_for_its_vectors() {
+    let folder = tempdir().unwrap();
+    write(folder.path(), "p.txt", PAIRS);
+    let spec =
+        "[corpus]\nsynthetic = \"2k words\"\nsynthetic_vocabulary = 16\n[word2vec]\ndim = 4\nepochs = 1\n";
+    write(folder.path(), "s.toml", spec);
+    let train = |format: &str| {
+        let mut command = vecsweep(folder.path());
+        command.env("VECSWEEP_CACHE", folder.path().join("cache"));
+        stdout(command.args(["run", "s.toml", "--set", &format!("output.format={format}")]));
+        let entries = std::fs::read_dir(folder.path().join("results/s")).unwrap();
+        entries.map(|entry| entry.unwrap().path()).find(|path| path.is_dir()).unwrap()
+    };
+    let commands = |path: &Path| {
+        [["near", "ocean0"], ["eval", "--similarity=p.txt"]].map(|[name, query]| {
+            let mut command = vecsweep(folder.path());
+            command.arg(name).arg(path).arg(query);
+            command
+        })
+    };
+    let run = train("none");
+    for (path, remedy) in [(&*run, "output.format is \"none\""), (folder.path(), "the folder of one run")] {
+        for mut command in commands(path) {
+            let message = stderr(&mut command, 1);
+            assert!(message.contains(remedy) && !message.contains("vectors.bin"), "{message}");
+        }
+    }
+    train("npy");
+    let printed = |path: &Path| commands(path).map(|mut command| stdout(&mut command));
+    assert_eq!(printed(&run), printed(&run.join("vectors.npy")));
+}
+
+#[test]
+fn eval_points_from_a_sense_file_to_the_vectors() {
+    let folder = tempdir().unwrap();
+    write(folder.path(), "p.txt", PAIRS);
+    let binary = [b"1 2 2\nbank 2 ", bytemuck::cast_slice(&[0.5f32; 6]), b"\n"].concat();
+    for (name, content) in
+        [("senses.bin", &binary[..]), ("renamed.txt", b"1 2 2\nbank 2\n0.5 1 2\n0.5 3 4\n")]
+    {
+        write(folder.path(), name, content);
+        let message = stderr(vecsweep(folder.path()).args(["eval", name, "--similarity=p.txt"]), 1);
+        assert!(message.contains("is a sense file") && message.contains("vectors.bin"), "{message}");
+    }
+}
+
+#[test]
+fn neighbours_are_those_of_a_naive_search_and_ties_go_to_the_earlier_row() {
+    let (mut random, rows, distinct, dim) = (fastrand::Rng::with_seed(3), 1300, 90, 21);
+    let mut matrix = (0..distinct * dim).map(|_| random.f32() - 0.5).collect_vec();
+    matrix[..dim].fill(0.0);
+    matrix[dim..2 * dim].iter_mut().for_each(|value| *value *= 1e38);
+    let vectors = Vectors::from_rows(rows, dim, |row| ("w", &matrix[row % distinct * dim..][..dim]));
+    let queries = [1, 7, 1299].map(|row| Query { plus: vec![row], minus: Vec::new() });
+    for (threads, count) in [(1, 0), (1, 20), (3, 1), (3, 40), (2, usize::MAX)] {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        for (query, found) in queries.iter().zip(pool.install(|| vectors.nearest_to_each(&queries, count))) {
+            let closeness = |row: usize| cosine(vectors.row(query.plus[0]), vectors.row(row));
+            let others = (0..rows).filter(|&row| row != query.plus[0]);
+            let naive = others.sorted_by(|&a, &b| closeness(b).total_cmp(&closeness(a))).take(count);
+            assert_eq!(found.iter().map(|near| near.row).collect_vec(), naive.collect_vec());
+            assert!(found.iter().all(|near| (near.cosine - closeness(near.row)).abs() < 1e-6));
+        }
+    }
 }
 
 #[test]

@@ -94,9 +94,31 @@ fn every_plot_is_in_the_page_and_outdated_ones_go() {
     assert!(read(&results, "time-shares.svg").contains(">75.0%<"));
 
     fs::copy(folder.join("scaling.svg"), folder.join("figure-1.svg")).unwrap();
-    report(&results, &["--where", "cluster.ranks=2"]);
+    write(&folder, "runs.csv", RUNS.replace(",16,", ",2,"));
+    report(&results, &[]);
     let left = plots(&folder);
     assert!(!left.contains(&"scaling".into()) && left.contains(&"figure-1".into()), "{left:?}");
+}
+
+#[test]
+fn a_selection_leaves_the_full_report_as_it_is() {
+    let results = results(RUNS);
+    let full =
+        || (read(&results, "report.html"), read(&results, "summary.csv"), read(&results, "scaling.svg"));
+    report(&results, &[]);
+    let before = full();
+    report(&results, &["--where", "cluster.ranks=2"]);
+    assert!(full() == before);
+    assert_eq!(column(&read(&results, "selection/summary.csv"), "n"), ["2", "1"]);
+    assert!(read(&results, "selection/report.html").contains("Only runs with cluster.ranks=2"));
+}
+
+#[test]
+fn the_folder_is_results_unless_one_is_named() {
+    let folder = tempdir().unwrap();
+    assert!(stderr(vecsweep(folder.path()).arg("report"), 2).contains("no runs.csv in or below results"));
+    write(folder.path(), "results/sweep/runs.csv", RUNS);
+    assert_eq!(stdout(vecsweep(folder.path()).arg("report")), report(&results(RUNS), &[]));
 }
 
 #[test]

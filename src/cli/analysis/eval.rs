@@ -1,11 +1,13 @@
 //! `vecsweep eval`
 
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::eval::{DEFAULT_RESTRICT_VOCAB, Sets};
 use crate::models::embeddings::plain_rows;
+use crate::models::senses::SenseFile;
 use crate::report::{Style, Table};
+use crate::say;
 use crate::vectors::Vectors;
 
 #[derive(clap::Args)]
@@ -14,7 +16,7 @@ use crate::vectors::Vectors;
   vecsweep eval vectors.bin --analogies questions-words.txt --similarity men.txt
   vecsweep eval glove.txt --analogies questions-words.txt --restrict-vocab 30000 --format csv")]
 pub struct Eval {
-    /// word2vec text or binary, GloVe text, or .npy
+    /// word2vec text or binary, GloVe text, .npy, or a run's folder
     vectors: PathBuf,
     /// Lines of four words, under lines like ": section"
     #[arg(long, value_name = "FILE", group = "sets")]
@@ -33,9 +35,9 @@ pub struct Eval {
 impl Eval {
     pub fn execute(self) -> anyhow::Result<()> {
         let sets = Sets::read(&self.analogies, &self.similarity)?;
-        sets.warnings().iter().for_each(|warning| eprintln!("warning: {warning}"));
+        sets.warnings().iter().for_each(|warning| say!("warning: {warning}"));
         let limit = self.restrict_vocab.get();
-        let vectors = Vectors::read_leading(&self.vectors, limit)?;
+        let vectors = read(&super::vectors_file(&self.vectors)?, limit)?;
         let header = ["set", "section", "score", "pearson", "coverage", "covered", "total", "restrict_vocab"];
         let mut table = Table::new(&header, 2);
         let figure = |value: Option<f64>| value.map(|value| format!("{value:.2}")).unwrap_or_default();
@@ -50,4 +52,17 @@ impl Eval {
         }
         Ok(super::print(&table.render(self.format))?)
     }
+}
+
+fn read(path: &Path, limit: usize) -> anyhow::Result<Vectors> {
+    // A pipe cannot be read twice.
+    let is_sense_file = || path.is_file() && SenseFile::read(path).is_ok();
+    Vectors::read_leading(path, limit).map_err(|error| match is_sense_file() {
+        true => anyhow::anyhow!(
+            "{} is a sense file, and scores need one vector a word; name its run's folder, or the \
+             vectors.bin (.txt, .npy) in it",
+            path.display()
+        ),
+        false => error,
+    })
 }

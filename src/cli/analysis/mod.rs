@@ -5,7 +5,13 @@ mod near;
 mod report;
 
 use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+
+use anyhow::Context;
+
+use crate::models::embeddings::{self, VECTORS};
+use crate::record::RunFolder;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -28,10 +34,21 @@ impl Command {
     }
 }
 
-/// A reader that has seen enough, such as `head`, is no failure.
 fn print(text: &str) -> io::Result<()> {
-    match io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        outcome => outcome,
+    io::stdout().write_all(text.as_bytes())
+}
+
+/// `path` itself, or the vectors in it if it is a folder.
+fn vectors_file(path: &Path) -> anyhow::Result<PathBuf> {
+    if !path.is_dir() {
+        return Ok(path.into());
     }
+    let folder = RunFolder(path.into());
+    embeddings::saved(&folder, VECTORS).with_context(|| {
+        let remedy = match folder.manifest().exists() {
+            true => "a word2vec or senses run saves them when it ends, unless its output.format is \"none\"",
+            false => "name a vectors file, or the folder of one run",
+        };
+        format!("{} holds no vectors; {remedy}", path.display())
+    })
 }

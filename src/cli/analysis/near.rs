@@ -5,13 +5,13 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 
 use crate::models::embeddings::VECTORS;
 use crate::models::senses::{self, SENSES, SenseFile};
 use crate::record::RunFolder;
 use crate::report::{Style, Table};
-use crate::vectors::Vectors;
+use crate::vectors::{Query, Vectors};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -19,7 +19,7 @@ use crate::vectors::Vectors;
   vecsweep near vectors.bin --analogy man king woman
   vecsweep near results/senses/RUN_ID bank")]
 pub struct Near {
-    /// word2vec text or binary, GloVe text, .npy, or a [senses] run's folder or sense file
+    /// word2vec text or binary, GloVe text, .npy, a sense file, or a run's folder
     vectors: PathBuf,
     /// Words whose neighbours to list
     #[arg(value_name = "WORD", required_unless_present = "analogy")]
@@ -47,7 +47,8 @@ struct Entries {
 impl Entries {
     fn read(path: &Path, limit: usize) -> anyhow::Result<Self> {
         let Some(file) = sense_file(path) else {
-            return Ok(Self { vectors: Vectors::read_leading(path, limit)?, senses: None });
+            let vectors = Vectors::read_leading(&super::vectors_file(path)?, limit)?;
+            return Ok(Self { vectors, senses: None });
         };
         let senses = SenseFile::read(&file)?;
         let (keys, matrix) = (senses.keys(limit), &senses.vectors);
@@ -64,13 +65,26 @@ impl Entries {
         self.senses.as_ref().map_or(row..row + 1, |senses| senses.siblings(row))
     }
 
+    /// The rows of a query's own words, which are no answers to it.
+    fn own_rows(&self, query: &Query) -> Vec<usize> {
+        query.plus.iter().chain(&query.minus).flat_map(|&row| self.siblings(row)).collect()
+    }
+
     /// The one row that a key names, or all senses of a word.
     fn find(&self, word: &str) -> Option<Range<usize>> {
         let exact = |key: &str| self.vectors.words().iter().position(|known| known == key);
-        let (first_key, one) = (format!("{word}#1"), |row: usize| row..row + 1);
-        let all = |row| self.senses.is_some().then(|| self.siblings(row));
-        (exact(word).map(one).or_else(|| all(exact(&first_key)?)))
-            .or_else(|| self.vectors.find(word).map(one).or_else(|| all(self.vectors.find(&first_key)?)))
+        let in_any_case = |key: &str| self.vectors.find(key);
+        let by = |row_of: &dyn Fn(&str) -> Option<usize>| match row_of(word) {
+            Some(row) => Some(row..row + 1),
+            None => Some(self.senses.as_ref()?.siblings(row_of(&format!("{word}#1"))?)),
+        };
+        by(&exact).or_else(|| by(&in_any_case))
+    }
+
+    /// The first of a word's senses with the highest prior.
+    fn likeliest(&self, rows: Range<usize>) -> usize {
+        let likelier = |best, row| if self.prior(row) > self.prior(best) { row } else { best };
+        rows.reduce(likelier).expect("a word has a row")
     }
 }
 
@@ -88,42 +102,49 @@ fn sense_file(path: &Path) -> Option<PathBuf> {
 
 impl Near {
     pub fn execute(self) -> anyhow::Result<()> {
-        let entries = Entries::read(&self.vectors, self.restrict_vocab.map_or(usize::MAX, usize::from))?;
-        let vectors = &entries.vectors;
-        let find = |word: &String| entries.find(word).with_context(|| self.unknown(word, &entries));
-        let word = |row: usize| vectors.words()[row].clone();
+        let entries = Entries::read(&self.vectors, self.limit())?;
+        let (titles, queries): (Vec<_>, Vec<_>) = self.queries(&entries)?.into_iter().unzip();
+        let most_own = queries.iter().map(|query| entries.own_rows(query).len()).max().unwrap_or(0);
+        let answers = entries.vectors.nearest_to_each(&queries, self.top.saturating_add(most_own));
         let mut table = match entries.senses {
             Some(_) => Table::new(&["query", "prior", "word", "cosine"], 3),
             None => Table::new(&["query", "word", "cosine"], 2),
         };
-        let mut list = |query: String, plus: &[usize], minus: &[usize]| {
-            let prior = entries
-                .prior(plus[0])
-                .map(|p| if minus.is_empty() { format!("{p:.3}") } else { String::new() });
-            let own = plus.iter().chain(minus).flat_map(|&row| entries.siblings(row)).collect_vec();
-            let nearest = vectors.nearest(plus, minus, self.top.saturating_add(own.len()));
+        for (title, query, nearest) in izip!(titles, queries, answers) {
+            let shown =
+                |prior: f32| if query.minus.is_empty() { format!("{prior:.3}") } else { String::new() };
+            let (prior, own) = (entries.prior(query.plus[0]).map(shown), entries.own_rows(&query));
             for near in nearest.into_iter().filter(|near| !own.contains(&near.row)).take(self.top) {
-                let answer = [word(near.row), format!("{:.4}", near.cosine)];
-                table.rows.push([query.clone()].into_iter().chain(prior.clone()).chain(answer).collect());
+                let answer = [entries.vectors.words()[near.row].clone(), format!("{:.4}", near.cosine)];
+                table.rows.push([title.clone()].into_iter().chain(prior.clone()).chain(answer).collect());
             }
-        };
-        for rows in self.words.iter().map(find) {
-            rows?.for_each(|row| list(word(row), &[row], &[]));
-        }
-        let likeliest = |rows: Range<usize>| {
-            rows.reduce(|best, row| if entries.prior(row) > entries.prior(best) { row } else { best })
-                .expect("a word has a row")
-        };
-        for (a, b, c) in self.analogy.iter().map(|word| find(word).map(likeliest)).tuples() {
-            let (a, b, c) = (a?, b?, c?);
-            list(format!("{} - {} + {}", word(b), word(a), word(c)), &[b, c], &[a]);
         }
         Ok(super::print(&table.render(self.format))?)
     }
 
+    fn limit(&self) -> usize {
+        self.restrict_vocab.map_or(usize::MAX, usize::from)
+    }
+
+    /// One for each sense of each word, and then the analogies; each with its title.
+    fn queries(&self, entries: &Entries) -> anyhow::Result<Vec<(String, Query)>> {
+        let find = |word: &String| entries.find(word).with_context(|| self.unknown(word, entries));
+        let (words, mut queries) = (entries.vectors.words(), Vec::new());
+        for rows in self.words.iter().map(find) {
+            queries
+                .extend(rows?.map(|row| (words[row].clone(), Query { plus: vec![row], minus: Vec::new() })));
+        }
+        for (a, b, c) in self.analogy.iter().map(find).map_ok(|rows| entries.likeliest(rows)).tuples() {
+            let (a, b, c) = (a?, b?, c?);
+            let title = format!("{} - {} + {}", words[b], words[a], words[c]);
+            queries.push((title, Query { plus: vec![b, c], minus: vec![a] }));
+        }
+        Ok(queries)
+    }
+
     fn unknown(&self, word: &str, entries: &Entries) -> String {
         let words = entries.senses.as_ref().map_or(entries.vectors.words(), |senses| &senses.words);
-        let words = &words[..words.len().min(self.restrict_vocab.map_or(usize::MAX, usize::from))];
+        let words = &words[..words.len().min(self.limit())];
         let alike = words.iter().filter(|known| strsim::osa_distance(word, known) == 1).take(3);
         let hint = alike.map(|known| format!("{known:?}")).join(" or ");
         let hint = if hint.is_empty() { hint } else { format!("; did you mean {hint}?") };

@@ -1,27 +1,31 @@
 //! `vecsweep report`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
 use crate::record::Experiment;
 use crate::report::{self, Condition, Options, Style, find_experiments, join_syncs};
+use crate::say;
 use crate::spec::SpecError;
+
+/// In an experiment's folder, where a report on some of its runs does not replace the one on all.
+const SELECTION: &str = "selection";
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  vecsweep report results
+  vecsweep report
   vecsweep report results/merging --baseline sync.merge=average --format markdown
   vecsweep report results/scaling --where cluster.threads=1 --out one-thread
   vecsweep report results/scaling --against results/reference/scaling")]
 pub struct Report {
     /// An experiment's folder, or a results folder above several
-    #[arg(value_name = "DIR", required = true)]
+    #[arg(value_name = "DIR", default_value = "results")]
     folders: Vec<PathBuf>,
     /// Measure speed-up against these settings [default: the fewest workers, or an axis's first value]
     #[arg(long, value_name = "KEY=VALUE")]
     baseline: Vec<Condition>,
-    /// Use only these runs; values of one key are alternatives
+    /// Use only these runs; values of one key are alternatives. The files go to EXPERIMENT/selection
     #[arg(long = "where", value_name = "KEY=VALUE")]
     only: Vec<Condition>,
     /// Compare with an earlier runs.csv, or with the folder that holds it
@@ -51,38 +55,47 @@ impl Report {
         for folder in folders.iter().filter(|folder| self.out.is_none() && report::lists_running(folder)) {
             let _ = Experiment(folder.clone()).refresh();
         }
-        let options = Options { only: self.only, baseline: self.baseline, against: self.against };
+        let options = Options {
+            only: self.only.clone(),
+            baseline: self.baseline.clone(),
+            against: self.against.clone(),
+        };
         let reports: Vec<_> =
             folders.iter().map(|folder| report::Report::build(folder, &options)).try_collect()?;
-        if let Some(name) =
-            reports.iter().map(|report| &report.name).duplicates().find(|_| self.out.is_some())
+        if self.out.is_some()
+            && let Some(name) = reports.iter().map(|report| &report.name).duplicates().next()
         {
-            return Err(SpecError(format!(
-                "--out: two experiments are named {name:?}; report one at a time"
-            ))
-            .into());
+            let message = format!("--out: two experiments are named {name:?}; report one at a time");
+            return Err(SpecError(message).into());
         }
-        let place = |folder: &PathBuf, name| self.out.as_ref().map_or(folder.clone(), |out| out.join(name));
-        let written =
-            folders.iter().zip(&reports).map(|(folder, report)| report.write(&place(folder, &report.name)));
+        let written = folders
+            .iter()
+            .zip(&reports)
+            .map(|(folder, report)| report.write(&self.place(folder, &report.name)));
         let pages: Vec<_> = written.try_collect()?;
         if let Some(output) = &self.join_syncs {
-            join_syncs(&folders, &options.only, output)?;
+            join_syncs(&folders, &self.only, output)?;
         }
         for (index, (report, page)) in reports.iter().zip(pages).enumerate() {
-            let summary = if self.format == Style::Csv { &report.tidy_summary } else { &report.summary };
             if reports.len() > 1 {
-                super::print(&format!(
-                    "{}{}",
-                    if index > 0 { "\n" } else { "" },
-                    self.format.heading(&report.name)
-                ))?;
+                let gap = if index > 0 { "\n" } else { "" };
+                super::print(&format!("{gap}{}", self.format.heading(&report.name)))?;
             }
+            let summary = if self.format == Style::Csv { &report.tidy_summary } else { &report.summary };
             super::print(&report.comparison.as_ref().unwrap_or(summary).render(self.format))?;
-            report.notes.iter().for_each(|note| eprintln!("{}", report::one_line(note)));
-            report.warnings.iter().for_each(|warning| eprintln!("warning: {}", report::one_line(warning)));
-            eprintln!("Wrote {}", page.display());
+            report.notes.iter().for_each(|note| say!("{}", report::one_line(note)));
+            report.warnings.iter().for_each(|warning| say!("warning: {}", report::one_line(warning)));
+            say!("Wrote {}", page.display());
         }
         Ok(())
+    }
+
+    /// Where the files of the experiment in `folder` go.
+    fn place(&self, folder: &Path, name: &str) -> PathBuf {
+        match &self.out {
+            Some(out) => out.join(name),
+            None if self.only.is_empty() => folder.into(),
+            None => folder.join(SELECTION),
+        }
     }
 }
