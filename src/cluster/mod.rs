@@ -4,6 +4,8 @@
 
 pub mod file;
 mod hosts;
+#[cfg(feature = "mpi")]
+mod mpi_io;
 mod tree;
 #[cfg_attr(not(feature = "mpi"), path = "without_mpi.rs")]
 mod world;

@@ -8,16 +8,19 @@ use std::time::{Duration, Instant, SystemTime};
 use anyhow::{Context, Result, ensure};
 use indicatif::{HumanBytes, HumanCount};
 use itertools::Itertools;
+use tempfile::NamedTempFile;
 
 use super::entry::{Entry, Summary};
-use super::fill::{Sizes, fill};
+use super::fill::{Filled, Sizes, fill};
 use super::sources::{self, Source};
+use crate::say;
 use crate::spec::CorpusSettings;
 
 /// Raised whenever the same text and settings would give another entry.
 const REVISION: u32 = 1;
 const VARIABLE: &str = "VECSWEEP_CACHE";
 const PREFIX: &str = "corpus-";
+const KEY_DIGITS: usize = 24;
 const FINISHED: &str = "tokens";
 const UNFINISHED: &str = "partial";
 /// An unfinished entry that has not grown for this long was left by a killed process.
@@ -41,11 +44,18 @@ pub struct Cached {
     pub modified: SystemTime,
 }
 
+/// What a finished entry holds.
+pub struct Content {
+    pub tokens: u64,
+    pub vocabulary_size: usize,
+    pub source: String,
+}
+
 impl Cached {
-    /// The entry's tokens, vocabulary size and source, unless it is unfinished or torn.
-    pub fn content(&self) -> Option<(usize, usize, String)> {
-        let entry = if self.is_unfinished() { None } else { open(&self.path) }?;
-        Some((entry.summary.tokens as usize, entry.vocabulary.len(), entry.summary.source))
+    /// `None` if the entry is unfinished or torn.
+    pub fn content(&self) -> Option<Content> {
+        let Entry { summary, vocabulary, .. } = if self.is_unfinished() { None } else { open(&self.path) }?;
+        Some(Content { tokens: summary.tokens, vocabulary_size: vocabulary.len(), source: summary.source })
     }
 
     pub fn is_unfinished(&self) -> bool {
@@ -78,7 +88,7 @@ impl Cache {
         let cached = |file: fs::DirEntry| {
             let name = file.file_name();
             let (key, rest) = name.to_str()?.strip_prefix(PREFIX)?.split_once('.')?;
-            let ours = key.len() == 24 && (rest == FINISHED || rest.ends_with(UNFINISHED));
+            let ours = key.len() == KEY_DIGITS && (rest == FINISHED || rest.ends_with(UNFINISHED));
             let metadata = file.metadata().ok().filter(|_| ours)?;
             Some(Cached { path: file.path(), bytes: metadata.len(), modified: metadata.modified().ok()? })
         };
@@ -88,62 +98,33 @@ impl Cache {
     /// The entry for these settings, made now if it is missing, torn or outdated.
     pub(super) fn entry(&self, layout: Layout, settings: &CorpusSettings, files: &[Source]) -> Result<Entry> {
         let key = format!("{REVISION} {layout:?} {:?}", CorpusSettings { digest: None, ..settings.clone() });
-        let name = format!("{PREFIX}{:.24}.", blake3::hash(key.as_bytes()).to_hex());
-        let path = self.folder.join(name.clone() + FINISHED);
+        let stem = format!("{PREFIX}{}.", &blake3::hash(key.as_bytes()).to_hex()[..KEY_DIGITS]);
+        let path = self.folder.join(stem.clone() + FINISHED);
         let lists = sources::word_lists(settings)?;
-        let stamp = sources::stamp(files.iter().chain(&lists));
+        let inputs = || files.iter().chain(&lists);
+        let stamp = sources::stamp(inputs());
         let current = || open(&path).filter(|entry| entry.summary.stamp == stamp);
         if let Some(entry) = current() {
             return Ok(entry);
         }
 
-        let started = Instant::now();
-        let source = match settings.synthetic {
-            Some(words) => format!("{} generated words", HumanCount(words.0)),
-            None => settings.path.iter().map(|path| path.display()).join(", "),
-        };
-        eprintln!(
-            "preparing {source}{}",
-            if files.len() > 1 { format!(" ({} files)", files.len()) } else { String::new() }
-        );
-        let unwritable = || {
-            format!("cannot write the cache in {}; set {VARIABLE} to another folder", self.folder.display())
-        };
-        fs::create_dir_all(&self.folder).with_context(unwritable)?;
-        self.make_room(settings, files)?;
-        let suffix = format!(".{UNFINISHED}");
-        let draft = tempfile::Builder::new()
-            .prefix(&name)
-            .suffix(&suffix)
-            .tempfile_in(&self.folder)
-            .with_context(unwritable)?;
-        sources::settle(files.iter().chain(&lists));
-        let filled = match layout {
-            Layout::Tokens => fill(settings, files, draft.as_file(), &self.folder, Sizes::default()),
-            Layout::Documents => super::documents::fill(settings, files, draft.as_file(), &self.folder),
-        };
-        // A source's errors come wrapped in its name, so a bare one is the cache's.
-        let filled = filled.map_err(|error| match error.chain().count() == 1 && error.is::<io::Error>() {
-            true => error.context(unwritable()),
-            false => error,
-        })?;
-        sources::check_unchanged(files.iter().chain(&lists))?;
+        let (started, source) = (Instant::now(), source_of(settings));
+        let count = if files.len() > 1 { format!(" ({} files)", files.len()) } else { String::new() };
+        say!("preparing {source}{count}");
+        let draft = self.draft(&stem, settings, files)?;
+        sources::settle(inputs());
+        let Filled { tokens, vocabulary, digest, fingerprint, warnings } =
+            self.fill(layout, settings, files, draft.as_file())?;
+        sources::check_unchanged(inputs())?;
 
-        let (vocabulary, digest, fingerprint) = (filled.vocabulary, filled.digest, filled.fingerprint);
-        let summary = Summary {
-            source,
-            stamp: stamp.clone(),
-            digest,
-            fingerprint,
-            lines: vocabulary.lines(),
-            tokens: filled.tokens,
-        };
-        Entry::finish(draft.as_file(), &vocabulary, &summary).with_context(unwritable)?;
-        filled.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
-        eprintln!(
+        let (stamp, lines) = (stamp.clone(), vocabulary.lines());
+        let summary = Summary { source, stamp, digest, fingerprint, lines, tokens };
+        Entry::finish(draft.as_file(), &vocabulary, &summary).with_context(|| self.unwritable())?;
+        warnings.iter().for_each(|warning| say!("warning: {warning}"));
+        say!(
             "prepared in {:.2} s (tokens: {}; vocabulary: {})",
             started.elapsed().as_secs_f64(),
-            HumanCount(filled.tokens),
+            HumanCount(tokens),
             HumanCount(vocabulary.len() as u64)
         );
         drop(vocabulary);
@@ -151,8 +132,40 @@ impl Cache {
         if let Some(entry) = current() {
             return Ok(entry);
         }
-        let file = draft.persist(&path).map_err(|failure| failure.error).with_context(unwritable)?;
+        let file =
+            draft.persist(&path).map_err(|failure| failure.error).with_context(|| self.unwritable())?;
         Entry::open(&file)?.with_context(|| format!("{} did not read back as written", path.display()))
+    }
+
+    fn unwritable(&self) -> String {
+        format!("cannot write the cache in {}; set {VARIABLE} to another folder", self.folder.display())
+    }
+
+    /// An empty, unfinished entry, with room on the disk for the corpus.
+    fn draft(&self, stem: &str, settings: &CorpusSettings, files: &[Source]) -> Result<NamedTempFile> {
+        fs::create_dir_all(&self.folder).with_context(|| self.unwritable())?;
+        self.make_room(settings, files)?;
+        let suffix = format!(".{UNFINISHED}");
+        let draft = tempfile::Builder::new().prefix(stem).suffix(&suffix).tempfile_in(&self.folder);
+        draft.with_context(|| self.unwritable())
+    }
+
+    fn fill(
+        &self,
+        layout: Layout,
+        settings: &CorpusSettings,
+        files: &[Source],
+        draft: &File,
+    ) -> Result<Filled> {
+        let filled = match layout {
+            Layout::Tokens => fill(settings, files, draft, &self.folder, Sizes::default()),
+            Layout::Documents => super::documents::fill(settings, files, draft, &self.folder),
+        };
+        // A source's errors come wrapped in its name, so a bare one is the cache's.
+        filled.map_err(|error| match error.chain().count() == 1 && error.is::<io::Error>() {
+            true => error.context(self.unwritable()),
+            false => error,
+        })
     }
 
     fn make_room(&self, settings: &CorpusSettings, files: &[Source]) -> Result<()> {
@@ -176,6 +189,14 @@ impl Cache {
             HumanBytes(free)
         );
         Ok(())
+    }
+}
+
+/// The input as the settings name it.
+fn source_of(settings: &CorpusSettings) -> String {
+    match settings.synthetic {
+        Some(words) => format!("{} generated words", HumanCount(words.0)),
+        None => settings.path.iter().map(|path| path.display()).join(", "),
     }
 }
 

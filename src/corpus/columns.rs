@@ -10,21 +10,21 @@ const WORD_NAMES: [&str; 5] = ["word", "words", "token", "term", "text"];
 const COUNT_NAMES: [&str; 6] = ["count", "counts", "freq", "frequency", "occurrences", "n"];
 
 #[derive(Clone, Copy, Default)]
-pub struct Layout {
+pub struct Columns {
     /// A space stands for any run of spaces and tabs.
     delimiter: char,
     /// Elsewhere quotes are part of the word, as they are in a corpus.
     quotes: bool,
     word: usize,
     count: usize,
-    columns: usize,
+    width: usize,
     /// Leading rows, up to and including one that names the columns.
     pub header_rows: usize,
     /// Leading rows that are passed over though no header follows them.
     pub titles: usize,
 }
 
-impl Layout {
+impl Columns {
     /// Words may hold commas, quotes and digits, so the layout is the one that best explains the leading rows.
     pub fn of(sample: &[&str]) -> Self {
         let all_quoted = sample.iter().filter(|row| row.starts_with('"')).count() > sample.len() * 9 / 10;
@@ -32,7 +32,7 @@ impl Layout {
             delimiter,
             quotes: delimiter != ' ' || all_quoted,
             count: 1,
-            columns: 2,
+            width: 2,
             ..Self::default()
         });
         let heading = &sample[..sample.len().min(HEADING_ROWS)];
@@ -64,7 +64,7 @@ impl Layout {
                     word = Some(if self.quotes { unquoted(cell) } else { cell.into() })
                 }
                 _ if column == self.count => count = whole_number(&unquoted(cell)),
-                _ if column >= self.columns => return None,
+                _ if column >= self.width => return None,
                 _ => {}
             }
         }
@@ -84,7 +84,7 @@ impl Layout {
         let names = self.cells(heading[row]).map(|name| unquoted(name).to_lowercase()).collect_vec();
         let column = |known: &[&str]| names.iter().position(|name| known.contains(&name.as_str()));
         let (word, count) = (column(&WORD_NAMES)?, column(&COUNT_NAMES)?);
-        Some(Self { word, count, columns: names.len(), header_rows: row + 1, ..self })
+        Some(Self { word, count, width: names.len(), header_rows: row + 1, ..self })
     }
 
     /// A row with a number in it is data, and must not vanish as a title when it is faulty.

@@ -12,16 +12,14 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
 
-use super::chunks::{Chunks, Opened};
-use super::progress::Progress;
+use super::chunks::Chunks;
 use super::renumber::{Index, renumber};
 use super::selection::Selection;
-use super::sources::Source;
+use super::sources::{self, Source};
 use super::spill::Spill;
 use super::tally::Tally;
 use super::tokenise::{Tokeniser, Tokens, too_long_warning};
-use super::unpack::Stream;
-use super::{LINE_START, Vocabulary, pipeline, synthetic};
+use super::{LINE_START, Vocabulary, pipeline};
 use crate::spec::CorpusSettings;
 
 pub const TOKEN_BYTES: u64 = size_of::<u32>() as u64;
@@ -76,7 +74,8 @@ pub struct Stretch {
     pub tally: usize,
 }
 
-pub struct Counted {
+/// The tokens under their tallies' ids, and the tallies.
+pub struct FirstPass {
     pub stretches: Vec<Stretch>,
     pub spills: Vec<Spill>,
     pub tokens: u64,
@@ -94,46 +93,27 @@ pub fn fill(
     sizes: Sizes,
 ) -> Result<Filled> {
     let selection = Selection::new(settings)?;
-    let mut counted = count(settings, sources, file, folder, sizes)?;
-    check_any(counted.tokens, settings)?;
-    let vocabulary = Vocabulary::new(selection.choose(&counted.spills)?, counted.lines);
+    let mut first_pass = count(settings, sources, file, folder, sizes)?;
+    check_any(first_pass.tokens, settings)?;
+    let vocabulary = Vocabulary::new(selection.choose(&first_pass.spills)?, first_pass.lines);
     let mut fingerprint = blake3::Hasher::new();
     let index = Index::new(&vocabulary);
-    let tokens = renumber(&counted, &index, file, sizes.lanes, &mut fingerprint)?;
+    let tokens = renumber(&first_pass, &index, file, sizes.lanes, &mut fingerprint)?;
     ensure!(tokens > 0, NO_GIVEN_WORD);
     if let unseen @ [first, ..] = &index.into_unseen()[..] {
         let (count, first) = (unseen.len(), vocabulary.word(*first));
-        counted
+        first_pass
             .warnings
             .push(format!("words of corpus.vocabulary that the corpus lacks: {count}, such as `{first}`"));
     }
     file.set_len(tokens * TOKEN_BYTES)?;
-    Ok(Filled::new(tokens, vocabulary, counted.digest, fingerprint, counted.warnings))
+    Ok(Filled::new(tokens, vocabulary, first_pass.digest, fingerprint, first_pass.warnings))
 }
 
 pub fn check_any(words: u64, settings: &CorpusSettings) -> Result<()> {
     let key = if settings.synthetic.is_some() { "corpus.synthetic" } else { "corpus.path" };
     ensure!(words > 0, "there is nothing to train on: {key} gives no words");
     Ok(())
-}
-
-/// The sources, each opened when its turn comes. Files advance the progress; generated words are the caller's to count.
-pub fn open(
-    task: &'static str,
-    settings: &CorpusSettings,
-    sources: &[Source],
-) -> (Progress, impl Iterator<Item = Opened>) {
-    let generated = settings.synthetic.map(|words| words.0);
-    let stored_bytes = sources.iter().map(|source| source.metadata.len()).sum();
-    let progress = Progress::new(task, generated.unwrap_or(stored_bytes));
-    let meter = progress.meter();
-    let generate = |words| -> Opened {
-        let text = synthetic::Text::new(words, settings.synthetic_vocabulary);
-        ("corpus.synthetic".into(), Ok(Box::new(text) as Stream))
-    };
-    let open =
-        move |source: &Source| (source.path.display().to_string(), File::open(&source.path).map(&meter));
-    (progress, generated.map(generate).into_iter().chain(sources.iter().map(open)))
 }
 
 struct Counter {
@@ -151,8 +131,8 @@ fn count(
     file: &File,
     folder: &Path,
     sizes: Sizes,
-) -> Result<Counted> {
-    let (mut progress, opened) = open("counting words", settings, sources);
+) -> Result<FirstPass> {
+    let (mut progress, opened) = sources::open("counting words", settings, sources);
     let mut chunks = Chunks::new(opened, settings, sizes.chunk_bytes)?;
 
     let counter = |lane| {
@@ -187,7 +167,7 @@ fn count(
     warnings.extend(too_long_warning(counters.iter().map(|counter| counter.tokeniser.too_long).sum()));
     let spill_rest = |mut counter: Counter| counter.spill.save(&mut counter.tally).map(|()| counter.spill);
     let spills = counters.into_par_iter().map(spill_rest).collect::<io::Result<_>>()?;
-    Ok(Counted { stretches, spills, tokens: start, lines, digest, warnings })
+    Ok(FirstPass { stretches, spills, tokens: start, lines, digest, warnings })
 }
 
 #[cfg(test)]

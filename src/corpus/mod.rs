@@ -10,6 +10,7 @@ mod formats;
 mod pipeline;
 mod progress;
 mod prose;
+mod records;
 mod renumber;
 mod selection;
 mod sources;
@@ -26,9 +27,10 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 
 use cache::Layout;
-pub use cache::{Cache, Cached};
+pub use cache::{Cache, Cached, Content};
 pub use chunks::Opened;
-pub use documents::{Document, Records, Term, read_documents, read_lines};
+pub use documents::{read_documents, read_lines};
+pub use records::{Document, Records, Term};
 pub use sources::missing_input;
 pub use vocabulary::Vocabulary;
 pub use word_lists::word_list;
@@ -84,7 +86,7 @@ impl Corpus {
 
     pub fn documents(&self) -> impl Iterator<Item = Document<'_>> + Clone {
         assert_eq!(self.layout, Layout::Documents);
-        documents::documents_in(self.entry.tokens())
+        records::documents_in(self.entry.tokens())
     }
 
     pub fn token_count(&self) -> u64 {

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::unpack::Stream;
+use crate::say;
 
 const PLAIN_INTERVAL: Duration = Duration::from_secs(5);
 
@@ -32,7 +33,7 @@ impl Progress {
         if self.bar.is_hidden() && self.last_line.elapsed() >= PLAIN_INTERVAL {
             self.last_line = Instant::now();
             let percent = self.bar.position() * 100 / self.bar.length().unwrap_or(0).max(1);
-            eprintln!("{}: {percent}%, {} s left", self.bar.message(), self.bar.eta().as_secs());
+            say!("{}: {percent}%, {} s left", self.bar.message(), self.bar.eta().as_secs());
         }
     }
 }

@@ -12,7 +12,7 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use itertools::Itertools;
 
-use super::fill::{Counted, Stretch, TOKEN_BYTES};
+use super::fill::{FirstPass, Stretch, TOKEN_BYTES};
 use super::progress::Progress;
 use super::spill::{BUCKETS, Spill};
 use super::tokenise::Tokens;
@@ -33,15 +33,16 @@ struct Renumberer {
 /// Returns the number of tokens kept. A stretch is written only once all before it have been read, and never
 /// beyond its own end, so nothing unread is overwritten.
 pub fn renumber(
-    counted: &Counted,
+    first_pass: &FirstPass,
     index: &Index,
     file: &File,
     lanes: usize,
     fingerprint: &mut blake3::Hasher,
 ) -> Result<u64> {
-    let mut progress = Progress::new("numbering words", counted.tokens);
-    let mut stretches = counted.stretches.iter();
-    let mut current: Vec<(usize, Translation)> = counted.spills.iter().map(|_| Default::default()).collect();
+    let mut progress = Progress::new("numbering words", first_pass.tokens);
+    let mut stretches = first_pass.stretches.iter();
+    let mut current: Vec<(usize, Translation)> =
+        first_pass.spills.iter().map(|_| Default::default()).collect();
     let mut lanes: Vec<_> = (0..lanes).map(|_| Renumberer::default()).collect();
     let (mut kept, mut line_ended) = (0, true);
     pipeline::run(
@@ -58,7 +59,7 @@ pub fn renumber(
             let ids = match &mut *translation.lock().expect("no holder panics") {
                 Some(ids) => ids.clone(),
                 unknown => {
-                    unknown.insert(index.translate(&counted.spills[stretch.lane], stretch.tally)?).clone()
+                    unknown.insert(index.translate(&first_pass.spills[stretch.lane], stretch.tally)?).clone()
                 }
             };
             tokens.ids.resize(stretch.tokens, 0);

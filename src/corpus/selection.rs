@@ -15,14 +15,14 @@ use crate::spec::CorpusSettings;
 
 const MAX_VOCABULARY: usize = 100_000_000;
 
-pub type Counted = (Box<str>, u64);
+pub type WordCount = (Box<str>, u64);
 
 pub struct Selection {
     min_count: u64,
     max_words: usize,
     stop_words: HashSet<String>,
     /// The words of `corpus.vocabulary`, already selected.
-    given: Option<Vec<Counted>>,
+    given: Option<Vec<WordCount>>,
 }
 
 impl Selection {
@@ -42,7 +42,7 @@ impl Selection {
     }
 
     /// The vocabulary's words, in falling frequency.
-    pub fn choose(mut self, spills: &[Spill]) -> Result<Vec<Counted>> {
+    pub fn choose(mut self, spills: &[Spill]) -> Result<Vec<WordCount>> {
         if let Some(given) = self.given.take() {
             return Ok(given);
         }
@@ -80,7 +80,7 @@ impl Selection {
         Ok(chosen)
     }
 
-    fn among(&self, mut words: Vec<Counted>) -> Result<Vec<Counted>> {
+    fn among(&self, mut words: Vec<WordCount>) -> Result<Vec<WordCount>> {
         words.retain(|(word, _)| !self.stop_words.contains(&**word));
         words.par_sort_by_key(|&(_, count)| Reverse(count));
         self.check_any(words.first().map_or(0, |&(_, count)| count))?;
@@ -89,7 +89,7 @@ impl Selection {
         Ok(words)
     }
 
-    fn check_limit(&self, words: &[Counted]) -> Result<()> {
+    fn check_limit(&self, words: &[WordCount]) -> Result<()> {
         ensure!(
             words.len().min(self.max_words) <= MAX_VOCABULARY,
             "the vocabulary would pass the limit of {MAX_VOCABULARY} words; \
@@ -112,6 +112,6 @@ impl Selection {
     }
 }
 
-fn by_rank(a: &Counted, b: &Counted) -> Ordering {
+fn by_rank(a: &WordCount, b: &WordCount) -> Ordering {
     b.1.cmp(&a.1).then_with(|| a.0.cmp(&b.0))
 }

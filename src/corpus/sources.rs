@@ -1,7 +1,7 @@
-//! From `corpus.path` to a sorted list of files.
+//! The files that `corpus.path` names: listed in order, opened, and watched for changes.
 
 use std::collections::HashSet;
-use std::fs::{self, Metadata};
+use std::fs::{self, File, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -9,6 +9,10 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, Result, bail, ensure};
 use walkdir::WalkDir;
 
+use super::chunks::Opened;
+use super::progress::Progress;
+use super::synthetic;
+use super::unpack::Stream;
 use crate::spec::CorpusSettings;
 
 /// Why the corpus's inputs cannot be found, if they cannot. Nothing is read.
@@ -101,6 +105,25 @@ pub(super) fn list(patterns: &[PathBuf]) -> Result<Vec<Source>> {
     let mut seen = HashSet::new();
     sources.retain(|source| seen.insert((source.metadata.dev(), source.metadata.ino())));
     Ok(sources)
+}
+
+/// The sources, each opened when its turn comes. Files advance the progress; generated words are the caller's to count.
+pub(super) fn open(
+    task: &'static str,
+    settings: &CorpusSettings,
+    sources: &[Source],
+) -> (Progress, impl Iterator<Item = Opened>) {
+    let generated = settings.synthetic.map(|words| words.0);
+    let stored_bytes = sources.iter().map(|source| source.metadata.len()).sum();
+    let progress = Progress::new(task, generated.unwrap_or(stored_bytes));
+    let meter = progress.meter();
+    let generate = |words| -> Opened {
+        let text = synthetic::Text::new(words, settings.synthetic_vocabulary);
+        ("corpus.synthetic".into(), Ok(Box::new(text) as Stream))
+    };
+    let open =
+        move |source: &Source| (source.path.display().to_string(), File::open(&source.path).map(&meter));
+    (progress, generated.map(generate).into_iter().chain(sources.iter().map(open)))
 }
 
 /// The vocabulary and stop-word files, where set.

@@ -7,11 +7,12 @@ use anyhow::{Context, Result, bail, ensure};
 use foldhash::HashMap;
 use itertools::Itertools;
 
-use super::columns::{Layout, unquoted};
+use super::columns::{Columns, unquoted};
 use super::prose::for_each_word;
-use super::selection::Counted;
+use super::selection::WordCount;
 use super::tokenise::{MAX_TOKEN_BYTES, is_separator};
 use super::vocabulary::LINE_END;
+use crate::say;
 use crate::spec::{CorpusSettings, OnInvalid, Tokenize};
 
 pub fn stop_words(settings: &CorpusSettings) -> Result<HashSet<String>> {
@@ -35,7 +36,7 @@ pub fn word_list(path: &Path, tokenize: Tokenize) -> std::io::Result<HashSet<Str
 }
 
 /// The file's words in its own order, without `</s>`.
-pub fn vocabulary(path: &Path, settings: &CorpusSettings) -> Result<Vec<Counted>> {
+pub fn vocabulary(path: &Path, settings: &CorpusSettings) -> Result<Vec<WordCount>> {
     match settings.on_invalid {
         OnInvalid::Error => parse_vocabulary(&crate::text::read(path)?, true),
         // pWord2Vec saves whatever bytes its corpus had, and cuts long words inside a character.
@@ -44,18 +45,18 @@ pub fn vocabulary(path: &Path, settings: &CorpusSettings) -> Result<Vec<Counted>
 }
 
 /// Unless `strict`, words that no token could match are passed over, and repeated words are added up.
-fn parse_vocabulary(text: &str, strict: bool) -> Result<Vec<Counted>> {
-    let layout = Layout::of(&rows(text).map(|(_, row)| row).take(1000).collect_vec());
-    for (line, title) in rows(text).take(layout.titles) {
-        eprintln!("warning: line {line} of corpus.vocabulary was taken for a title: {title:.80}");
+fn parse_vocabulary(text: &str, strict: bool) -> Result<Vec<WordCount>> {
+    let columns = Columns::of(&rows(text).map(|(_, row)| row).take(1000).collect_vec());
+    for (line, title) in rows(text).take(columns.titles) {
+        say!("warning: line {line} of corpus.vocabulary was taken for a title: {title:.80}");
     }
-    let mut words = Vec::<Counted>::new();
+    let mut words = Vec::<WordCount>::new();
     let mut seen = HashMap::default();
     let mut total = 0u64;
     for (line, row) in
-        rows(text).skip(layout.titles + layout.header_rows).filter(|(_, row)| !layout.is_empty(row))
+        rows(text).skip(columns.titles + columns.header_rows).filter(|(_, row)| !columns.is_empty(row))
     {
-        let Some((word, count)) = layout.read(row) else {
+        let Some((word, count)) = columns.read(row) else {
             bail!(
                 "line {line}: expected a word and a whole number, as in `the 1061396`, not `{row:.80}`; \
                  further columns need a header that names `word` and `count`"
@@ -119,7 +120,7 @@ mod tests {
         #[test]
         fn written_words_read_back(words in prop::collection::vec(("([n\",;|#1é.]|count|word){1,3}", 1..2000u64), 1..12)) {
             let words = words.into_iter().unique_by(|(word, _)| word.clone());
-            let words: Vec<Counted> = words.map(|(word, count)| (word.into(), count)).collect();
+            let words: Vec<WordCount> = words.map(|(word, count)| (word.into(), count)).collect();
             let mut file = Vec::new();
             Vocabulary::new(words.clone(), 3).write(&mut file).unwrap();
             prop_assert_eq!(parse_vocabulary(str::from_utf8(&file).unwrap(), true).unwrap(), words);

@@ -3,7 +3,8 @@
 use itertools::Itertools;
 
 use super::design::{Design, Point};
-use super::metric::{Kind, Metric, Stat};
+use super::metric::{Kind, Metric};
+use super::numbers::Stat;
 use super::setting::Condition;
 use crate::spec::SpecError;
 

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
-use super::metric::{Metric, Stat};
+use super::metric::Metric;
+use super::numbers::Stat;
 use super::runs::{Run, Runs};
 use super::setting::{Quantity, short_form};
 

@@ -12,6 +12,7 @@ mod join;
 mod logs;
 mod metric;
 mod notes;
+mod numbers;
 mod page;
 mod runs;
 mod setting;

@@ -101,9 +101,13 @@ impl Runs {
 
     /// Several conditions on one column are alternatives.
     pub fn meeting(mut self, conditions: &[Condition]) -> Result<Self, SpecError> {
+        conditions.iter().try_for_each(|condition| condition.check(&self, "--where"))?;
         for alternatives in conditions.iter().into_group_map_by(|condition| &condition.column).values() {
-            alternatives.iter().try_for_each(|condition| condition.check(&self, "--where"))?;
             self.rows.retain(|run| alternatives.iter().any(|condition| condition.holds(run)));
+        }
+        if self.rows.is_empty() && !conditions.is_empty() {
+            let wanted = conditions.iter().join(" and ");
+            return Err(SpecError(format!("--where: no run of {} has {wanted}", self.name)));
         }
         Ok(self)
     }

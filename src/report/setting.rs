@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use itertools::Itertools;
 
-use super::metric::abbreviated;
+use super::numbers::abbreviated;
 use super::runs::{Run, Runs};
 use crate::spec::{Bytes, Origin, Period, SpecError, unknown_key};
 

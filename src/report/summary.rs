@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::baseline::{Baseline, Gain};
 use super::design::{Design, Point};
-use super::metric::rounded;
+use super::numbers::rounded;
 use super::table::Table;
 
 /// A row per point, so far with the settings that vary.

@@ -138,6 +138,11 @@ fn decoded(bytes: &[u8]) -> Cow<'_, [u8]> {
 }
 
 fn rows_of<'a>(bytes: &'a [u8], path: &Path) -> anyhow::Result<Box<dyn Rows + 'a>> {
+    if let Some(kind) = infer::get(bytes).map(|kind| kind.extension())
+        && ["zip", "bz2", "xz", "zst"].contains(&kind)
+    {
+        anyhow::bail!("it is a {kind} file; unpack it first, or pack it with gzip");
+    }
     if bytes.starts_with(npy::MAGIC) {
         return Ok(Box::new(npy::Reader::new(bytes, path)?));
     }

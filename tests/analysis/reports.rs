@@ -114,6 +114,19 @@ fn a_selection_leaves_the_full_report_as_it_is() {
 }
 
 #[test]
+fn conditions_are_checked_against_all_runs_and_then_together() {
+    let results = results(RUNS);
+    // No failed run has 16 ranks. Repeated, since keys are tried in a hash table's order.
+    let either =
+        ["--where=cluster.ranks=2", "--where=cluster.ranks=16", "--where=status=failed", "--format=csv"];
+    for _ in 0..8 {
+        assert_eq!(column(&report(&results, &either), "not_done"), ["1 failed"]);
+    }
+    let message = stderr(vecsweep(results.path()).args(["report", "."]).args(&either[1..]), 2);
+    assert!(message.contains("no run of sweep has cluster.ranks=16 and status=failed"), "{message}");
+}
+
+#[test]
 fn the_folder_is_results_unless_one_is_named() {
     let folder = tempdir().unwrap();
     assert!(stderr(vecsweep(folder.path()).arg("report"), 2).contains("no runs.csv in or below results"));

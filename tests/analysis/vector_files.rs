@@ -116,7 +116,9 @@ fn odd_words_survive() {
 #[test]
 fn faults_are_named_with_their_place() {
     let whole = binary("\n");
-    let faults: [(&[u8], &str); 19] = [
+    let faults: [(&[u8], &str); 21] = [
+        (b"PK\x03\x04\x14\0\0\0a 1 2\n", "a zip file; unpack it"),
+        (&zstd::encode_all(&whole[..], 1).unwrap(), "a zst file; unpack it"),
         (b"", "no row of a word"),
         (b"\xba\x16\x4f\x2f\x0c\0\0\0", "from fastText the .vec file"),
         (b"2 3\na 1 2 3\nb 1\n", "line 3: the row has 1 numbers where 3"),

@@ -37,6 +37,16 @@ fn a_second_preparation_is_a_silent_hit() {
 }
 
 #[test]
+fn messages_that_cannot_be_written_stop_nothing() {
+    let desk = desk_with(TEXT);
+    for arguments in [["prepare", "spec.toml"], ["cache", "list"]] {
+        let full = File::options().write(true).open("/dev/full").unwrap();
+        let output = vecsweep(&desk, &arguments).stderr(full).output().unwrap();
+        assert!(output.status.success() && !output.stdout.is_empty(), "{output:?}");
+    }
+}
+
+#[test]
 fn whatever_is_passed_over_gets_a_warning() {
     let desk = desk_with("");
     let text = [b"the caf\xe9 ", "x".repeat(2000).as_bytes()].concat();

@@ -1,12 +1,14 @@
 //! `vecsweep cache`: see and remove prepared corpora.
 
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 
 use anyhow::{Context, Result};
-use comfy_table::{Table, presets};
 use indicatif::HumanBytes;
 
-use crate::corpus::{Cache, Cached};
+use crate::corpus::{Cache, Cached, Content};
+use crate::record::files::if_present;
+use crate::report::{Style, Table};
+use crate::say;
 
 #[derive(clap::Subcommand)]
 pub enum Action {
@@ -31,7 +33,7 @@ impl Action {
         };
         let (count, size) = (files.len(), HumanBytes(files.iter().map(|file| file.bytes).sum()));
         let noun = if count == 1 { "entry" } else { "entries" };
-        eprintln!("{verb}{count} {noun} ({size}) in {}", cache.folder().display());
+        say!("{verb}{count} {noun} ({size}) in {}", cache.folder().display());
         Ok(())
     }
 }
@@ -40,23 +42,23 @@ fn list(files: &[Cached]) -> Result<()> {
     if files.is_empty() {
         return Ok(());
     }
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header(["prepared", "size", "tokens", "vocabulary", "source"]);
+    let header = ["prepared", "size", "tokens", "vocabulary", "source"];
+    let mut table = Table::new(&header, header.len());
     for file in files {
         let fault = if file.is_unfinished() { "(unfinished)" } else { "(damaged)" };
         let content = file.content().map_or_else(
             || [String::new(), String::new(), fault.into()],
-            |(tokens, words, source)| [tokens.to_string(), words.to_string(), source],
+            |Content { tokens, vocabulary_size, source }| {
+                [tokens.to_string(), vocabulary_size.to_string(), source]
+            },
         );
         let time = humantime::format_rfc3339_seconds(file.modified).to_string();
-        table.add_row([time, HumanBytes(file.bytes).to_string()].into_iter().chain(content));
+        table.rows.push([time, HumanBytes(file.bytes).to_string()].into_iter().chain(content).collect());
     }
-    Ok(writeln!(std::io::stdout(), "{}", table.trim_fmt())?)
+    Ok(write!(std::io::stdout(), "{}", table.render(Style::Terminal))?)
 }
 
 fn remove(file: &Cached) -> Result<()> {
-    match std::fs::remove_file(&file.path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-        removed => removed.with_context(|| format!("cannot remove {}", file.path.display())),
-    }
+    let removed = if_present(std::fs::remove_file(&file.path));
+    removed.map(drop).with_context(|| format!("cannot remove {}", file.path.display()))
 }

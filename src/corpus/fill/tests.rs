@@ -9,7 +9,6 @@ use unicode_normalization::UnicodeNormalization;
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::*;
-use crate::corpus::sources;
 use crate::spec::{Model, OnInvalid, RunSpec, Tokenize};
 
 /// The lines of words that are kept, and the number of lines that had any.

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::canvas::{Canvas, GUIDE, INK, LINE_HEIGHT, LOOKS, Look, WIDTH, text_width};
 use super::scale::{Ruler, Scale};
-use crate::report::metric::Stat;
+use crate::report::numbers::Stat;
 
 const TOP: f64 = 10.0;
 const BOTTOM: f64 = 235.0;

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::report::metric::{abbreviated, rounded};
+use crate::report::numbers::{abbreviated, rounded};
 
 /// What a figure asks of an axis.
 #[derive(Clone, Default)]

@@ -7,7 +7,8 @@ use super::{Gallery, spans};
 use crate::report::baseline::Baseline;
 use crate::report::chart::{Chart, MAX_SERIES, Mark, Scale, Series, Stroke};
 use crate::report::design::{Axis, Design, Point};
-use crate::report::metric::{Kind, Metric, Stat, abbreviated};
+use crate::report::metric::{Kind, Metric};
+use crate::report::numbers::{Stat, abbreviated};
 use crate::report::setting::{Unit, short_form};
 
 const SECTION: &str = "Results by setting";

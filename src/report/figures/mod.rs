@@ -1,6 +1,7 @@
 //! Which plots an experiment gets. One that would be empty is left out.
 
 mod by_setting;
+mod curve;
 mod over_time;
 mod selection;
 mod shares;
@@ -11,6 +12,9 @@ use serde::Serialize;
 use super::baseline::Baseline;
 use super::chart::Chart;
 use super::design::Design;
+
+/// The section of the page that two kinds of plot share.
+const COURSE: &str = "The course of training";
 
 #[derive(Serialize)]
 pub struct Figure {

@@ -1,22 +1,17 @@
 //! The course of training: a curve per point, averaged over its seeds.
 
-use std::ops::Range;
-
 use itertools::Itertools;
 
+use super::curve::curve;
 use super::selection::{Family, families, spread_evenly};
-use super::{Gallery, spans};
+use super::{COURSE, Gallery, spans};
 use crate::report::chart::{Chart, MAX_SERIES, Mark, Scale, Series, Stroke};
 use crate::report::design::{Design, Point};
 use crate::report::logs::{Log, SCORES, SYNCS};
-use crate::report::metric::{Kind, Metric, Stat};
+use crate::report::metric::{Kind, Metric};
+use crate::report::numbers::Stat;
 
-const COURSE: &str = "The course of training";
 const COST: &str = "Quality against its cost";
-/// A longer log is averaged over this many stretches.
-const MAX_STRETCHES: usize = 60;
-/// Speed and loss are noisy from one sync to the next, so a stretch takes several where the log allows.
-const SMOOTHING: usize = 4;
 /// Enough syncs to show a schedule's pattern, and few enough to tell apart.
 const SCHEDULE_SYNCS: usize = 64;
 const MAX_SCHEDULES: usize = 4;
@@ -166,44 +161,4 @@ impl Plots<'_> {
         let chart = Chart { x, y: Scale::labelled(metric.axis_label()), series };
         gallery.add_chart(COST, &format!("{}-over-{cost_name}", metric.column), caption, chart);
     }
-}
-
-/// Cuts every log into the same number of stretches, and averages each stretch over the logs.
-fn curve(logs: &[Log], x_column: &str, x_scale: f64, metric: &Metric) -> Vec<Mark> {
-    let rows = logs.iter().map(|log| log.rows).min().unwrap_or(0);
-    let stretches = if metric.is_quality() || rows < SMOOTHING * SMOOTHING { rows } else { rows / SMOOTHING };
-    let stretches = stretches.min(MAX_STRETCHES);
-    let mark = |stretch: usize| {
-        let measured = logs.iter().filter_map(|log| {
-            measure(
-                log,
-                stretch * log.rows / stretches..(stretch + 1) * log.rows / stretches,
-                x_column,
-                metric,
-            )
-        });
-        let (xs, ys): (Vec<_>, Vec<_>) = measured.unzip();
-        Some(Mark { x: Stat::of(xs)?.mean / x_scale, y: Stat::of(ys)?.over(metric.scale) })
-    };
-    (0..stretches).filter_map(mark).collect()
-}
-
-/// The means over some rows. Intervals differ in length, and the last may be a handful of words, so a rate
-/// is weighted by time and a loss by words.
-fn measure(log: &Log, rows: Range<usize>, x_column: &str, metric: &Metric) -> Option<(f64, f64)> {
-    let cumulative = match metric.kind {
-        Kind::Rate => log.column("elapsed_s"),
-        Kind::Loss => log.column("words"),
-        _ => &[],
-    };
-    let growth = |row: usize| Some(cumulative.get(row)? - cumulative[..row].last().unwrap_or(&0.0));
-    let (xs, ys) = (log.column(x_column), log.column(&metric.column));
-    let (mut x_sum, mut y_sum, mut total) = (0.0, 0.0, 0.0);
-    for row in rows.filter(|&row| ys.get(row).is_some_and(|y| y.is_finite())) {
-        let weight = growth(row).filter(|growth| *growth >= 0.0).unwrap_or(1.0);
-        x_sum += weight * xs.get(row)?;
-        y_sum += weight * ys[row];
-        total += weight;
-    }
-    Some((x_sum / total, y_sum / total))
 }

@@ -3,8 +3,8 @@
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::Gallery;
 use super::selection::{Family, families};
+use super::{COURSE, Gallery};
 use crate::report::chart::stacked_shares;
 use crate::report::design::Design;
 use crate::report::logs::{Log, SYNCS};
@@ -31,7 +31,7 @@ pub fn draw(gallery: &mut Gallery, design: &Design) {
     }
     if !bars.is_empty() {
         let caption = format!("Time spent computing, waiting for slower ranks and transferring.{thinned}");
-        gallery.add("The course of training", "time-shares", caption, |name, caption| {
+        gallery.add(COURSE, "time-shares", caption, |name, caption| {
             stacked_shares(
                 name,
                 caption,
