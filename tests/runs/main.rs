@@ -5,6 +5,8 @@ mod common;
 
 mod compatible;
 #[cfg(feature = "mpi")]
+mod examples;
+#[cfg(feature = "mpi")]
 mod failures;
 mod generated;
 mod library;
