@@ -123,8 +123,13 @@ fn latex(cell: &str) -> String {
         '<' => "\\textless{}".into(),
         '>' => "\\textgreater{}".into(),
         '|' => "\\textbar{}".into(),
+        // The default fonts would curl these, or join them with their neighbours.
+        '`' => "\\textasciigrave{}".into(),
+        '"' => "\\texttt{\"}".into(),
         '±' => "$\\pm$".into(),
         _ => c.to_string(),
     };
-    one_line(cell).chars().map(escape).collect()
+    let escaped: String = one_line(cell).chars().map(escape).collect();
+    // Two or three hyphens would become one dash.
+    escaped.replace("--", "-{}-").replace("--", "-{}-")
 }

@@ -216,6 +216,11 @@ fn names_stay_text() {
     let table = Table { header: vec!["a".into()], rows: vec![vec!["[x|y]\u{1b}_".into()]], label_columns: 1 };
     assert!(table.render(Style::Markdown).ends_with("| \\[x\\|y\\] \\_ |\n"));
     assert!(table.render(Style::Latex).contains("\n{[}x\\textbar{}y] \\_ \\\\\n"));
+    assert!(
+        Table::new(&["-1---!`\""], 1)
+            .render(Style::Latex)
+            .contains(r#"-1-{}-{}-!\textasciigrave{}\texttt{"}"#)
+    );
     assert!(!table.render(Style::Terminal).contains('\u{1b}'));
 }
 
