@@ -1,4 +1,4 @@
-"""Compare `vecsweep eval` with gensim in scores and speed, and time `vecsweep report` on a large made-up sweep."""
+"""Compare `vecsweep eval` and `near` with gensim, and time `vecsweep report` on a large made-up sweep."""
 
 import argparse
 import csv
@@ -69,9 +69,16 @@ def race(task: str, ours: Callable[[], object], theirs: Callable[[], object], re
     print(f"{task}: vecsweep {our_s:.3f} s, gensim {their_s:.3f} s, {their_s / our_s:.1f}x", flush=True)
 
 
+def race_neighbours(vecsweep: Path, path: Path, repeats: int) -> None:
+    """Both load the file, and list the neighbours of its first 100 words."""
+    words = KeyedVectors.load_word2vec_format(path, binary=path.suffix == ".bin", limit=100).index_to_key
+    ours = partial(subprocess.check_output, [vecsweep, "near", path, "--", *words])
+    race(path.name, ours, lambda: list(map(load(path).most_similar, words)), repeats)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("task", choices=["agree", "load", "score", "report"])
+    parser.add_argument("task", choices=["agree", "load", "near", "score", "report"])
     parser.add_argument("vectors", type=Path, nargs="*", help="a name ending in .bin is binary")
     parser.add_argument("--vecsweep", type=Path, default=Path("target/release/vecsweep"))
     parser.add_argument("--analogies", type=Path, help="needed by agree and score")
@@ -85,11 +92,11 @@ def main() -> int:
         return 0
     if not args.vectors:
         parser.error(f"{args.task} needs a vectors file")
-    if args.task != "load" and args.analogies is None:
+    if args.task in ("agree", "score") and args.analogies is None:
         parser.error(f"{args.task} needs --analogies")
     options = [f"--analogies={args.analogies}", f"--restrict-vocab={args.restrict_vocab}"]
 
-    # vecsweep's times are those of the whole process, loading included; gensim's are of one call.
+    # vecsweep's times are those of the whole process, loading included; gensim's leave out starting Python.
     agreed = True
     for path in args.vectors:
         if args.task == "load":
@@ -97,6 +104,8 @@ def main() -> int:
                 print("one two 1", file=pair, flush=True)
                 only_load = [f"--similarity={pair.name}", f"--restrict-vocab={sys.maxsize}"]
                 race(path.name, partial(evaluate, args.vecsweep, path, only_load), partial(load, path), args.repeats)
+        elif args.task == "near":
+            race_neighbours(args.vecsweep, path, args.repeats)
         elif args.task == "score":
             score = partial(load(path).evaluate_word_analogies, args.analogies, args.restrict_vocab)
             race(path.name, partial(evaluate, args.vecsweep, path, options), score, args.repeats)

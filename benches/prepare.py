@@ -5,7 +5,8 @@
     prepare.py grow CORPUS TIMES OUTPUT      write a corpus TIMES as long, with a larger vocabulary
     prepare.py distinct MILLIONS OUTPUT      write a corpus in which that many million tokens occur once
 
-Run `compare` with a Python that has gensim. Caches go under TMPDIR.
+Run `compare` with a Python that has gensim; its CORPUS may be compressed, or a folder.
+Caches go under TMPDIR.
 """
 
 import argparse
@@ -46,7 +47,7 @@ def compare(vecsweep: str, corpus: Path, repeats: int) -> None:
         # One dimension, so that allocating the model is not held against gensim.
         model = word2vec.Word2Vec(min_count=5, vector_size=1)
         started = time.perf_counter()
-        model.build_vocab(corpus_file=str(corpus))
+        model.build_vocab(word2vec.PathLineSentences(str(corpus)))
         seconds["gensim"].append(time.perf_counter() - started)
         ours = int(printed["vocabulary"]), int(printed["tokens"])
         theirs = len(model.wv), int(model.wv.expandos["count"].sum())
