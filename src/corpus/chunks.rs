@@ -117,7 +117,9 @@ impl<Sources: Iterator<Item = Opened>> Chunks<Sources> {
                     memchr::memchr2_iter(b'\n', b'\r', &text.as_bytes()[searched..]).map(|at| searched + at)
                 {
                     let is_return = text.as_bytes()[end] == b'\r';
-                    if is_return || !after_return || end > start {
+                    // Neither the LF of a CRLF nor the one added after a source makes a blank line.
+                    let is_spare = !is_return && after_return || !more && end + 1 == text.len();
+                    if end > start || !is_spare {
                         line += 1;
                         visit(source, &reading.name, line, &text[start..end])?;
                     }

@@ -1,6 +1,6 @@
 use std::io::Read;
 
-use vecsweep::corpus::missing_input;
+use vecsweep::corpus::{Opened, missing_input, read_lines};
 
 use super::*;
 
@@ -126,6 +126,23 @@ fn long_lines_are_kept_and_long_tokens_dropped() {
     let unbroken = format!("a\n{} b", "語".repeat(6 << 20));
     assert_refused(read(&unbroken, &[]), &["line 2", "without whitespace"]);
     assert_eq!(read(&unbroken, &[("corpus.on_invalid", "skip")]).unwrap(), "a\nb\n");
+}
+
+#[test]
+fn a_source_has_as_many_lines_as_an_editor_shows() {
+    let settings = Desk::new().settings(&[], &[]);
+    let cases: [(&str, &[&str]); 5] =
+        [("", &[]), ("\n", &[""]), ("a", &["a"]), ("a\n", &["a"]), ("a\n\nb\n\n", &["a", "", "b", ""])];
+    for ((text, expected), line_end) in cases.into_iter().cartesian_product(["\n", "\r\n", "\r"]) {
+        let bytes = std::io::Cursor::new(text.replace('\n', line_end));
+        let (source, mut lines): (Opened, _) = (("text".into(), Ok(Box::new(bytes))), Vec::new());
+        let visit = |_: &str, _, tokens: &[&str]| {
+            lines.push(tokens.join(" "));
+            Ok(())
+        };
+        read_lines([source].into_iter(), &settings, visit).unwrap();
+        assert_eq!(lines, expected, "{text:?} with {line_end:?}");
+    }
 }
 
 #[test]
