@@ -4,7 +4,7 @@
 //! block. So a word's counts are never stale and never merged; only the totals lag, by one step. Ranks exchange
 //! their changes whenever their workers move on to the blocks that another rank had.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::time::Instant;
 
 use bytemuck::Pod;
@@ -12,13 +12,15 @@ use rayon::ThreadPool;
 use rayon::prelude::*;
 
 use super::counts::{Change, ROOT, Rows, Totals};
+use super::lists::{read_list, write_list};
 use super::model::Model;
 use super::priors::{Evidence, Priors};
 use super::restaurant::Restaurant;
 use super::seating::{Dish, Seating};
-use super::shard::{Pass, Shard, Shared};
+use super::shard::Shard;
 use super::sums::Sums;
 use super::tree::Tree;
+use super::visit::{Likelihood, Pass, Shared, Visit};
 use crate::cluster::{Cluster, MAX_MESSAGE_BYTES};
 use crate::math::random::Stream;
 use crate::record::{self, Times};
@@ -89,13 +91,19 @@ impl<'a> Chain<'a> {
             let visit = |(thread, shard): (usize, &mut Shard)| {
                 let block = group * threads + (thread + step) % threads;
                 let stream = stream.branch(thread as u64).branch(block as u64);
-                shard.visit(block, pass, &self.shared, &before, stream, lists_changes)
+                let mut visit = Visit {
+                    totals: before.clone(),
+                    changes: lists_changes.then(Vec::new),
+                    likelihood: Likelihood::ONE,
+                };
+                shard.visit(block, pass, &self.shared, stream, &mut visit);
+                visit
             };
             let visits: Vec<_> = self.shards.par_iter_mut().with_max_len(1).enumerate().map(visit).collect();
-            for mut visit in visits {
+            for visit in visits {
                 self.totals.add_difference(&visit.totals, &before);
-                swept.log_likelihood += visit.log_likelihood;
-                changes.append(&mut visit.changes);
+                swept.log_likelihood += visit.likelihood.ln();
+                changes.extend(visit.changes.unwrap_or_default());
             }
         }
         for (topic, (after, before)) in (0..).zip(self.totals.root.iter().zip(root_before)) {
@@ -156,9 +164,7 @@ impl<'a> Chain<'a> {
         self.root_sums.iter_mut().zip(&self.totals.root).for_each(|(sum, tables)| *sum += tables);
         self.pool.install(|| {
             self.row_sums.add(|node| self.shared.rows.get(node as u32).clone());
-            for Shard { sums, restaurants, .. } in &mut self.shards {
-                sums.add(|document| restaurants[document].dishes.clone());
-            }
+            self.shards.iter_mut().for_each(Shard::add_sample);
         });
     }
 
@@ -191,22 +197,11 @@ impl<'a> Chain<'a> {
 
     /// What only this rank has.
     pub fn save_shards(&self, out: &mut dyn Write) -> io::Result<()> {
-        self.shards.iter().try_for_each(|shard| {
-            shard.sums.save(out)?;
-            write_list(out, &shard.topics)?;
-            shard.restaurants.iter().try_for_each(|restaurant| write_list(out, &restaurant.dishes))
-        })
+        self.shards.iter().try_for_each(|shard| shard.save(out))
     }
 
     pub fn restore_shards(&mut self, mut saved: &[u8]) -> io::Result<()> {
-        for shard in &mut self.shards {
-            shard.sums.restore(&mut saved)?;
-            shard.topics = read_list(&mut saved)?;
-            for restaurant in &mut shard.restaurants {
-                *restaurant = Restaurant::serving(read_list(&mut saved)?);
-            }
-        }
-        Ok(())
+        self.shards.iter_mut().try_for_each(|shard| shard.restore(&mut saved))
     }
 }
 
@@ -220,7 +215,7 @@ fn evidence(
     let mut power = |seating: &Seating, dishes: &[Dish]| {
         dishes.iter().map(|&dish| seating.draw_power(dish, &mut stream)).sum::<u64>()
     };
-    for restaurant in &shard.restaurants {
+    for restaurant in shard.documents().map(Restaurant::serving) {
         evidence.document_customers.add(restaurant.customers.into(), 1);
         evidence.document_tables.add(restaurant.tables.into(), 1);
         evidence.document_power += power(&shared.document_seating, &restaurant.dishes);
@@ -232,17 +227,4 @@ fn evidence(
         evidence.word_tables.add(row.iter().map(|dish| u64::from(dish.tables)).sum(), 1);
     }
     evidence
-}
-
-pub fn write_list<T: Pod>(out: &mut dyn Write, items: &[T]) -> io::Result<()> {
-    out.write_all(&(items.len() as u64).to_ne_bytes())?;
-    out.write_all(bytemuck::cast_slice(items))
-}
-
-pub fn read_list<T: Pod>(from: &mut impl Read) -> io::Result<Vec<T>> {
-    let mut length = [0; 8];
-    from.read_exact(&mut length)?;
-    let mut items = vec![T::zeroed(); u64::from_ne_bytes(length) as usize];
-    from.read_exact(bytemuck::cast_slice_mut(&mut items))?;
-    Ok(items)
 }

@@ -5,7 +5,8 @@ use std::io::{self, Write};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::chain::{Chain, read_list, write_list};
+use super::chain::Chain;
+use super::lists::{read_list, write_list};
 use super::priors::Priors;
 use super::relay;
 use crate::job::Job;

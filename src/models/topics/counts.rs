@@ -42,6 +42,11 @@ impl Totals {
         Self { seats, root }
     }
 
+    /// The tables of all words in all topics.
+    pub fn word_tables(&self) -> i64 {
+        self.seats[..self.root.len()].iter().map(|seats| seats.tables).sum()
+    }
+
     /// Adds what a worker did to its copy.
     pub fn add_difference(&mut self, after: &Self, before: &Self) {
         for ((own, after), before) in self.seats.iter_mut().zip(&after.seats).zip(&before.seats) {

@@ -7,8 +7,8 @@ use anyhow::Result;
 use itertools::Itertools;
 use rayon::prelude::*;
 
+use super::member::Bag;
 use super::model::Model;
-use super::partition::Bag;
 use super::results::BATCH;
 use super::tables::DocumentTable;
 use crate::corpus::{self, Document, Opened, Records};

@@ -3,9 +3,13 @@
 mod chain;
 mod checkpoint;
 mod counts;
+mod deal;
+mod dense;
 mod infer;
+mod lists;
+mod lottery;
+mod member;
 mod model;
-mod partition;
 mod priors;
 mod relay;
 mod restaurant;
@@ -15,15 +19,17 @@ mod scores;
 mod seating;
 mod shard;
 mod slice;
+mod sparse;
+mod spread;
 mod sums;
 mod tables;
 #[cfg(test)]
 mod tests;
 mod tree;
-mod word;
+mod visit;
 
-use anyhow::{Result, ensure};
-use indicatif::{HumanBytes, HumanCount};
+use anyhow::Result;
+use deal::{Dealt, deal};
 pub use infer::infer;
 use itertools::Itertools;
 use rayon::prelude::*;
@@ -34,22 +40,20 @@ use crate::corpus::Corpus;
 use crate::job::Job;
 use crate::math::random::Stream;
 use crate::record::{Columns, SyncRow, Times};
-use crate::spec::{Backoff, Settings, TopicsSettings};
+use crate::spec::{Backoff, Settings};
 use chain::{Chain, Swept};
-use partition::Member;
+use member::Member;
 use priors::Priors;
 use schedule::Schedule;
-use shard::{Pass, Shard};
+use shard::Shard;
 use tree::Tree;
-
-/// So that any count of a word or of a rank, and any change of it, fits 32 bits.
-const MAX_TOKENS: u64 = i32::MAX as u64;
+use visit::Pass;
 
 pub struct Topics;
 
 impl Trainer for Topics {
     fn revision(&self) -> u32 {
-        1
+        2
     }
 
     fn input(&self, settings: &Settings) -> Result<Input> {
@@ -81,7 +85,7 @@ impl Trainer for Topics {
         let blocks = tree.blocks(&frequencies, job.cluster.size() * job.threads);
         let shard = |members: &Vec<Member>| {
             let documents = members.iter().map(|member| (member.number, member.trained()));
-            Shard::new(documents, &blocks, settings.topics, stream.branch(u64::MAX))
+            Shard::new(documents, &blocks, settings.topics, tree.levels == 1, stream.branch(u64::MAX))
         };
         let shards = pool.install(|| own.par_iter().map(shard).collect());
         let priors = Priors::starting(&settings, tree.levels);
@@ -97,63 +101,6 @@ impl Trainer for Topics {
         results::write(job, &pool, &model, &own.concat(), &restaurants, files)?;
         Ok(Columns::new())
     }
-}
-
-struct Dealt<'a> {
-    /// The documents of each of this rank's threads.
-    own: Vec<Vec<Member<'a>>>,
-    /// Each word's trained tokens, over all ranks.
-    frequencies: Vec<u64>,
-    /// The most tokens that any restaurant of a document, or dish of a topic, could have.
-    largest_count: u64,
-}
-
-fn deal<'a>(job: &mut Job, corpus: &'a Corpus, settings: &TopicsSettings) -> Result<Dealt<'a>> {
-    let (cluster, members) = (job.cluster, partition::members(corpus.documents(), settings));
-    let mut frequencies = vec![0; corpus.vocabulary().len()];
-    for term in members.clone().flat_map(|member| member.trained().terms()) {
-        frequencies[term.word as usize] += u64::from(term.count);
-    }
-    let total = frequencies.iter().sum();
-    ensure!(total > 0, "only held-out documents have words to train on; set topics.holdout = 0");
-    if let Some(word) = frequencies.iter().position(|&frequency| frequency > MAX_TOKENS) {
-        let word = corpus.vocabulary().word(word);
-        anyhow::bail!("{word:?} has more than {MAX_TOKENS} tokens; drop it with corpus.stop_words");
-    }
-
-    let (mut own, mut loads, mut documents) = (vec![Vec::new(); job.threads], vec![0; cluster.size()], 0u64);
-    let mut dealer = partition::dealer(total, cluster.size() * job.threads);
-    let mut largest_count = frequencies.iter().copied().max().unwrap_or(1);
-    for member in members {
-        let size = member.trained().size();
-        let worker = dealer(size);
-        loads[worker / job.threads] += size;
-        documents += 1;
-        largest_count = largest_count.max(size);
-        if worker / job.threads == cluster.rank() {
-            own[worker % job.threads].push(member);
-        }
-    }
-    let (least, most) = loads.iter().copied().minmax().into_option().expect("there is a rank");
-    ensure!(
-        most <= MAX_TOKENS && most * shard::BYTES_PER_TOKEN <= job.hosts.memory_per_rank(),
-        "a rank cannot hold {} tokens; use more ranks and hosts, or set topics.binary",
-        HumanCount(most)
-    );
-    let table = HumanBytes(documents * settings.topics as u64 * tables::DocumentTable::BYTES_PER_SHARE);
-    if settings.top_topics.is_none() && table.0 > 1 << 30 {
-        job.journal.note(format!(
-            "warning: the documents' table will take {table}; topics.top_topics makes it smaller"
-        ));
-    }
-    let imbalance = most as f64 * cluster.size() as f64 / total as f64;
-    job.describe(json!({ "documents": documents, "imbalance": imbalance }));
-    if cluster.size() > 1 {
-        let (least, most) = (HumanCount(least), HumanCount(most));
-        job.journal
-            .note(format!("ranks hold {least} to {most} tokens; the most is {imbalance:.3} of the mean"));
-    }
-    Ok(Dealt { own, frequencies, largest_count })
 }
 
 /// Sweeps from the start or from the checkpoint, and logs a row for each.

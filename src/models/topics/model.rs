@@ -10,8 +10,9 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::counts::Totals;
+use super::lottery::Lottery;
 use super::priors::Priors;
-use super::restaurant::{Restaurant, topic_along};
+use super::restaurant::Restaurant;
 use super::seating::{Dish, Seating, two_units};
 use super::tree::Tree;
 use crate::math::line::{self, Line, floats, floats_mut};
@@ -67,7 +68,7 @@ impl Model {
             .map(|(place, &seats)| priors.levels[place / topics].opening_and_scale(place % topics, seats))
             .map(|(opening, scale)| (opening * scale, scale))
             .unzip();
-        let all_tables = totals.seats[..topics].iter().map(|seats| seats.tables).sum();
+        let all_tables = totals.word_tables();
         let seating = Seating::new(priors.documents.discount);
         let saved = Saved { format_version: FORMAT_VERSION, samples, priors, root, words, rows };
         Self { saved, totals, tree, seating, root_shares, fresh, scales, all_tables }
@@ -134,7 +135,7 @@ impl Model {
         let mut process = self.saved.priors.documents;
         process.strength *= samples;
         let scale = weight / (document.customers as f32 + process.strength);
-        let opening = document.opening(process) * scale;
+        let opening = process.opening(document.tables) * scale;
         sums.iter_mut().zip(floats(&self.root_shares)).for_each(|(sum, share)| *sum += opening * share);
         for dish in &document.dishes {
             sums[dish.topic as usize] += dish.weight(process.discount) * scale;
@@ -155,7 +156,8 @@ impl Model {
         }
         let (process, topics) = (self.saved.priors.documents, self.topics());
         let (mut document, mut stream) = (Restaurant::default(), Stream::new(0));
-        let (mut sums, mut mixture) = (vec![0.0; topics], Line::zeros(topics));
+        let (mut sums, mut lottery, mut mixture) =
+            (vec![0.0; topics], Lottery::new(topics), Line::zeros(topics));
         for sweep in 0..BURN_IN + AVERAGED {
             // Rare words go first: they say most about which topics to open.
             for (at_new_table, lines, assigned) in terms.iter_mut().rev() {
@@ -165,8 +167,8 @@ impl Model {
                         document.leave(*topic, &self.seating, alone);
                     }
                     let joining = document.weigh(process.discount, &mut sums, |topic| floats(lines)[topic]);
-                    let opening = document.opening(process);
-                    let along = choice * (joining + opening * *at_new_table);
+                    let opening = process.opening(document.tables) * *at_new_table;
+                    let along = choice * (joining + opening);
                     if along < joining {
                         *topic = document.join_along(&sums, along);
                     } else {
@@ -174,7 +176,7 @@ impl Model {
                             #[inline(always)]
                             |(word, root)| word.get(simd) * root.get(simd),
                         );
-                        *topic = topic_along(topics, (along - joining) / opening, weights);
+                        *topic = lottery.pick(simd, weights, (along - joining) / opening);
                         document.open(*topic);
                     }
                 }

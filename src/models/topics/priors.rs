@@ -24,6 +24,14 @@ pub struct Process {
     pub strength: f32,
 }
 
+impl Process {
+    /// The weight of opening a table beside so many, before the base's probability of its dish.
+    #[inline(always)]
+    pub fn opening(self, tables: u32) -> f32 {
+        self.strength + self.discount * tables as f32
+    }
+}
+
 /// The topics' restaurants at one level of back-off.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Level {
@@ -117,6 +125,13 @@ impl Priors {
     #[inline(always)]
     pub fn root_weight(&self, tables: i64) -> f32 {
         self.root.map_or(1.0, |smoothing| tables as f32 + smoothing)
+    }
+
+    /// The sum of `root_weight` over the topics, given all documents' tables.
+    #[inline(always)]
+    pub fn root_mass(&self, tables: i64) -> f32 {
+        let topics = self.topics() as f32;
+        self.root.map_or(topics, |smoothing| tables as f32 + smoothing * topics)
     }
 
     /// A word's probability in the background, given its tables in all topics and those of all words.

@@ -1,11 +1,6 @@
-//! A document's restaurant, which lists only the topics that it serves, and the two ways to draw a topic for it.
+//! A document's restaurant, which lists only the topics that it serves.
 
-use fearless_simd::f32x16;
-use fearless_simd::prelude::*;
-
-use super::priors::Process;
 use super::seating::{Dish, Seating};
-use crate::math::line::Line;
 
 #[derive(Clone, Debug, Default)]
 pub struct Restaurant {
@@ -62,12 +57,6 @@ impl Restaurant {
         self.dishes[place].topic as usize
     }
 
-    /// The weight of opening a table, before the base's probability of its topic.
-    #[inline(always)]
-    pub fn opening(&self, process: Process) -> f32 {
-        process.strength + process.discount * self.tables as f32
-    }
-
     #[inline(always)]
     pub fn open(&mut self, topic: usize) {
         let place = self.find(topic).unwrap_or_else(|| {
@@ -78,26 +67,4 @@ impl Restaurant {
         self.tables += 1;
         self.dishes[place].tables += 1;
     }
-}
-
-/// The topic that lies `along` the way through dense weights. Rounding may carry a draw past the last one.
-#[inline(always)]
-pub fn topic_along<S: Simd>(
-    topics: usize,
-    mut along: f32,
-    weights: impl Iterator<Item = f32x16<S>>,
-) -> usize {
-    for (line, weights) in weights.enumerate() {
-        let total = weights.reduce_sum();
-        if along < total {
-            let (mut sum, mut passed) = (0.0, 0);
-            for lane in 0..Line::LEN - 1 {
-                sum += weights[lane];
-                passed += usize::from(sum <= along);
-            }
-            return (line * Line::LEN + passed).min(topics - 1);
-        }
-        along -= total;
-    }
-    topics - 1
 }

@@ -10,8 +10,8 @@ use rayon::ThreadPool;
 use rayon::prelude::*;
 use serde_json::json;
 
+use super::member::Member;
 use super::model::{self, Model};
-use super::partition::Member;
 use super::restaurant::Restaurant;
 use super::tables::{self, DocumentTable};
 use super::{relay, scores};

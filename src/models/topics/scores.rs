@@ -6,8 +6,8 @@ use itertools::Itertools;
 use rayon::ThreadPool;
 use rayon::prelude::*;
 
+use super::member::Member;
 use super::model::Model;
-use super::partition::Member;
 use crate::cluster::Cluster;
 use crate::math::line::floats;
 use crate::math::random::Stream;

@@ -3,6 +3,8 @@
 //! Seating a customer needs no more than those counts. Taking one away needs the chance that it sat alone,
 //! S(n - 1, t - 1) / S(n, t) in generalised Stirling numbers, which sum over the forgotten table sizes.
 
+use std::hint::select_unpredictable;
+
 use bytemuck::{Pod, Zeroable};
 use libm::{lgamma, log};
 use serde::{Deserialize, Serialize};
@@ -24,6 +26,19 @@ impl Dish {
     #[inline(always)]
     pub fn weight(self, discount: f32) -> f32 {
         self.customers as f32 - discount * self.tables as f32
+    }
+
+    /// Whether a new customer opens a table, which has the weight `opening`, by the uniform `draw`.
+    #[inline(always)]
+    pub fn opens(self, discount: f32, opening: f32, draw: f32) -> bool {
+        let joining = self.weight(discount);
+        draw * (joining + opening) >= joining
+    }
+
+    #[inline(always)]
+    pub fn enter(&mut self, opens: bool) {
+        self.customers += 1;
+        self.tables += u32::from(opens);
     }
 }
 
@@ -87,18 +102,18 @@ impl Seating {
     pub fn is_alone(&self, Dish { customers, tables, .. }: Dish, draw: f32) -> bool {
         let large = customers >= TABULATED;
         // All tables but one could be single. Most draws fail this bound, and need no logarithm.
-        if large & (draw * (customers - 1) as f32 <= (tables - 1) as f32) {
+        if draw * ((customers - 1) as f32) < select_unpredictable(large, tables - 1, 0) as f32 {
             return self.is_alone_among_many(customers, tables, draw);
         }
-        draw < self.alone[std::hint::select_unpredictable(large, 0, Self::place(customers, tables))]
+        draw < self.alone[select_unpredictable(large, 0, Self::place(customers, tables))]
     }
 
     /// The saddle-point form: with g(x) = (1 - (1 - x)^a) / a, the chance is (t - 1) / (n - 1) · x / g(x), where
     /// n - 1 = x / (1 - x) · (1 - a + (t - 1) (1 - x)^a / g(x)). Bisection stops once the draw is decided.
     #[cold]
     fn is_alone_among_many(&self, customers: u32, tables: u32, draw: f32) -> bool {
-        if tables == 1 || tables == customers {
-            return tables > 1;
+        if tables == customers {
+            return true;
         }
         let (a, others, other_tables) =
             (f64::from(self.discount), f64::from(customers - 1), f64::from(tables - 1));

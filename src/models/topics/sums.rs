@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::chain::{read_list, write_list};
+use super::lists::{read_list, write_list};
 use super::seating::Dish;
 
 /// A list of dishes for each node, or for each document, in the order of their topics.

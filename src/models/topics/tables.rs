@@ -5,8 +5,8 @@ use std::io::{self, Write};
 
 use itertools::Itertools;
 
+use super::member::Bag;
 use super::model::Model;
-use super::partition::Bag;
 use super::scores::{TOP_WORDS, TopicWord};
 use crate::corpus::Document;
 use crate::math::line::{Line, floats};

@@ -5,10 +5,12 @@ use std::collections::HashMap;
 use itertools::Itertools;
 
 use super::chain::Chain;
-use super::partition::Bag;
+use super::counts::Totals;
+use super::member::Bag;
 use super::priors::{Level, Priors, Process};
-use super::shard::{Pass, Shard};
+use super::shard::Shard;
 use super::tree::Tree;
+use super::visit::Pass;
 use crate::cluster::Cluster;
 use crate::corpus::Term;
 use crate::math::line::floats;
@@ -107,24 +109,38 @@ fn uneven_priors(settings: &TopicsSettings) -> Priors {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Sampler {
+    Dense,
+    Sparse,
+}
+
 /// Runs `test` on a seated chain with one worker.
-fn with_chain(settings: &TopicsSettings, documents: &[&[u32]], test: impl FnOnce(Chain) + Send) {
-    let tree = Tree::new(WORDS.into_iter(), settings.backoff);
+fn with_chain<T: Send>(
+    settings: &TopicsSettings,
+    sampler: Sampler,
+    documents: &[&[u32]],
+    test: impl FnOnce(Chain) -> T + Send,
+) -> T {
+    let words = documents.concat().into_iter().max().unwrap() as usize + 1;
+    let tree = Tree::new(WORDS.into_iter().cycle().take(words.max(WORDS.len())), settings.backoff);
     let terms = |words: &&[u32]| words.iter().map(|&word| Term { word, count: 1 }).collect_vec();
     let documents = documents.iter().map(terms).collect_vec();
     let bags = (0..).zip(documents.iter().map(|terms| Bag::new(terms, settings)));
-    let shard = Shard::new(bags, &tree.blocks(&[1; 3], 1), settings.topics, Stream::new(1));
+    let blocks = tree.blocks(&vec![1; tree.words], 1);
+    let shard = Shard::new(bags, &blocks, settings.topics, sampler == Sampler::Dense, Stream::new(1));
     let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
     pool.install(|| {
         let mut chain = Chain::new(&pool, tree, uneven_priors(settings), vec![shard]);
         chain.sweep(&Cluster::alone(), Pass::Seat, Stream::new(2));
-        test(chain);
-    });
+        test(chain)
+    })
 }
 
 /// `outcome` sees the tokens' topics, by word and then by document, and the tables on each side.
 fn assert_exact(
     settings: &TopicsSettings,
+    sampler: Sampler,
     documents: &[&[u32]],
     outcome: fn(&[usize], [usize; 2]) -> Vec<usize>,
 ) {
@@ -144,7 +160,7 @@ fn assert_exact(
         *exact.entry(key).or_insert(0.0) += world.probability / total;
     }
 
-    with_chain(settings, documents, |mut chain| {
+    with_chain(settings, sampler, documents, |mut chain| {
         for sweep in 0..SWEEPS {
             chain.sweep(&Cluster::alone(), Pass::Sample, Stream::new(3).branch(sweep));
             let topics = chain.shards[0].topics.iter().copied().map_into().collect_vec();
@@ -157,39 +173,80 @@ fn assert_exact(
         let [exact, seen] = [&exact, &seen].map(|shares| shares.get(key).copied().unwrap_or(0.0));
         // Successive sweeps are correlated, hence so many standard errors.
         let allowed = 8.0 * (exact * (1.0 - exact) / SWEEPS as f64).sqrt();
-        assert!((seen - exact).abs() <= allowed, "{key:?}: {seen} for {exact} with {settings:?}");
+        assert!(
+            (seen - exact).abs() <= allowed,
+            "{key:?}: {seen} for {exact} by {sampler:?} with {settings:?}"
+        );
     }
 }
 
 #[test]
 fn topics_and_tables_are_as_frequent_as_enumeration_says() {
-    for (hierarchical, backoff) in
-        [(false, Backoff::None), (true, Backoff::Background), (true, Backoff::Simple)]
-    {
+    for (sampler, hierarchical, backoff) in [
+        (Sampler::Dense, false, Backoff::None),
+        (Sampler::Dense, true, Backoff::Background),
+        (Sampler::Sparse, false, Backoff::None),
+        (Sampler::Sparse, true, Backoff::Background),
+        (Sampler::Sparse, true, Backoff::Simple),
+    ] {
         let outcome = |topics: &[usize], tables: [usize; 2]| [topics, &tables].concat();
-        assert_exact(&settings(2, hierarchical, backoff), &[&[0, 0, 0, 2], &[0, 1]], outcome);
+        assert_exact(&settings(2, hierarchical, backoff), sampler, &[&[0, 0, 0, 2], &[0, 1]], outcome);
     }
 }
 
 #[test]
 fn so_they_are_when_topics_fill_several_vectors() {
     let outcome = |topics: &[usize], _| vec![topics[0], topics.iter().unique().count()];
-    assert_exact(&settings(35, true, Backoff::Background), &[&[0, 1], &[0]], outcome);
+    for sampler in [Sampler::Dense, Sampler::Sparse] {
+        assert_exact(&settings(35, true, Backoff::Background), sampler, &[&[0, 1], &[0]], outcome);
+    }
+}
+
+#[test]
+fn words_abreast_keep_the_counts_and_match_words_one_by_one() {
+    const SWEEPS: u64 = 1500;
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut word = || random.u32(..20) * random.u32(..20);
+    let documents = (0..1000).map(|_| [word(), word(), word(), word(), word()]).collect_vec();
+    let documents = documents.iter().map(|words| &words[..]).collect_vec();
+    let [dense, sparse] = [Sampler::Dense, Sampler::Sparse].map(|sampler| {
+        with_chain(&settings(20, false, Backoff::Background), sampler, &documents, |mut chain| {
+            let mut sums = [0.0; 2];
+            for sweep in 0..SWEEPS {
+                let swept = chain.sweep(&Cluster::alone(), Pass::Sample, Stream::new(3).branch(sweep));
+                sums[0] += swept.log_likelihood;
+                sums[1] += chain.totals.root.iter().sum::<i64>() as f64;
+            }
+            let (tree, mut root) = (&chain.shared.tree, vec![0; 20]);
+            for dish in chain.shards[0].documents().flatten() {
+                root[dish.topic as usize] += i64::from(dish.tables);
+            }
+            let rows = (0..tree.words as u32).map(|word| chain.shared.rows.get(word).clone()).collect_vec();
+            assert_eq!(chain.totals, Totals::of(tree, &rows, root));
+            sums
+        })
+    });
+    assert!(dense.iter().zip(sparse).all(|(a, b)| (a / b - 1.0).abs() < 0.01), "{dense:?} for {sparse:?}");
 }
 
 #[test]
 fn a_models_probabilities_sum_to_one() {
     for backoff in [Backoff::None, Backoff::Background, Backoff::Simple] {
-        with_chain(&settings(3, true, backoff), &[&[0, 0, 0, 2, 1, 1], &[0, 1, 2, 2]], |mut chain| {
-            (0..2).for_each(|_| chain.add_sample());
-            let (model, documents) = chain.finish(2, WORDS.map(String::from).into());
-            for topic in 0..3 {
-                let total: f32 = (0..3).map(|word| floats(&model.word_probabilities(word))[topic]).sum();
-                assert!((total - 1.0).abs() < 1e-5, "{total} with {backoff:?}");
-            }
-            for mixture in [model.infer(&[0, 2, 2]), model.mixture(&documents[0])] {
-                assert!((floats(&mixture).iter().sum::<f32>() - 1.0).abs() < 1e-5);
-            }
-        });
+        with_chain(
+            &settings(3, true, backoff),
+            Sampler::Sparse,
+            &[&[0, 0, 0, 2, 1, 1], &[0, 1, 2, 2]],
+            |mut chain| {
+                (0..2).for_each(|_| chain.add_sample());
+                let (model, documents) = chain.finish(2, WORDS.map(String::from).into());
+                for topic in 0..3 {
+                    let total: f32 = (0..3).map(|word| floats(&model.word_probabilities(word))[topic]).sum();
+                    assert!((total - 1.0).abs() < 1e-5, "{total} with {backoff:?}");
+                }
+                for mixture in [model.infer(&[0, 2, 2]), model.mixture(&documents[0])] {
+                    assert!((floats(&mixture).iter().sum::<f32>() - 1.0).abs() < 1e-5);
+                }
+            },
+        );
     }
 }

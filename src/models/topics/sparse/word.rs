@@ -1,31 +1,26 @@
-//! The word that a worker is sampling: its counts spread out by topic, and its probability in each topic.
+//! The word that the sparse sampler is at, and its probability in each topic.
 //!
 //! That probability is `own[k] + base * fresh[k]`. Only the topics that hold the word have an `own` part, and
 //! `fresh` is the same for every word of one depth, so a word costs no pass over all topics, and nor does a token.
 
 use fearless_simd::prelude::*;
 
-use super::counts::{Change, Rows, Totals};
-use super::priors::Priors;
-use super::restaurant::topic_along;
-use super::seating::{Dish, Seating};
-use super::tree::Tree;
 use crate::math::line::{Line, floats, floats_mut};
 use crate::math::random::{Stream, unit};
+use crate::models::topics::counts::{Change, Rows, Totals};
+use crate::models::topics::lottery::Lottery;
+use crate::models::topics::priors::Priors;
+use crate::models::topics::seating::Seating;
+use crate::models::topics::spread::Spread;
+use crate::models::topics::tree::Tree;
 
 pub struct Word<'a> {
     priors: &'a Priors,
     seatings: &'a [Seating],
     tree: &'a Tree,
-    /// The worker's copy, which misses what others are doing just now.
-    pub totals: Totals,
-    /// The word's nodes, each with the product of the shares below it.
-    path: Vec<(u32, f32)>,
-    uniform_base: f32,
-    /// By level, then by topic.
-    dishes: Vec<Dish>,
-    /// A bit for each topic that has held one of the nodes.
-    present: Vec<u64>,
+    totals: &'a mut Totals,
+    counts: Spread,
+    lottery: Lottery,
     own: Vec<Line>,
     fresh: Vec<Line>,
     root: Vec<Line>,
@@ -33,13 +28,12 @@ pub struct Word<'a> {
     own_mass: f64,
     fresh_mass: f64,
     root_mass: f64,
-    /// At level 0: this word's, and all words'.
-    tables: i64,
+    /// Of all words, at level 0.
     all_tables: i64,
 }
 
 impl<'a> Word<'a> {
-    pub fn new(priors: &'a Priors, seatings: &'a [Seating], tree: &'a Tree, totals: Totals) -> Self {
+    pub fn new(priors: &'a Priors, seatings: &'a [Seating], tree: &'a Tree, totals: &'a mut Totals) -> Self {
         let topics = priors.topics();
         let mut root = Line::zeros(topics);
         floats_mut(&mut root)
@@ -50,26 +44,22 @@ impl<'a> Word<'a> {
             priors,
             seatings,
             tree,
-            path: Vec::new(),
-            uniform_base: 0.0,
-            dishes: vec![Dish::default(); tree.levels * topics],
-            present: vec![0; topics.div_ceil(64)],
+            counts: Spread::new(tree.levels, topics),
+            lottery: Lottery::new(topics),
             own: Line::zeros(topics),
             fresh: Line::zeros(topics),
             own_mass: 0.0,
             fresh_mass: 0.0,
             root_mass: floats(&root).iter().copied().map(f64::from).sum(),
             root,
-            tables: 0,
-            all_tables: totals.seats[..topics].iter().map(|seats| seats.tables).sum(),
+            all_tables: totals.word_tables(),
             totals,
         }
     }
 
-    /// `FLAT` promises that the tree has one level, which removes the loops over levels.
     #[inline(always)]
     fn depth<const FLAT: bool>(&self) -> usize {
-        if FLAT { 1 } else { self.path.len() }
+        if FLAT { 1 } else { self.counts.path.len() }
     }
 
     #[inline(always)]
@@ -79,53 +69,20 @@ impl<'a> Word<'a> {
 
     #[inline(always)]
     pub fn load<const FLAT: bool>(&mut self, word: u32, rows: &Rows) {
-        let (topics, previous_depth) = (self.topics(), self.path.len());
-        self.path.clear();
-        (self.uniform_base, self.tables) = (1.0, 0);
-        for (level, node) in self.tree.path(word).enumerate() {
-            self.path.push((node, self.uniform_base));
-            self.uniform_base *= self.tree.nodes[node as usize].share;
-            for &dish in rows.get(node).iter() {
-                self.dishes[level * topics + dish.topic as usize] = dish;
-                self.present[dish.topic as usize / 64] |= 1 << (dish.topic % 64);
-                self.tables += if level == 0 { dish.tables.into() } else { 0 };
-            }
+        let previous_depth = self.counts.path.len();
+        self.counts.load(word, self.tree, rows);
+        if self.counts.path.len() != previous_depth {
+            (0..self.topics()).for_each(|topic| self.refresh::<FLAT>(topic, 0));
         }
-        if self.path.len() != previous_depth {
-            (0..topics).for_each(|topic| self.refresh::<FLAT>(topic, 0));
-        }
-        for group in 0..self.present.len() {
-            set_bits(group, self.present[group]).for_each(|topic| self.refresh::<FLAT>(topic, 0));
-        }
+        let held = std::mem::take(&mut self.counts.held);
+        held.for_each(|topic| self.refresh::<FLAT>(topic, 0));
+        self.counts.held = held;
     }
 
-    /// Puts the counts back, and lists what differs if other ranks need to know.
-    pub fn store(&mut self, rows: &Rows, mut changes: Option<&mut Vec<Change>>) {
-        let present = || self.present.iter().enumerate().flat_map(|(group, &bits)| set_bits(group, bits));
-        for (&(node, _), dishes) in self.path.iter().zip(self.dishes.chunks_mut(self.totals.root.len())) {
-            let mut row = rows.get(node);
-            if let Some(changes) = &mut changes {
-                let mut earlier = row.iter().copied().peekable();
-                for topic in present() {
-                    let before = earlier.next_if(|dish| dish.topic as usize == topic).unwrap_or_default();
-                    let customers = dishes[topic].customers.wrapping_sub(before.customers) as i32;
-                    let tables = dishes[topic].tables.wrapping_sub(before.tables) as i32;
-                    if customers | tables != 0 {
-                        changes.push(Change { node, topic: topic as u32, customers, tables });
-                    }
-                }
-            }
-            row.clear();
-            present().for_each(|topic| {
-                let dish = std::mem::take(&mut dishes[topic]);
-                if dish.customers > 0 {
-                    row.push(Dish { topic: topic as u32, ..dish });
-                }
-            });
-        }
-        present().for_each(|topic| floats_mut(&mut self.own)[topic] = 0.0);
-        self.present.fill(0);
+    pub fn store(&mut self, rows: &Rows, changes: Option<&mut Vec<Change>>) {
+        self.counts.held.for_each(|topic| floats_mut(&mut self.own)[topic] = 0.0);
         self.own_mass = 0.0;
+        self.counts.store(rows, changes);
     }
 
     /// A level's part of `own`, and the factor that it passes on to the next level.
@@ -133,8 +90,8 @@ impl<'a> Word<'a> {
     fn at_level(&self, level: usize, topic: usize) -> (f32, f32) {
         let (place, priors) = (level * self.topics() + topic, &self.priors.levels[level]);
         let (opening, scale) = priors.opening_and_scale(topic, self.totals.seats[place]);
-        let share = if level == 0 { 1.0 } else { self.path[level].1 };
-        (self.dishes[place].weight(priors.discount) * scale * share, opening * scale)
+        let share = if level == 0 { 1.0 } else { self.counts.path[level].1 };
+        (self.counts.dishes[place].weight(priors.discount) * scale * share, opening * scale)
     }
 
     /// Brings a topic up to date, after documents gained `document_tables` of it.
@@ -161,7 +118,7 @@ impl<'a> Word<'a> {
         let place = level * self.topics() + topic;
         self.totals.seats[place].add(customers, tables);
         if level == 0 {
-            self.tables += tables;
+            self.counts.tables += tables;
             self.all_tables += tables;
         }
     }
@@ -177,7 +134,7 @@ impl<'a> Word<'a> {
     ) {
         for level in 0..self.depth::<FLAT>() {
             let place = level * self.topics() + topic;
-            let closed = self.seatings[level].leave(&mut self.dishes[place], draw);
+            let closed = self.seatings[level].leave(&mut self.counts.dishes[place], draw);
             self.count(level, topic, -1, -i64::from(closed));
             if FLAT || !closed {
                 break;
@@ -197,14 +154,13 @@ impl<'a> Word<'a> {
             along -= fresh * part;
             fresh *= passed;
             let (opens, place) = (along >= 0.0, level * self.topics() + topic);
-            self.dishes[place].customers += 1;
-            self.dishes[place].tables += u32::from(opens);
+            self.counts.dishes[place].enter(opens);
             self.count(level, topic, 1, opens.into());
             if !opens {
                 break;
             }
         }
-        self.present[topic / 64] |= 1 << (topic % 64);
+        self.counts.held.insert(topic);
         self.refresh::<FLAT>(topic, document_opened.into());
     }
 
@@ -212,8 +168,8 @@ impl<'a> Word<'a> {
     #[inline(always)]
     pub fn base(&self) -> f32 {
         self.priors
-            .background_share(self.tables, self.all_tables, self.tree.words)
-            .unwrap_or(self.uniform_base)
+            .background_share(self.counts.tables, self.all_tables, self.tree.words)
+            .unwrap_or(self.counts.uniform_base)
     }
 
     #[inline(always)]
@@ -234,23 +190,14 @@ impl<'a> Word<'a> {
         ((self.own_mass as f32).max(0.0) + base * self.fresh_mass as f32, self.root_mass as f32)
     }
 
-    /// The topic of that table, `along` the way through the numerator.
+    /// The topic of that table, by the uniform `draw`.
     #[inline(always)]
-    pub fn topic_of_new_table<S: Simd>(&self, simd: S, base: f32, along: f32) -> usize {
+    pub fn topic_of_new_table<S: Simd>(&mut self, simd: S, base: f32, draw: f32) -> usize {
         let lines = self.own.iter().zip(&self.fresh).zip(&self.root);
         let weights = lines.map(
             #[inline(always)]
             |((own, fresh), root)| (own.get(simd) + fresh.get(simd) * base) * root.get(simd),
         );
-        topic_along(self.topics(), along, weights)
+        self.lottery.pick(simd, weights, draw)
     }
-}
-
-#[inline(always)]
-fn set_bits(group: usize, mut bits: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let lowest = (bits != 0).then(|| group * 64 + bits.trailing_zeros() as usize);
-        bits &= bits.wrapping_sub(1);
-        lowest
-    })
 }

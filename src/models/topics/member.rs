@@ -1,4 +1,4 @@
-//! What is trained of each document, and by whom.
+//! What is trained of each document.
 
 use crate::corpus::{Document, Term};
 use crate::spec::TopicsSettings;
@@ -56,38 +56,4 @@ pub fn members<'a>(
         bag: Bag::new(document.terms, settings),
         held_out: held_out_among(number + 1) > held_out_among(number),
     })
-}
-
-/// Deals documents, in order, to the worker whose equal share of all tokens holds the document's middle.
-pub fn dealer(total: u64, workers: usize) -> impl FnMut(u64) -> usize {
-    let mut before = 0;
-    move |size| {
-        let twice_middle = 2 * u128::from(before) + u128::from(size);
-        before += size;
-        ((twice_middle * workers as u128 / (2 * u128::from(total))) as usize).min(workers - 1)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-
-    proptest! {
-        #[test]
-        fn no_worker_is_a_whole_document_from_its_share(
-            sizes in prop::collection::vec(prop_oneof![0..4u64, 0..1u64 << 40], 0..40),
-            workers in 1..50usize,
-        ) {
-            let sizes = [&sizes[..], &[1]].concat();
-            let total = sizes.iter().sum();
-            let owners: Vec<_> = sizes.iter().copied().map(dealer(total, workers)).collect();
-            prop_assert!(owners.is_sorted());
-            let mut loads = vec![0; workers];
-            owners.iter().zip(&sizes).for_each(|(&owner, size)| loads[owner] += size);
-            let largest = *sizes.iter().max().unwrap();
-            prop_assert!(loads.iter().all(|load| load.abs_diff(total / workers as u64) <= largest));
-        }
-    }
 }

@@ -1,0 +1,106 @@
+//! Deals the documents to the workers, and checks that each rank can hold its own.
+
+use anyhow::{Result, ensure};
+use indicatif::{HumanBytes, HumanCount};
+use itertools::Itertools;
+use serde_json::json;
+
+use super::member::{Member, members};
+use super::{shard, tables};
+use crate::corpus::Corpus;
+use crate::job::Job;
+use crate::spec::TopicsSettings;
+
+/// So that any count of a word or of a rank, and any change of it, fits 32 bits.
+const MAX_TOKENS: u64 = i32::MAX as u64;
+
+pub struct Dealt<'a> {
+    /// The documents of each of this rank's threads.
+    pub own: Vec<Vec<Member<'a>>>,
+    /// Each word's trained tokens, over all ranks.
+    pub frequencies: Vec<u64>,
+    /// The most tokens that any restaurant of a document, or dish of a topic, could have.
+    pub largest_count: u64,
+}
+
+pub fn deal<'a>(job: &mut Job, corpus: &'a Corpus, settings: &TopicsSettings) -> Result<Dealt<'a>> {
+    let (cluster, members) = (job.cluster, members(corpus.documents(), settings));
+    let mut frequencies = vec![0; corpus.vocabulary().len()];
+    for term in members.clone().flat_map(|member| member.trained().terms()) {
+        frequencies[term.word as usize] += u64::from(term.count);
+    }
+    let total = frequencies.iter().sum();
+    ensure!(total > 0, "only held-out documents have words to train on; set topics.holdout = 0");
+    if let Some(word) = frequencies.iter().position(|&frequency| frequency > MAX_TOKENS) {
+        let word = corpus.vocabulary().word(word);
+        anyhow::bail!("{word:?} has more than {MAX_TOKENS} tokens; drop it with corpus.stop_words");
+    }
+
+    let (mut own, mut loads, mut documents) = (vec![Vec::new(); job.threads], vec![0; cluster.size()], 0u64);
+    let mut dealer = dealer(total, cluster.size() * job.threads);
+    let mut largest_count = frequencies.iter().copied().max().unwrap_or(1);
+    for member in members {
+        let size = member.trained().size();
+        let worker = dealer(size);
+        loads[worker / job.threads] += size;
+        documents += 1;
+        largest_count = largest_count.max(size);
+        if worker / job.threads == cluster.rank() {
+            own[worker % job.threads].push(member);
+        }
+    }
+    let (least, most) = loads.iter().copied().minmax().into_option().expect("there is a rank");
+    ensure!(
+        most <= MAX_TOKENS && most * shard::BYTES_PER_TOKEN <= job.hosts.memory_per_rank(),
+        "a rank cannot hold {} tokens; use more ranks and hosts, or set topics.binary",
+        HumanCount(most)
+    );
+    let table = HumanBytes(documents * settings.topics as u64 * tables::DocumentTable::BYTES_PER_SHARE);
+    if settings.top_topics.is_none() && table.0 > 1 << 30 {
+        job.journal.note(format!(
+            "warning: the documents' table will take {table}; topics.top_topics makes it smaller"
+        ));
+    }
+    let imbalance = most as f64 * cluster.size() as f64 / total as f64;
+    job.describe(json!({ "documents": documents, "imbalance": imbalance }));
+    if cluster.size() > 1 {
+        let (least, most) = (HumanCount(least), HumanCount(most));
+        job.journal
+            .note(format!("ranks hold {least} to {most} tokens; the most is {imbalance:.3} of the mean"));
+    }
+    Ok(Dealt { own, frequencies, largest_count })
+}
+
+/// Deals documents, in order, to the worker whose equal share of all tokens holds the document's middle.
+fn dealer(total: u64, workers: usize) -> impl FnMut(u64) -> usize {
+    let mut before = 0;
+    move |size| {
+        let twice_middle = 2 * u128::from(before) + u128::from(size);
+        before += size;
+        ((twice_middle * workers as u128 / (2 * u128::from(total))) as usize).min(workers - 1)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn no_worker_is_a_whole_document_from_its_share(
+            sizes in prop::collection::vec(prop_oneof![0..4u64, 0..1u64 << 40], 0..40),
+            workers in 1..50usize,
+        ) {
+            let sizes = [&sizes[..], &[1]].concat();
+            let total = sizes.iter().sum();
+            let owners: Vec<_> = sizes.iter().copied().map(dealer(total, workers)).collect();
+            prop_assert!(owners.is_sorted());
+            let mut loads = vec![0; workers];
+            owners.iter().zip(&sizes).for_each(|(&owner, size)| loads[owner] += size);
+            let largest = *sizes.iter().max().unwrap();
+            prop_assert!(loads.iter().all(|load| load.abs_diff(total / workers as u64) <= largest));
+        }
+    }
+}

@@ -1,0 +1,232 @@
+//! The sampler for few topics or long documents, which weighs all topics in SIMD.
+//!
+//! One draw is a long chain of steps that each wait for the last, and the next token of its word must wait for it
+//! in turn. So several words go abreast, each in a lane: in a round, a token of each leaves, all are drawn, and
+//! all enter. Lanes never share a word, and a draw misses only the other lanes' tokens.
+
+mod grid;
+mod topics;
+
+use std::ops::Range;
+
+use fearless_simd::prelude::*;
+use fearless_simd::{dispatch, f32x16, u32x16};
+use grid::Cell;
+pub use grid::Grid;
+use topics::Topics;
+
+use super::counts::Change;
+use super::lottery::Lottery;
+use super::spread::Spread;
+use super::visit::{Likelihood, Pass, Shared, Tokens, Visit};
+use crate::math::line::{Line, floats_mut, prefetch};
+use crate::math::random::Stream;
+use crate::math::simd;
+use crate::record;
+
+const MOST_LANES: usize = Line::LEN / 2;
+/// Keeps the other lanes' tokens a negligible part of a block. A small block has one lane, and is sampled exactly.
+const TOKENS_PER_LANE: usize = 500;
+/// A cache line of topics, or two of owners.
+const TOKENS_AHEAD: usize = 32;
+
+/// Whether this sampler is the faster one. Past the first 128 topics, its cells take at most 16 bytes a token.
+pub fn suits(topics: usize, mean_document: usize, longest_document: u64) -> bool {
+    topics <= (4 * mean_document).max(128) && longest_document <= Cell::MOST_CUSTOMERS.into()
+}
+
+/// A word, and the token of it that is being drawn.
+struct Lane {
+    counts: Spread,
+    /// The weight of joining any of the word's tables, by topic.
+    weights: Vec<Line>,
+    /// The first is the current one.
+    tokens: Range<usize>,
+    document: usize,
+    topic: usize,
+    /// All that the document holds, without the token.
+    seated: Cell,
+    /// What the topics' `openings` and `root` are multiplied by for this token.
+    base: f32,
+    opening: f32,
+    lottery: Lottery,
+}
+
+impl Lane {
+    fn new(topics: usize) -> Self {
+        let (counts, weights, lottery) = (Spread::new(1, topics), Line::zeros(topics), Lottery::new(topics));
+        let (tokens, document, topic, seated, base, opening) = Default::default();
+        Self { counts, weights, tokens, document, topic, seated, base, opening, lottery }
+    }
+
+    /// Puts its word back and takes the next, if there is one.
+    fn move_on(
+        &mut self,
+        next: Option<&(u32, Range<usize>)>,
+        shared: &Shared,
+        changes: Option<&mut Vec<Change>>,
+    ) {
+        let (counts, weights) = (&mut self.counts, floats_mut(&mut self.weights));
+        counts.store(&shared.rows, changes);
+        let Some((word, tokens)) = next else { return };
+        counts.load(*word, &shared.tree, &shared.rows);
+        weights.fill(0.0);
+        let discount = shared.priors.levels[0].discount;
+        counts.held.for_each(|topic| weights[topic] = counts.dishes[topic].weight(discount));
+        self.tokens = tokens.clone();
+    }
+}
+
+pub fn visit(
+    shared: &Shared,
+    grid: &mut Grid,
+    tokens: Tokens,
+    pass: Pass,
+    stream: Stream,
+    visit: &mut Visit,
+) {
+    let sampler = Sampler { shared, grid, topics: Topics::new(&shared.priors, &visit.totals), stream };
+    dispatch!(simd::level(), simd => sampler.visit(simd, tokens, pass, visit));
+}
+
+struct Sampler<'a> {
+    shared: &'a Shared,
+    grid: &'a mut Grid,
+    topics: Topics,
+    stream: Stream,
+}
+
+impl Sampler<'_> {
+    #[inline(always)]
+    fn visit<S: Simd>(mut self, simd: S, mut tokens: Tokens, pass: Pass, visit: &mut Visit) {
+        let size: usize = tokens.words.iter().map(|(_, tokens)| tokens.len()).sum();
+        let lanes = 0..(size / TOKENS_PER_LANE).clamp(1, MOST_LANES);
+        let mut lanes: Vec<_> = lanes.map(|_| Lane::new(self.shared.priors.topics())).collect();
+        let mut words = tokens.words.iter();
+        loop {
+            for lane in lanes.iter_mut().filter(|lane| lane.tokens.is_empty()) {
+                lane.move_on(words.next(), self.shared, visit.changes.as_mut());
+            }
+            lanes.retain(|lane| !lane.tokens.is_empty());
+            let Some(rounds) = lanes.iter().map(|lane| lane.tokens.len()).min() else { break };
+            for _ in 0..rounds {
+                self.leave(simd, &mut lanes, &tokens, pass);
+                self.prepare(simd, &mut lanes);
+                if pass == Pass::Sample {
+                    self.draw(simd, &mut lanes, &mut visit.likelihood);
+                }
+                self.enter(simd, &mut lanes, &mut tokens);
+                record::pulse();
+            }
+        }
+        self.topics.add_to(&mut visit.totals);
+    }
+
+    /// Two uniform numbers for each lane.
+    #[inline(always)]
+    fn units<S: Simd>(&mut self, simd: S) -> [[f32; 2]; MOST_LANES] {
+        let bits: [u64; MOST_LANES] = std::array::from_fn(|_| self.stream.draw());
+        let fractions = u32x16::load_array(simd, bytemuck::cast(bits)) >> (u32::BITS - f32::MANTISSA_DIGITS);
+        let units = fractions.cast_signed().to_float::<f32x16<S>>() / (1 << f32::MANTISSA_DIGITS) as f32;
+        bytemuck::cast(units.to_array())
+    }
+
+    /// Takes up each lane's token, and unseats it if it has a seat.
+    #[inline(always)]
+    fn leave<S: Simd>(
+        &mut self,
+        simd: S,
+        lanes: &mut [Lane],
+        Tokens { owners, topics, .. }: &Tokens,
+        pass: Pass,
+    ) {
+        let (document_seating, seating) = (&self.shared.document_seating, &self.shared.level_seatings[0]);
+        for (lane, [in_document, in_topic]) in lanes.iter_mut().zip(self.units(simd)) {
+            let token = lane.tokens.start;
+            let (document, topic) = (owners[token] as usize, usize::from(topics[token]));
+            prefetch(owners.as_ptr().wrapping_add(token + TOKENS_AHEAD));
+            prefetch(topics.as_ptr().wrapping_add(token + TOKENS_AHEAD));
+            let (cell, sum) = self.grid.cells(document, topic);
+            if pass == Pass::Sample {
+                let closed_in_document = document_seating.is_alone(cell.dish(topic), in_document);
+                cell.leave(closed_in_document);
+                sum.leave(closed_in_document);
+                let dish = &mut lane.counts.dishes[topic];
+                let closed = seating.leave(dish, in_topic);
+                floats_mut(&mut lane.weights)[topic] = dish.weight(seating.discount);
+                lane.counts.tables -= i64::from(closed);
+                self.topics.count(topic, -1, closed, closed_in_document);
+            }
+            (lane.document, lane.topic, lane.seated) = (document, topic, *sum);
+            if let Some(&next) = owners.get(token + 1) {
+                self.grid.prefetch(next as usize);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn prepare<S: Simd>(&mut self, simd: S, lanes: &mut [Lane]) {
+        let Shared { priors, tree, .. } = self.shared;
+        self.topics.refresh(simd, priors);
+        let per_root = 1.0 / priors.root_mass(self.topics.document_tables);
+        for lane in lanes {
+            let background = priors.background_share(lane.counts.tables, self.topics.tables, tree.words);
+            lane.base = background.unwrap_or(lane.counts.uniform_base);
+            lane.opening = priors.documents.opening(lane.seated.tables()) * per_root;
+        }
+    }
+
+    /// Each step has a loop of its own: the shorter a loop, the more lanes the processor overlaps.
+    #[inline(always)]
+    fn draw<S: Simd>(&mut self, simd: S, lanes: &mut [Lane], likelihood: &mut Likelihood) {
+        let process = self.shared.priors.documents;
+        for Lane { weights, document, base, opening, lottery, .. } in &mut *lanes {
+            let (base, opening) = (*base, *opening);
+            let lines = self.topics.lines.iter().zip(&*weights).zip(self.grid.row(*document));
+            let joint = lines.map(
+                #[inline(always)]
+                |((factors, own), cells)| {
+                    let word =
+                        factors.openings.get(simd).mul_add(base, own.get(simd)) * factors.scales.get(simd);
+                    word * factors.root.get(simd).mul_add(opening, cells.weights(simd, process.discount))
+                },
+            );
+            lottery.fill(simd, joint);
+        }
+        for lane in &mut *lanes {
+            lane.lottery.add_up(simd);
+        }
+        for (lane, [draw, _]) in lanes.iter_mut().zip(self.units(simd)) {
+            lane.lottery.draw(simd, draw);
+        }
+        for lane in lanes {
+            lane.topic = lane.lottery.winner();
+            likelihood.add(lane.lottery.total() / (lane.seated.customers() as f32 + process.strength));
+        }
+    }
+
+    #[inline(always)]
+    fn enter<S: Simd>(&mut self, simd: S, lanes: &mut [Lane], tokens: &mut Tokens) {
+        let (process, discount) = (self.shared.priors.documents, self.shared.priors.levels[0].discount);
+        for (lane, [in_document, in_topic]) in lanes.iter_mut().zip(self.units(simd)) {
+            let topic = lane.topic;
+            tokens.topics[lane.tokens.start] = topic as u16;
+            lane.tokens.start += 1;
+            let (factors, at) = (&self.topics.lines[topic / Line::LEN], topic % Line::LEN);
+
+            let (cell, sum) = self.grid.cells(lane.document, topic);
+            let opening = lane.opening * factors.root.0[at];
+            let opened_in_document = cell.dish(topic).opens(process.discount, opening, in_document);
+            cell.enter(opened_in_document);
+            sum.enter(opened_in_document);
+
+            let dish = &mut lane.counts.dishes[topic];
+            let opened = dish.opens(discount, lane.base * factors.openings.0[at], in_topic);
+            dish.enter(opened);
+            floats_mut(&mut lane.weights)[topic] = dish.weight(discount);
+            lane.counts.tables += i64::from(opened);
+            lane.counts.held.insert(topic);
+            self.topics.count(topic, 1, opened, opened_in_document);
+        }
+    }
+}

@@ -1,0 +1,18 @@
+//! Lists of plain data in a checkpoint, each after its length.
+
+use std::io::{self, Read, Write};
+
+use bytemuck::Pod;
+
+pub fn write_list<T: Pod>(out: &mut dyn Write, items: &[T]) -> io::Result<()> {
+    out.write_all(&(items.len() as u64).to_ne_bytes())?;
+    out.write_all(bytemuck::cast_slice(items))
+}
+
+pub fn read_list<T: Pod>(from: &mut impl Read) -> io::Result<Vec<T>> {
+    let mut length = [0; 8];
+    from.read_exact(&mut length)?;
+    let mut items = vec![T::zeroed(); u64::from_ne_bytes(length) as usize];
+    from.read_exact(bytemuck::cast_slice_mut(&mut items))?;
+    Ok(items)
+}
