@@ -4,7 +4,7 @@ pub mod alias;
 pub mod fused;
 pub mod line;
 pub mod matrix;
-mod pages;
+pub mod pages;
 pub mod random;
 pub mod row_set;
 pub mod simd;

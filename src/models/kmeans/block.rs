@@ -1,13 +1,18 @@
 //! One pass over a block of points: loosen the bounds, tighten those in doubt, and settle what doubt remains.
 
+use fearless_simd::f32x16;
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x16, i32x16};
+use itertools::izip;
 
 use super::kernel::{self, BOUNDS_PER_STEP, TILE, Tile};
 use super::panels::Panels;
 use super::points::Points;
+use super::ruler::Ruler;
 use super::search::UNLABELLED;
-use crate::math::line::{self, Line};
+use crate::math::line::{self, Line, prefetch};
+
+/// How far ahead rows are fetched, to outlast a trip to main memory.
+const VALUES_AHEAD: usize = 1024;
 
 /// A point's change of cluster.
 #[derive(Clone, Copy)]
@@ -17,47 +22,22 @@ pub struct Move {
     pub to: u32,
 }
 
-/// Turns squared distances into 16-bit bounds on the distance, rounded to the safe side.
-#[derive(Clone, Copy)]
-pub struct Ruler {
-    marks_per_unit: f32,
-    slack: f32,
-}
-
-impl Ruler {
-    pub fn new(typical_distance: f32, dim: usize) -> Self {
-        // The floor keeps what squares lose to underflow well below one mark.
-        Self { marks_per_unit: 16_384.0 / typical_distance.max(1e-9), slack: kernel::slack(dim) }
-    }
-
-    /// `u16::MAX` stands for any greater distance too, since no lower bound exceeds it.
-    #[inline(always)]
-    fn above(self, squared: f32) -> u16 {
-        ((squared * (1.0 + self.slack)).sqrt() * self.marks_per_unit + 1.0) as u16
-    }
-
-    #[inline(always)]
-    fn below(self, squared: f32) -> u16 {
-        ((squared * (1.0 - self.slack)).sqrt() * self.marks_per_unit) as u16
-    }
-
-    pub fn drift(self, squared: f32) -> u16 {
-        if squared > 0.0 { self.above(squared) } else { 0 }
-    }
-}
-
 /// What all blocks share.
 pub struct Pass<'a> {
     pub points: &'a Points,
     pub centres: &'a [f32],
     pub panels: &'a Panels,
     pub ruler: Ruler,
-    /// How far each centre has moved since the last pass.
+    /// How far each centre has moved since the last pass, and then 0 for a point without one.
     pub drifts: Vec<u16>,
     pub group_drifts: Vec<u16>,
 }
 
 impl Pass<'_> {
+    fn goes_abreast(&self) -> bool {
+        self.points.dim < Line::LEN && self.panels.groups() == 1
+    }
+
     #[inline(always)]
     fn centre(&self, cluster: u32) -> &[f32] {
         &self.centres[cluster as usize * self.points.dim..][..self.points.dim]
@@ -71,8 +51,12 @@ pub struct Scratch {
     least: Vec<u16>,
     likeliest: Vec<u32>,
     doubted: Vec<Doubted>,
+    /// Rows of the next block that were fetched while this one was screened.
+    fetched: usize,
     origin: Vec<f32>,
     distances: Vec<Line>,
+    /// For `settle_abreast`: the points in doubt, sixteen to a line and a line for each coordinate.
+    columns: Vec<Line>,
 }
 
 /// What a pass has worked out for a point in doubt.
@@ -91,6 +75,8 @@ impl Scratch {
             least: vec![0; rows],
             likeliest: vec![0; rows],
             doubted: vec![Doubted::default(); rows],
+            columns: Line::zeros(if pass.goes_abreast() { rows * pass.points.dim } else { 0 }),
+            fetched: 0,
             origin: vec![0.0; pass.points.dim],
             distances: vec![Line::default(); pass.panels.panels_per_group()],
         }
@@ -111,7 +97,11 @@ impl Block<'_> {
     #[inline(always)]
     pub fn assign<S: Simd>(&mut self, simd: S, scratch: &mut Scratch) -> u64 {
         scratch.moves.clear();
+        scratch.fetched = 0;
         self.loosen(&mut scratch.least);
+        if self.pass.goes_abreast() {
+            return self.settle_abreast(simd, scratch);
+        }
         if self.tighten_upper(simd, scratch) == 0 {
             return 0;
         }
@@ -139,9 +129,11 @@ impl Block<'_> {
 
     #[inline(always)]
     fn loosen(&mut self, least: &mut [u16]) {
-        for (upper, &label) in self.upper.iter_mut().zip(&*self.labels) {
-            *upper = upper.saturating_add(self.pass.drifts.get(label as usize).copied().unwrap_or(0));
+        let drifts = &self.pass.drifts[..];
+        for (drift, &label) in least.iter_mut().zip(&*self.labels) {
+            *drift = drifts[(label as usize).min(drifts.len() - 1)];
         }
+        self.upper.iter_mut().zip(&*least).for_each(|(upper, &drift)| *upper = upper.saturating_add(drift));
         least.fill(u16::MAX);
         for (lower, &drift) in self.lower.chunks_exact_mut(least.len()).zip(&self.pass.group_drifts) {
             for (lower, least) in lower.iter_mut().zip(&mut *least) {
@@ -156,16 +148,31 @@ impl Block<'_> {
     fn tighten_upper<S: Simd>(&mut self, simd: S, scratch: &mut Scratch) -> usize {
         let pass = self.pass;
         let count = kernel::in_doubt(simd, &scratch.least, self.upper, self.labels.len(), &mut scratch.list);
-        for &place in &scratch.list[..count] {
-            let place = usize::from(place);
-            let (point, label) = (pass.points.row(self.first + place), self.labels[place]);
-            let own_distance = match label {
-                UNLABELLED => f32::INFINITY,
-                _ => kernel::distance(simd, point, pass.centre(label)),
-            };
-            let bias = kernel::distance(simd, point, &scratch.origin) * ((pass.ruler.slack - 1.0) / 2.0);
-            self.upper[place] = self.upper[place].min(pass.ruler.above(own_distance));
-            scratch.doubted[place] = Doubted { own_distance, bias, slot: pass.panels.slot(label) };
+        let (list, ahead) = (&scratch.list[..count], VALUES_AHEAD.div_ceil(pass.points.dim));
+        for (first, places) in (0..).step_by(Line::LEN).zip(list.chunks(Line::LEN)) {
+            let mut own = Line::default();
+            for ((index, &place), own_distance) in (first..).zip(places).zip(&mut own.0) {
+                if let Some(&soon) = list.get(index + ahead) {
+                    pass.points
+                        .row(self.first + usize::from(soon))
+                        .iter()
+                        .step_by(Line::LEN)
+                        .for_each(|value| prefetch(value));
+                }
+                let place = usize::from(place);
+                let (point, label) = (pass.points.row(self.first + place), self.labels[place]);
+                *own_distance = match label {
+                    UNLABELLED => f32::INFINITY,
+                    _ => kernel::distance(simd, point, pass.centre(label)),
+                };
+                let bias = kernel::distance(simd, point, &scratch.origin) * ((pass.ruler.slack - 1.0) / 2.0);
+                scratch.doubted[place] =
+                    Doubted { own_distance: *own_distance, bias, slot: pass.panels.slot(label) };
+            }
+            for (&place, marks) in places.iter().zip(pass.ruler.above(own.get(simd))) {
+                let upper = &mut self.upper[usize::from(place)];
+                *upper = marks.min(*upper);
+            }
         }
         count
     }
@@ -180,19 +187,54 @@ impl Block<'_> {
         scratch.list[count..][..TILE].fill(last);
         let group = panels.group(group);
         for places in scratch.list[..count.next_multiple_of(TILE)].as_chunks::<TILE>().0 {
-            let mut tile = Tile { rows: [&[]; TILE], biases: [0.0; TILE], slots: [0; TILE] };
+            let next_block = self.first + self.upper.len();
+            let ahead = points.values.as_ptr().wrapping_add((next_block + scratch.fetched) * points.dim);
+            scratch.fetched = (scratch.fetched + TILE).min(self.upper.len());
+            let mut tile = Tile { rows: [&[]; TILE], biases: [0.0; TILE], slots: [0; TILE], ahead };
             for (i, &place) in places.iter().enumerate() {
                 let Doubted { bias, slot, .. } = scratch.doubted[usize::from(place)];
                 (tile.rows[i], tile.biases[i], tile.slots[i]) =
                     (points.row(self.first + usize::from(place)), bias, slot);
             }
             let squared = kernel::screen(simd, &tile, &group, points.dim).max(0.0);
-            let marks: i32x16<S> = (squared.sqrt() * ruler.marks_per_unit).min(f32::from(u16::MAX)).to_int();
-            for (&place, marks) in places.iter().zip(marks.to_array()) {
-                lower[usize::from(place)] = marks as u16;
+            for (&place, marks) in places.iter().zip(ruler.below(squared)) {
+                lower[usize::from(place)] = marks;
             }
         }
         count * group.clusters.len()
+    }
+
+    /// With few coordinates and centres, trying them all for sixteen points at once costs less than the bounds would
+    /// to tighten. Gives the number of distances.
+    #[inline(always)]
+    fn settle_abreast<S: Simd>(&mut self, simd: S, scratch: &mut Scratch) -> u64 {
+        let Pass { points, centres, ruler, .. } = *self.pass;
+        let count = kernel::in_doubt(simd, self.lower, self.upper, self.labels.len(), &mut scratch.list);
+        let (rows, columns) = (
+            &points.values[self.first * points.dim..],
+            &mut scratch.columns[..count.div_ceil(Line::LEN) * points.dim],
+        );
+        let list = &scratch.list[..count];
+        for (places, columns) in list.chunks(Line::LEN).zip(columns.chunks_exact_mut(points.dim)) {
+            for (coordinate, column) in columns.iter_mut().enumerate() {
+                for (value, &place) in column.0.iter_mut().zip(places) {
+                    *value = rows[usize::from(place) * points.dim + coordinate];
+                }
+            }
+        }
+        for (places, columns) in list.chunks(Line::LEN).zip(columns.chunks_exact(points.dim)) {
+            let (nearest, least, second) = kernel::two_nearest(simd, columns, centres);
+            for (&place, to, upper, lower) in izip!(places, nearest, ruler.above(least), ruler.below(second))
+            {
+                let place = usize::from(place);
+                (self.upper[place], self.lower[place]) = (upper, lower);
+                let from = std::mem::replace(&mut self.labels[place], to);
+                if from != to {
+                    scratch.moves.push(Move { row: self.first + place, from, to });
+                }
+            }
+        }
+        (count * centres.len() / points.dim) as u64
     }
 
     /// Finds the point's nearest centre among the groups that may hold it.
@@ -224,7 +266,7 @@ impl Block<'_> {
 
             if best.1 != before.1 && before.1 != UNLABELLED {
                 let lower = &mut self.lower[pass.panels.group_of(before.1) * stride + place];
-                *lower = pass.ruler.below(before.0).min(*lower);
+                *lower = pass.ruler.below_one(before.0).min(*lower);
             }
             let own = (pass.panels.slot(best.1) as usize).wrapping_sub(group.first_slot);
             if let Some(own) = line::floats_mut(distances).get_mut(own) {
@@ -234,8 +276,8 @@ impl Block<'_> {
             for line in &*distances {
                 others = others.min(line.get(simd));
             }
-            self.lower[index * stride + place] = pass.ruler.below(others.reduce_min());
-            upper = pass.ruler.above(best.0);
+            self.lower[index * stride + place] = pass.ruler.below_one(others.reduce_min());
+            upper = pass.ruler.above_one(best.0);
         }
         (self.labels[place], self.upper[place]) = (best.1, upper);
         if best.1 != from {

@@ -3,18 +3,22 @@
 //! Points are shifted and scaled without rounding, so that squares neither overflow nor drown in an offset. Sums
 //! of whole numbers are the same in any order, which is why ranks and threads cannot change the result.
 
+use fearless_simd::dispatch;
 use itertools::{Itertools, izip};
 use rayon::ThreadPool;
 use rayon::prelude::*;
 
 use super::points::Points;
 use crate::cluster::Cluster;
+use crate::math::simd;
 use crate::record;
 use crate::spec::Metric;
 
 /// Coordinates are scaled to just below 2 to this power.
 const COORDINATE_BITS: i32 = 40;
 const VALUES_PER_TASK: usize = 1 << 16;
+/// Short rows are taken several at a time, as one wide row of at least this many values, to fill the SIMD lanes.
+const LEAST_WIDTH: usize = 64;
 
 pub struct Frame {
     pub metric: Metric,
@@ -49,17 +53,14 @@ impl Frame {
         centres: &mut [f32],
     ) -> Self {
         let dim = points.dim;
-        let task = VALUES_PER_TASK.next_multiple_of(dim);
+        let width = LEAST_WIDTH.next_multiple_of(dim);
+        let task = VALUES_PER_TASK.next_multiple_of(width);
         let (lows, highs) = match metric {
             Metric::Cosine => (vec![-1.0; dim], vec![1.0; dim]),
             Metric::Euclidean => {
-                let own = pool.install(|| {
-                    let parts = points
-                        .values
-                        .par_chunks(task)
-                        .map(|rows| extent(dim, rows.chunks(dim).map(|row| (row, row))));
-                    parts.reduce(|| extent(dim, [].into_iter()), |a, b| merged(dim, &[a, b]))
-                });
+                let of_task = |rows: &[f32]| extent(width, rows.chunks(width).map(|row| (row, row)));
+                let parts = points.values.par_chunks(task).map(of_task);
+                let own = pool.install(|| parts.reduce(|| merged(dim, &[]), |a, b| merged(dim, &[a, b])));
                 merged(dim, &cluster.all_describe(&own))
             }
         };
@@ -81,9 +82,12 @@ impl Frame {
         let fineness = reaches.iter().map(|reach| fit(reach * scale, grid_bits)).collect();
 
         let mut frame = Self { metric, shifts, scale, fineness, squares: Vec::new() };
-        centres.chunks_mut(dim).for_each(|centre| frame.move_in(centre));
+        frame.move_in(centres, width);
         let mut squares = pool.install(|| {
-            let parts = points.values.par_chunks_mut(task).map(|rows| frame.move_in_and_square(rows));
+            let parts = points.values.par_chunks_mut(task).map(|rows| {
+                frame.move_in(rows, width);
+                frame.square(rows, width)
+            });
             parts.reduce(|| vec![0; dim], |a, b| a.iter().zip(b).map(|(a, b)| a + b).collect())
         });
         cluster.tree_sum(0, &mut squares, &mut Vec::new());
@@ -91,24 +95,43 @@ impl Frame {
         frame
     }
 
-    fn move_in(&self, row: &mut [f32]) {
+    fn move_in(&self, rows: &mut [f32], width: usize) {
+        let dim = self.shifts.len();
         if self.metric == Metric::Cosine {
-            crate::vectors::normalize(row);
+            rows.chunks_mut(dim).for_each(crate::vectors::normalize);
         }
-        for (value, &shift) in row.iter_mut().zip(&self.shifts) {
-            *value = ((f64::from(*value) - f64::from(shift)) * self.scale) as f32;
-        }
+        let (shifts, scale) = (self.shifts.repeat(width / dim), self.scale);
+        dispatch!(simd::level(), _simd => for row in rows.chunks_mut(width) {
+            for (value, &shift) in row.iter_mut().zip(&shifts) {
+                *value = ((f64::from(*value) - f64::from(shift)) * scale) as f32;
+            }
+        });
     }
 
-    fn move_in_and_square(&self, rows: &mut [f32]) -> Vec<i128> {
-        let mut squares = vec![0; self.shifts.len()];
-        for row in rows.chunks_mut(self.shifts.len()) {
-            self.move_in(row);
-            for (sum, &value, &fineness) in izip!(&mut squares, &*row, &self.fineness) {
-                *sum += i128::from(on_grid(value, fineness)).pow(2);
+    /// Each column's sum of squares on the grid, over one task's rows.
+    fn square(&self, rows: &[f32], width: usize) -> Vec<i128> {
+        // A square is summed in three parts, from the two halves of its root, which SIMD can multiply.
+        const HALF_BITS: u32 = 25;
+        let dim = self.shifts.len();
+        let (fineness, [mut highs, mut mixed, mut lows]) =
+            (self.fineness.repeat(width / dim), [(); 3].map(|()| vec![0i64; width]));
+        dispatch!(simd::level(), _simd => for row in rows.chunks(width) {
+            let sums = izip!(&mut highs, &mut mixed, &mut lows);
+            for (&value, &fineness, (highs, mixed, lows)) in izip!(row, &fineness, sums) {
+                let steps = on_grid(value, fineness);
+                let (high, low) = (i64::from((steps >> HALF_BITS) as i32), steps & ((1 << HALF_BITS) - 1));
+                *highs += high * high;
+                *mixed += high * low;
+                *lows += low * low;
             }
-        }
+        });
         record::pulse();
+        let mut squares = vec![0; dim];
+        for (column, high, mixed, low) in izip!((0..dim).cycle(), highs, mixed, lows) {
+            squares[column] += (i128::from(high) << (2 * HALF_BITS))
+                + (i128::from(mixed) << (HALF_BITS + 1))
+                + i128::from(low);
+        }
         squares
     }
 
@@ -147,14 +170,14 @@ type Extent = (Vec<f32>, Vec<f32>);
 
 fn extent<'a>(dim: usize, parts: impl Iterator<Item = (&'a [f32], &'a [f32])>) -> Extent {
     let (mut lows, mut highs) = (vec![f32::MAX; dim], vec![f32::MIN; dim]);
-    for (their_lows, their_highs) in parts {
+    dispatch!(simd::level(), _simd => for (their_lows, their_highs) in parts {
         lows.iter_mut().zip(their_lows).for_each(|(low, &value)| *low = low.min(value));
         highs.iter_mut().zip(their_highs).for_each(|(high, &value)| *high = high.max(value));
-    }
+    });
     record::pulse();
     (lows, highs)
 }
 
 fn merged(dim: usize, parts: &[Extent]) -> Extent {
-    extent(dim, parts.iter().map(|(lows, highs)| (&lows[..], &highs[..])))
+    extent(dim, parts.iter().flat_map(|(lows, highs)| lows.chunks(dim).zip(highs.chunks(dim))))
 }

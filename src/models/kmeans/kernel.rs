@@ -1,10 +1,10 @@
-//! Squared distances in SIMD: one that decides, and two quicker ones that rule centres out.
+//! Squared distances in SIMD: those that decide, and two quicker ones that rule centres out.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, u16x32, u32x16};
 
 use super::panels::Group;
-use crate::math::line::Line;
+use crate::math::line::{Line, prefetch};
 
 /// Points that `screen` takes at once.
 pub const TILE: usize = 8;
@@ -35,6 +35,28 @@ pub fn distance<S: Simd>(simd: S, a: &[f32], b: &[f32]) -> f32 {
 #[inline(always)]
 fn lanes<S: Simd>(simd: S) -> u32x16<S> {
     u32x16::load_array(simd, [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15])
+}
+
+/// For sixteen points, given a line for each coordinate: the nearest centre, the distance to it and that to the next.
+/// With fewer coordinates than a line holds, these round exactly as `distance` does.
+#[inline(always)]
+pub fn two_nearest<S: Simd>(
+    simd: S,
+    columns: &[Line],
+    centres: &[f32],
+) -> ([u32; Line::LEN], f32x16<S>, f32x16<S>) {
+    let far = f32x16::splat(simd, f32::INFINITY);
+    let (mut nearest, mut least, mut second) = (u32x16::splat(simd, 0), far, far);
+    for (cluster, centre) in (0u32..).zip(centres.chunks(columns.len())) {
+        let mut sum = f32x16::splat(simd, 0.0);
+        for (column, &value) in columns.iter().zip(centre) {
+            let gap = column.get(simd) - value;
+            sum += gap * gap;
+        }
+        nearest = sum.simd_lt(least).select(u32x16::splat(simd, cluster), nearest);
+        (least, second) = (least.min(sum), second.min(least.max(sum)));
+    }
+    (nearest.to_array(), least, second)
 }
 
 /// Sets `distances` to those from `point` to each centre of the group, and gives the least.
@@ -69,6 +91,8 @@ pub struct Tile<'a> {
     pub biases: [f32; TILE],
     /// The slot of each point's own centre.
     pub slots: [u32; TILE],
+    /// As many rows from here on are fetched meanwhile, so that memory and arithmetic overlap.
+    pub ahead: *const f32,
 }
 
 /// In the first lanes, a lower bound on each point's squared distance to the group's centres, its own aside.
@@ -128,6 +152,7 @@ fn raise<S: Simd, const ROWS: usize, const PANELS: usize>(
         scores[p] = [group.biases[first_panel + p].get(simd); ROWS];
     }
     for d in 0..dim {
+        prefetch(tile.ahead.wrapping_add(d * TILE));
         for r in 0..ROWS {
             for p in 0..PANELS {
                 scores[p][r] = panels[p][d].get(simd).mul_add(rows[r][d], scores[p][r]);

@@ -9,6 +9,7 @@ mod output;
 mod panels;
 mod points;
 mod problem;
+mod ruler;
 mod search;
 mod start;
 mod sums;
@@ -23,6 +24,7 @@ use serde_json::json;
 use super::{Input, Trainer};
 use crate::cluster::Cluster;
 use crate::job::Job;
+use crate::math::pages::Pages;
 use crate::record::{Columns, Payload, SyncKind, SyncRow};
 use crate::say;
 use crate::spec::{Init, KMeansSettings, Settings};
@@ -42,7 +44,7 @@ impl Trainer for KMeans {
 
     fn input(&self, settings: &Settings) -> anyhow::Result<Input> {
         let Problem { contents, fingerprint, .. } =
-            Problem::read(&Cluster::alone(), &settings.kmeans, |_, _| Ok(()))?;
+            Problem::read(&Cluster::alone(), &settings.kmeans, |_, _, _| Ok(()))?;
         contents.reading.iter().for_each(|reading| say!("{reading}"));
         Ok(Input { fingerprint, rows: contents.shape.rows })
     }
@@ -100,27 +102,33 @@ impl Trainer for KMeans {
 }
 
 fn load(job: &Job, settings: &KMeansSettings) -> anyhow::Result<(Problem, Points)> {
-    // The sums three times over in 64 bits, and the centres three times in 32.
-    const BYTES_PER_CENTRE_VALUE: usize = 36;
-    let (cluster, mut values) = (job.cluster, Vec::new());
-    let problem = Problem::read(cluster, settings, |Shape { rows, dim }, piece| {
-        if values.is_empty() {
-            let own = input::slice(cluster, rows).len();
-            let needed = (own * (5 * dim + 6) + settings.clusters * dim * BYTES_PER_CENTRE_VALUE) as u64;
-            let share = job.hosts.memory_per_rank();
-            ensure!(
-                needed <= share,
-                "a rank needs {} MB and its share of its host's memory is {} MB; use more hosts or fewer clusters",
-                needed >> 20,
-                share >> 20
-            );
-            values.reserve_exact(own * dim);
-        }
-        values.extend_from_slice(piece);
+    let mut loaded = None;
+    let problem = Problem::read(job.cluster, settings, |shape, first, rows| {
+        let points = match &mut loaded {
+            Some(points) => points,
+            None => loaded.insert(make_room(job, shape, settings.clusters)?),
+        };
+        points.values[(first - points.first) * shape.dim..][..rows.len()].copy_from_slice(rows);
         Ok(())
     })?;
-    let Shape { rows, dim } = problem.contents.shape;
-    Ok((problem, Points { values, dim, first: input::slice(cluster, rows).start, total: rows }))
+    let points = loaded.map_or_else(|| make_room(job, problem.contents.shape, settings.clusters), Ok)?;
+    Ok((problem, points))
+}
+
+/// This rank's slice, as zeros.
+fn make_room(job: &Job, Shape { rows, dim }: Shape, clusters: usize) -> anyhow::Result<Points> {
+    // The sums three times over in 64 bits, and the centres three times in 32.
+    const BYTES_PER_CENTRE_VALUE: usize = 36;
+    let own = input::slice(job.cluster, rows);
+    let needed = (own.len() * (5 * dim + 6) + clusters * dim * BYTES_PER_CENTRE_VALUE) as u64;
+    let share = job.hosts.memory_per_rank();
+    ensure!(
+        needed <= share,
+        "a rank needs {} MB and its share of its host's memory is {} MB; use more hosts or fewer clusters",
+        needed >> 20,
+        share >> 20
+    );
+    Ok(Points { values: Pages::zeroed(own.len() * dim)?, dim, first: own.start, total: rows })
 }
 
 fn restore(cluster: &Cluster, payload: Option<Payload>, length: usize) -> anyhow::Result<Vec<f32>> {

@@ -2,10 +2,11 @@
 
 use std::io::{self, Write};
 
+use super::input;
 use crate::cluster::{self, MAX_MESSAGE_BYTES};
 use crate::job::Job;
 use crate::spec::OutputFormat;
-use crate::vectors::Shape;
+use crate::vectors::{Shape, npy};
 
 const CENTRES: &str = "points.cluster_centres";
 const MEMBERSHIP: &str = "points.membership";
@@ -39,11 +40,11 @@ impl Clustering {
 
         let mut part = match format {
             OutputFormat::Binary if cluster.is_root() => binary_header(&[self.shape.rows])?,
-            OutputFormat::Npy if cluster.is_root() => npy_header("<i4", &format!("{},", self.shape.rows)),
+            OutputFormat::Npy if cluster.is_root() => npy::header("<i4", &[self.shape.rows]),
             _ => Vec::new(),
         };
         if format == OutputFormat::Text {
-            let rows = cluster::share(self.shape.rows as u64, cluster.size(), cluster.rank());
+            let rows = input::slice(cluster, self.shape.rows);
             rows.zip(&self.labels).try_for_each(|(row, label)| writeln!(part, "{row} {label}"))?;
         } else {
             part.extend_from_slice(bytemuck::cast_slice(&self.labels));
@@ -56,7 +57,7 @@ impl Clustering {
     fn write_centres(&self, format: OutputFormat, out: &mut dyn Write) -> io::Result<()> {
         let (clusters, dim) = (self.centres.len() / self.shape.dim, self.shape.dim);
         let header = match format {
-            OutputFormat::Npy => npy_header("<f4", &format!("{clusters}, {dim}")),
+            OutputFormat::Npy => npy::header("<f4", &[clusters, dim]),
             OutputFormat::Binary => binary_header(&[clusters, dim])?,
             _ => {
                 return self.centres.chunks(dim).enumerate().try_for_each(|(index, centre)| {
@@ -93,10 +94,4 @@ fn binary_header(sizes: &[usize]) -> io::Result<Vec<u8>> {
     let sizes: Vec<_> =
         sizes.iter().map(|&size| i32::try_from(size).map_err(too_many)).collect::<Result<_, _>>()?;
     Ok(bytemuck::cast_slice(&sizes).to_vec())
-}
-
-/// Version 1.0, 128 bytes long.
-fn npy_header(number: &str, shape: &str) -> Vec<u8> {
-    let fields = format!("{{'descr': '{number}', 'fortran_order': False, 'shape': ({shape}), }}");
-    [crate::vectors::npy::MAGIC, &[1, 0, 118, 0], format!("{fields:117}\n").as_bytes()].concat()
 }

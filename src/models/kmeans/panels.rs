@@ -1,12 +1,14 @@
 //! The centres as the kernels read them: 16 to a panel, a coordinate to a line, with neighbours in one group.
 
 use itertools::Itertools;
+use rayon::prelude::*;
 
 use super::kernel::slack;
-use crate::math::line::{self, Line};
+use crate::math::line::Line;
 
 /// The coordinate of a slot without a centre: beyond any point, yet its products stay finite.
 const FAR: f32 = (1u64 << 60) as f32;
+const LINES_PER_TASK: usize = 4096;
 
 pub struct Panels {
     dim: usize,
@@ -91,12 +93,15 @@ impl Panels {
 
     pub fn fill(&mut self, centres: &[f32]) {
         let dim = self.dim;
-        for (slot, &cluster) in self.clusters.iter().enumerate() {
-            let centre = &centres[cluster as usize * dim..][..dim];
-            let columns = &mut self.columns[slot / Line::LEN * dim..][..dim];
-            columns.iter_mut().zip(centre).for_each(|(column, &value)| column.0[slot % Line::LEN] = value);
-            line::floats_mut(&mut self.biases)[slot] = dot(centre, centre) * (slack(dim) - 1.0) / 2.0;
-        }
+        let panels =
+            (self.clusters.par_chunks(Line::LEN), self.columns.par_chunks_mut(dim), &mut self.biases);
+        panels.into_par_iter().with_min_len(LINES_PER_TASK / dim).for_each(|(clusters, columns, biases)| {
+            for (lane, &cluster) in clusters.iter().enumerate() {
+                let centre = &centres[cluster as usize * dim..][..dim];
+                columns.iter_mut().zip(centre).for_each(|(column, &value)| column.0[lane] = value);
+                biases.0[lane] = dot(centre, centre) * (slack(dim) - 1.0) / 2.0;
+            }
+        });
     }
 }
 

@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use crate::cluster::Cluster;
+use crate::math::pages::Pages;
 
 pub struct Points {
-    pub values: Vec<f32>,
+    pub values: Pages<f32>,
     pub dim: usize,
     /// This slice's first row in the file.
     pub first: usize,

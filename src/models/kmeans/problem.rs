@@ -3,11 +3,12 @@
 use std::path::Path;
 
 use anyhow::{Context, ensure};
-use rayon::prelude::*;
+use fearless_simd::dispatch;
 
 use super::input::{self, Contents, Hints};
 use crate::cluster::Cluster;
 use crate::math::random::Stream;
+use crate::math::simd;
 use crate::spec::{Init, KMeansSettings};
 use crate::vectors::Shape;
 
@@ -24,11 +25,11 @@ pub fn source(settings: &KMeansSettings) -> anyhow::Result<(&Path, Hints)> {
 }
 
 impl Problem {
-    /// Hands this rank's slice of the points to `keep`, in pieces.
+    /// Hands this rank's slice of the points to `keep`, as to a `Sink`.
     pub fn read(
         cluster: &Cluster,
         settings: &KMeansSettings,
-        mut keep: impl FnMut(Shape, &[f32]) -> anyhow::Result<()>,
+        mut keep: impl FnMut(Shape, usize, &[f32]) -> anyhow::Result<()>,
     ) -> anyhow::Result<Self> {
         let ((path, hints), clusters) = (source(settings)?, settings.clusters);
         let mut own = 0u64;
@@ -39,7 +40,7 @@ impl Problem {
                 shape.rows
             );
             own = own.wrapping_add(checksum(first, rows, shape.dim));
-            keep(shape, rows)
+            keep(shape, first, rows)
         })
         .with_context(|| format!("cannot cluster {}", path.display()))?;
         let Shape { rows, dim } = contents.shape;
@@ -72,15 +73,16 @@ impl Problem {
 
 /// A sum over the values and their places, so that ranks can each take a part.
 fn checksum(first: usize, rows: &[f32], dim: usize) -> u64 {
-    let of_row = |(index, row): (usize, &[f32])| {
-        let stream = Stream::new((first + index) as u64);
-        let terms = row
-            .iter()
-            .zip(0u64..)
-            .map(|(value, column)| stream.at(column << 32 | u64::from(value.to_bits())));
-        terms.fold(0, u64::wrapping_add)
-    };
-    rows.par_chunks(dim).enumerate().map(of_row).reduce(|| 0, u64::wrapping_add)
+    dispatch!(simd::level(), _simd => {
+        let mut sum = 0u64;
+        for (number, row) in (first as u64..).zip(rows.chunks(dim)) {
+            let stream = Stream::new(number);
+            for (column, value) in row.iter().enumerate() {
+                sum = sum.wrapping_add(stream.at((column as u64) << 32 | u64::from(value.to_bits())));
+            }
+        }
+        sum
+    })
 }
 
 fn read_centres(path: &Path, wanted: Shape) -> anyhow::Result<Vec<f32>> {

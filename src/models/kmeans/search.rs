@@ -8,10 +8,11 @@ use fearless_simd::{Level, dispatch};
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::block::{Block, Move, Pass, Ruler, Scratch};
+use super::block::{Block, Move, Pass, Scratch};
 use super::kernel::{self, BOUNDS_PER_STEP};
 use super::panels::Panels;
 use super::points::Points;
+use super::ruler::Ruler;
 use crate::math::random::{Stream, below};
 use crate::record;
 
@@ -83,7 +84,8 @@ impl<'a> Search<'a> {
     pub fn assign(&mut self, centres: &[f32], moved: impl Fn(&[Move]) + Sync) -> Effort {
         let (level, dim, block_rows) = (self.level, self.points.dim, self.block_rows);
         let steps = self.centres.chunks(dim).zip(centres.chunks(dim));
-        let drifts = steps.map(|(old, new)| self.ruler.drift(distance(level, old, new))).collect_vec();
+        let drifts =
+            steps.map(|(old, new)| self.ruler.drift(distance(level, old, new))).chain([0]).collect_vec();
         centres.clone_into(&mut self.centres);
         if self.unsettled {
             self.panels.arrange(centres);

@@ -6,11 +6,14 @@ use super::points::Points;
 use super::search::{Search, distance};
 use super::start;
 use crate::cluster::Cluster;
+use crate::math::pages::Pages;
 use crate::math::random::{Stream, below, unit};
 use crate::math::simd;
 
 fn alone(values: Vec<f32>, dim: usize) -> Points {
-    Points { total: values.len() / dim, values, dim, first: 0 }
+    let mut pages = Pages::zeroed(values.len()).unwrap();
+    pages.copy_from_slice(&values);
+    Points { total: values.len() / dim, values: pages, dim, first: 0 }
 }
 
 #[test]
@@ -20,7 +23,8 @@ fn bounds_never_change_a_label() {
     let tied: Draw = |bits| below(bits, 3) as f32;
     let far_apart: Draw = |bits| unit(bits) + if bits % 64 == 0 { 1e5 } else { 0.0 };
     let offset: Draw = |bits| unit(bits) + 1e3;
-    let shapes = [(1, 1), (1, 40), (2, 700), (9, 4), (16, 17), (20, 100), (37, 130), (130, 70)];
+    let shapes =
+        [(1, 1), (1, 40), (2, 700), (2, 200), (9, 4), (15, 60), (16, 17), (20, 100), (37, 130), (130, 70)];
     for ((name, level), (dim, clusters), draw) in
         itertools::iproduct!(simd::levels(), shapes, [smooth, tied, far_apart, offset])
     {

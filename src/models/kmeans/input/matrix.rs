@@ -36,7 +36,10 @@ pub fn read(cluster: &Cluster, path: &Path, header: &Header, sink: Sink) -> anyh
             let piece = Header { shape: Shape { rows: count, dim }, ..*header };
             values.chunks_mut(dim).enumerate().for_each(|(row, values)| piece.read_row(&bytes, row, values));
         }
-        if let Some(place) = values.iter().position(|value| !value.is_finite()) {
+        // The first test has no early exit, so it compiles to SIMD.
+        if values.iter().fold(false, |any, value| any | !value.is_finite())
+            && let Some(place) = values.iter().position(|value| !value.is_finite())
+        {
             let (row, column) = (first + place / dim + 1, place % dim + 1);
             bail!(
                 "row {row}, column {column} is {} as a 32-bit float; remove the row or fill it in",

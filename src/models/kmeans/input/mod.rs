@@ -4,19 +4,20 @@ mod dialect;
 mod layout;
 mod matrix;
 mod table;
+mod words;
 
 use std::fs::{self, File};
 use std::io::Read;
 use std::ops::Range;
 use std::path::Path;
 
-use anyhow::{bail, ensure};
+use anyhow::ensure;
 use flate2::read::MultiGzDecoder;
 use itertools::Itertools;
 
 use crate::cluster::{self, Cluster};
 use crate::record;
-use crate::vectors::{MAX_DIM, Shape, Vectors, npy, words_path};
+use crate::vectors::{MAX_DIM, Shape, npy, words_path};
 
 /// What the user or the other file says about a table.
 #[derive(Clone, Copy, Default)]
@@ -40,7 +41,11 @@ pub type Sink<'a> = &'a mut dyn FnMut(Shape, usize, &[f32]) -> anyhow::Result<()
 const VALUES_PER_PIECE: usize = 1 << 18;
 
 pub fn slice(cluster: &Cluster, rows: usize) -> Range<usize> {
-    let share = cluster::share(rows as u64, cluster.size(), cluster.rank());
+    slice_of(cluster, cluster.rank(), rows)
+}
+
+fn slice_of(cluster: &Cluster, rank: usize, rows: usize) -> Range<usize> {
+    let share = cluster::share(rows as u64, cluster.size(), rank);
     share.start as usize..share.end as usize
 }
 
@@ -114,48 +119,12 @@ pub fn read(cluster: &Cluster, path: &Path, hints: Hints, sink: Sink) -> anyhow:
         Kind::Matrix(header) => matrix::read(cluster, path, &header, sink)?,
         Kind::Npy(header) => {
             let names = (cluster.is_root() && words_path(path).exists())
-                .then(|| listed_words(path, header.shape.rows));
+                .then(|| npy::words(path, header.shape.rows).map(|words| words.join("\n").into()));
             Contents { names: names.transpose()?, ..matrix::read(cluster, path, &header, sink)? }
         }
-        Kind::WordVectors => deal_vectors(cluster, path, sink)?,
+        Kind::WordVectors => words::read(cluster, path, sink)?,
         Kind::Table => table::read(cluster, path, hints, sink)?,
     };
     ensure!(contents.shape.rows > 0, "it has no rows");
     Ok(contents)
-}
-
-fn listed_words(matrix: &Path, rows: usize) -> anyhow::Result<Vec<u8>> {
-    let path = words_path(matrix);
-    match crate::text::read(&path) {
-        Ok(list) => {
-            let words = list.split(['\n', '\r']).filter(|word| !word.is_empty()).collect_vec();
-            ensure!(words.len() == rows, "{} has {} words for {rows} points", path.display(), words.len());
-            Ok(words.join("\n").into())
-        }
-        Err(error) => bail!("cannot read {}: {error}", path.display()),
-    }
-}
-
-/// Rows of word vectors differ in length, so rank 0 reads them all and sends the slices.
-fn deal_vectors(cluster: &Cluster, path: &Path, sink: Sink) -> anyhow::Result<Contents> {
-    let vectors = cluster.is_root().then(|| Vectors::read(path)).transpose()?;
-    let sizes = vectors.as_ref().map(|vectors| (vectors.rows(), vectors.dim()));
-    let (rows, dim) = cluster.follow_root(sizes).expect("rank 0 read them");
-    let (shape, piece_rows) = (Shape { rows, dim }, VALUES_PER_PIECE / dim);
-    for rank in (0..cluster.size()).filter(|&rank| cluster.is_root() || rank == cluster.rank()) {
-        let share = cluster::share(rows as u64, cluster.size(), rank);
-        for first in (share.start as usize..share.end as usize).step_by(piece_rows) {
-            let values = first * dim..(first + piece_rows).min(share.end as usize) * dim;
-            match &vectors {
-                Some(vectors) if rank == 0 => sink(shape, first, &vectors.matrix()[values])?,
-                Some(vectors) => drop(cluster.send(rank, bytemuck::cast_slice(&vectors.matrix()[values]))),
-                None => {
-                    let mut piece = vec![0.0; values.len()];
-                    cluster.receive(0, bytemuck::cast_slice_mut(&mut piece));
-                    sink(shape, first, &piece)?;
-                }
-            }
-        }
-    }
-    Ok(Contents { shape, names: vectors.map(|vectors| vectors.words().join("\n").into()), reading: None })
 }
