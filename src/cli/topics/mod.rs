@@ -11,6 +11,17 @@ use crate::models::topics;
 use crate::say;
 use crate::spec::Model;
 
+/// The settings that inference reads.
+const KEYS: &[&str] = &[
+    "corpus.encoding",
+    "corpus.on_invalid",
+    "corpus.tokenize",
+    "corpus.format",
+    "topics.binary",
+    "topics.max_terms",
+    "topics.top_topics",
+];
+
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Print the topics of new documents as CSV, by a trained topic model
@@ -23,7 +34,7 @@ pub enum Command {
 impl Command {
     pub fn execute(self) -> anyhow::Result<ExitCode> {
         let Self::Infer(trained) = self;
-        let (folder, settings, sources) = trained.open(Model::Topics)?;
+        let (folder, settings, sources) = trained.open(Model::Topics, KEYS)?;
         for warning in topics::infer(&folder.0, &settings, sources, &mut io::stdout().lock())? {
             say!("warning: {warning}");
         }

@@ -22,16 +22,28 @@ pub struct Trained {
 }
 
 impl Trained {
-    pub fn open(self, model: Model) -> Result<(RunFolder, Settings, Vec<Opened>)> {
+    /// `--set` may change only the `keys` that the command reads.
+    pub fn open(self, model: Model, keys: &[&str]) -> Result<(RunFolder, Settings, Vec<Opened>)> {
         let Self { run, files, set } = self;
+        for option in &set {
+            let key = option.split('=').next().unwrap_or_default().trim();
+            if !keys.contains(&key) {
+                let problem =
+                    format!("`{key}` does not apply to this command, which takes {}", keys.join(", "));
+                return Err(Origin::new(format!("--set {option}")).error(problem).into());
+            }
+        }
         let folder = RunFolder(if run.is_file() { run.with_file_name(".") } else { run.clone() });
         let spec = folder.spec().exists().then(|| Sweep::load(&folder.spec(), &set)).transpose()?;
         let trained = spec.and_then(|sweep| sweep.runs.into_iter().find(|run| run.model == model));
-        let trained = trained.ok_or_else(|| {
+        let mut trained = trained.ok_or_else(|| {
             let problem =
                 format!("this is not a [{}] run; give a folder such as results/NAME/RUN_ID", model.table());
             Origin::new(run.display()).error(problem)
         })?;
+
+        // New text is in the encoding that the settings name, even if the run generated its own.
+        trained.settings.corpus.synthetic = None;
 
         let open = |path: &PathBuf| -> Result<Opened> {
             anyhow::ensure!(!path.is_dir(), "{} is a folder; name the files in it", path.display());

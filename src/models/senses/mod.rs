@@ -5,7 +5,9 @@ mod inventory;
 mod kernel;
 mod keyed;
 mod label;
+mod listing;
 mod mixture;
+mod read;
 mod step;
 mod tree;
 
@@ -13,11 +15,12 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, ensure};
 use files::{Layout, NODES, TREE};
-pub use files::{SENSES, SenseFile, saved};
+pub use files::{SENSES, saved};
 use inventory::Inventory;
 use itertools::Itertools;
-pub use label::Labeller;
+pub use listing::{Listing, label};
 use mixture::Mixture;
+pub use read::SenseFile;
 
 use super::embeddings::{self, VECTORS, VOCABULARY};
 use super::{Input, Trainer};
