@@ -94,6 +94,24 @@ fn words_get_classes_by_cosine() {
 }
 
 #[test]
+fn word_vectors_are_dealt_in_pieces_that_ranks_put_together() {
+    // The reader's pieces, those that are sent and the slices all end at different rows.
+    let (dim, keys) = (300, "clusters = 9\nmax_iterations = 3");
+    let points = clouds(4001, dim);
+    let row = |(number, row)| [format!("w{number} ").as_bytes(), bytemuck::cast_slice(row), b"\n"].concat();
+    let file = [format!("4001 {dim}\n").into_bytes(), points.chunks(dim).enumerate().flat_map(row).collect()]
+        .concat();
+    let (words, plain) = (sandbox(&file, keys), sandbox(matrix(&points, dim), keys));
+    let (found, run) = Clustering::on_any_ranks(&words);
+    assert!(found == Clustering::of(&plain, &plain.run("k", &[])[0]));
+    let classes =
+        found.labels.iter().enumerate().map(|(number, label)| format!("w{number} {label}\n")).join("");
+    assert!(words.text(words.file("k", &run, "points.classes")) == classes);
+
+    sandbox(&file[..file.len() - 9], keys).vecsweep(&["run", "k.toml"]).exits(2).says("ends in row 4001");
+}
+
+#[test]
 fn outputs_have_their_layouts() {
     let sandbox = sandbox(matrix(&POINTS, 2), "clusters = 2\ninit = 'first'");
     let ranks = format!("cluster.ranks={}", RANKS.len().min(2));

@@ -1,10 +1,8 @@
 //! What is computed: against plain Lloyd, on any ranks, on awkward data, and after a kill.
 
-use std::process::Stdio;
-
 use itertools::Itertools;
 
-use crate::common::{BINARY, wait_for};
+use crate::every_model::{assert_report_falls, assert_resumes};
 use crate::{Clustering, RANKS, clouds, matrix, sandbox};
 
 fn squared(point: &[f32], centre: &[f64]) -> f64 {
@@ -106,22 +104,11 @@ fn an_outlier_that_blurs_the_means_is_pointed_out() {
 
 #[test]
 fn a_killed_run_resumes_to_the_same_bytes() {
-    let ranks = format!("cluster.ranks={}", RANKS.len().min(2));
     let fresh = || sandbox(matrix(&clouds(60_000, 8), 8), "clusters = 200\nthreshold = 0");
-    let (whole, killed) = (fresh(), fresh());
-    let expected = &whole.run("k", &[&ranks])[0];
+    assert_resumes(fresh, "k", &[], 3, &["points.cluster_centres", "points.membership"], "inertia");
+}
 
-    let arguments = ["run", "k.toml", "--set", &ranks, "--set", "checkpoint.every=1ms"];
-    let mut runner = killed.program(BINARY, &arguments).stderr(Stdio::null()).spawn().unwrap();
-    wait_for("a checkpoint", || killed.file("k", expected, "checkpoint.bin").exists().then_some(()));
-    runner.kill().unwrap();
-    runner.wait().unwrap();
-    killed.vecsweep(&arguments[..4]).exits(0).says("resuming after sync");
-
-    assert!(Clustering::of(&killed, expected) == Clustering::of(&whole, expected));
-    let [ours, theirs] = [&killed, &whole].map(|sandbox| {
-        let syncs = sandbox.csv(sandbox.file("k", expected, "syncs.csv"));
-        syncs.iter().map(|row| ["sync", "inertia", "changed"].map(|column| row.number(column))).collect_vec()
-    });
-    assert_eq!(ours, theirs);
+#[test]
+fn the_report_shows_that_more_clusters_are_tighter() {
+    assert_report_falls(&sandbox(matrix(&clouds(500, 4), 4), ""), "k", "kmeans.clusters", [2, 12], "inertia");
 }

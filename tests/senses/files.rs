@@ -103,6 +103,12 @@ fn label_keeps_the_lines_and_near_takes_any_name_for_the_run() {
     assert_eq!(label(prose.into()), format!("river1 unseen {river}\n\n{money} money2\n{money}\n"));
     assert_eq!(label("river1 river2 bank ".repeat(3000)).matches(&river).count(), 3000);
 
+    // More than a batch, whose end must not part a line from its context.
+    let (lines, times) = ("bank river1 river2\nmoney1 bank\n", 400_000);
+    assert!(label(lines.repeat(times)) == label(lines.into()).repeat(times));
+    let refused = sandbox.vecsweep(&["label", &folder, "raw.txt", "--set", "senses.dim=5"]);
+    refused.exits(2).says("`senses.dim` does not apply").says("senses.window");
+
     let near = |file: &str, query: &[&str]| {
         sandbox.vecsweep(&[&["near", &path(&sandbox, run, file)], query].concat())
     };

@@ -2,6 +2,8 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+#[path = "../common/every_model.rs"]
+mod every_model;
 
 mod files;
 mod training;

@@ -1,10 +1,9 @@
 //! What is learned, on any workers, and what a spec may ask for.
 
-use std::process::Stdio;
-
 use itertools::Itertools;
 
-use crate::common::{BINARY, Row, Sandbox, wait_for};
+use crate::common::{Row, Sandbox};
+use crate::every_model::{assert_report_falls, assert_resumes};
 use crate::{bank, path, table};
 
 /// Each sense of `bank` must have one subject's neighbours, occurrences and share.
@@ -43,31 +42,15 @@ fn senses_find_the_planted_meanings_replicated_or_sharded() {
 
 #[test]
 fn a_killed_run_resumes_to_the_same_bytes() {
-    let long = [
-        "senses.epochs=15",
-        "senses.top_words=30",
-        "cluster.threads=2",
-        "checkpoint.every=1ms",
-        "sync.full_every=4",
-    ];
-    let files = |sandbox: &Sandbox| {
-        let run = &sandbox.run("bank", &long)[0];
-        let files =
-            ["senses.bin", "nodes.bin", "vectors.bin"].map(|file| sandbox.read(path(sandbox, run, file)));
-        (files, sandbox.text(path(sandbox, run, "log.txt")))
-    };
-    let sandbox = bank();
-    let arguments =
-        ["run", "bank.toml"].into_iter().chain(long.iter().flat_map(|setting| ["--set", setting]));
-    let mut runner = sandbox.program(BINARY, &arguments.collect_vec()).stderr(Stdio::null()).spawn().unwrap();
-    let saved = format!("{}/*/checkpoint.bin", sandbox.path("results/bank").display());
-    wait_for("a checkpoint", || glob::glob(&saved).unwrap().next()?.ok());
-    runner.kill().and_then(|()| runner.wait()).unwrap();
-    wait_for("the run to end", || (!sandbox.vecsweep(&["status"]).stdout.contains("running")).then_some(()));
+    for placement in ["sync.placement=replicated", "sync.placement=sharded"] {
+        let options = [placement, "senses.epochs=15", "senses.top_words=30", "sync.full_every=4"];
+        assert_resumes(bank, "bank", &options, 4, &["senses.bin", "nodes.bin", "vectors.bin"], "loss");
+    }
+}
 
-    let (resumed, log) = files(&sandbox);
-    assert!(log.contains("resum"), "{log}");
-    assert!(resumed == files(&bank()).0);
+#[test]
+fn the_report_shows_that_a_second_sense_predicts_better() {
+    assert_report_falls(&bank(), "bank", "senses.senses", [1, 2], "loss");
 }
 
 #[test]

@@ -2,6 +2,8 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+#[path = "../common/every_model.rs"]
+mod every_model;
 mod formats;
 #[cfg(feature = "mpi")]
 mod ranks;

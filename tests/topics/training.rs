@@ -1,8 +1,9 @@
-//! What one rank learns, scores and writes.
+//! What is learned, scored and written, also after a kill.
 
 use itertools::Itertools;
 
 use crate::common::{Row, Sandbox};
+use crate::every_model::{assert_report_falls, assert_resumes};
 use crate::{PLANTED_TOPICS, column, planted, sandbox, table};
 
 fn infer(sandbox: &Sandbox, run: &Row, file: &str) -> Vec<Row> {
@@ -60,6 +61,46 @@ fn inference_gives_a_held_out_document_its_row_again() {
     assert_eq!(rows[0].0, trained[9].0);
 
     sandbox.vecsweep(&["infer", "results", "new.txt"]).exits(2).says("not a [topics] run");
+}
+
+#[test]
+fn infer_takes_only_the_settings_that_it_reads() {
+    let sandbox = Sandbox::new();
+    sandbox.write("t.toml", "corpus.synthetic = '5k words'\ntopics = { topics = 3, sweeps = 2 }");
+    let folder = sandbox.file("t", &sandbox.run("t", &[])[0], "");
+    sandbox.write("new.txt", b"caf\xe9");
+    let infer = |option| sandbox.vecsweep(&["infer", folder.to_str().unwrap(), "new.txt", "--set", option]);
+    assert_eq!(infer("corpus.encoding=latin1").exits(0).stdout.lines().count(), 2);
+    for option in
+        ["topics.topics=9", "corpus.min_count=1", "seed=2", "senses.window=2", "sweep.grid.seed=[1]"]
+    {
+        infer(option).exits(2).says(option).says("does not apply").says("topics.top_topics");
+    }
+}
+
+#[test]
+fn a_killed_run_resumes_to_the_same_bytes_with_either_sampler() {
+    // Every sweep after the first 50 is a sample, so the checkpoint has sums and fitted hyperparameters in it.
+    for topics in ["topics.topics=6", "topics.topics=200"] {
+        let options = [topics, "topics.sweeps=200", "topics.warm_up=0", "topics.samples=150"];
+        let files = ["model.json", "document-topics.csv", "topics.csv"];
+        assert_resumes(|| sandbox(planted(600)), "t", &options, 70, &files, "log_likelihood");
+    }
+}
+
+#[test]
+fn the_report_shows_that_enough_topics_predict_better() {
+    assert_report_falls(&sandbox(planted(200)), "t", "topics.topics", [2, 6], "perplexity");
+}
+
+#[test]
+fn a_document_may_be_too_long_for_the_dense_sampler() {
+    for tokens in [65_535, 65_536] {
+        let sandbox = sandbox(format!("1 7:{tokens}"));
+        let run = &sandbox.run("t", &["corpus.format=ldac", "topics.topics=1", "topics.sweeps=2"])[0];
+        assert_eq!(table(&sandbox, run, "topics.csv")[0].number("tokens"), f64::from(tokens));
+        assert!(run.number("loss").abs() < 1e-4, "{run:?}");
+    }
 }
 
 #[test]
