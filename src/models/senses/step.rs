@@ -59,5 +59,4 @@ impl Step<'_> {
 }
 
 #[cfg(test)]
-#[path = "step_tests.rs"]
 mod tests;

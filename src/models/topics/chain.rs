@@ -13,7 +13,7 @@ use rayon::prelude::*;
 
 use super::counts::{Change, ROOT, Rows, Totals};
 use super::lists::{read_list, write_list};
-use super::model::Model;
+use super::model::{Model, Saved};
 use super::priors::{Evidence, Priors};
 use super::restaurant::Restaurant;
 use super::seating::{Dish, Seating};
@@ -23,7 +23,7 @@ use super::tree::Tree;
 use super::visit::{Likelihood, Pass, Shared, Visit};
 use crate::cluster::{Cluster, MAX_MESSAGE_BYTES};
 use crate::math::random::Stream;
-use crate::record::{self, Times};
+use crate::record::{self, FORMAT_VERSION, Times};
 
 pub struct Chain<'a> {
     pool: &'a ThreadPool,
@@ -171,7 +171,11 @@ impl<'a> Chain<'a> {
     /// The model, and this rank's documents, as the sums of their `samples`.
     pub fn finish(self, samples: u64, words: Vec<String>) -> (Model, Vec<Restaurant>) {
         let priors = self.shared.priors.for_sums(samples as f32);
-        let model = Model::new(samples, priors, self.root_sums, words, self.row_sums.0, self.shared.tree);
+        let (root, rows) = (self.root_sums, self.row_sums.0);
+        let model = Model::new(
+            Saved { format_version: FORMAT_VERSION, samples, priors, root, words, rows },
+            self.shared.tree,
+        );
         (model, self.shards.into_iter().flat_map(|shard| shard.sums.0).map(Restaurant::serving).collect())
     }
 

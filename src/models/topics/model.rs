@@ -18,7 +18,7 @@ use super::tree::Tree;
 use crate::math::line::{self, Line, floats, floats_mut};
 use crate::math::random::Stream;
 use crate::math::simd;
-use crate::record::{self, FORMAT_VERSION, files};
+use crate::record::{self, files};
 use crate::spec::Backoff;
 
 pub const FILE_NAME: &str = "model.json";
@@ -50,18 +50,12 @@ pub struct Model {
 }
 
 impl Model {
-    pub fn new(
-        samples: u64,
-        priors: Priors,
-        root: Vec<i64>,
-        words: Vec<String>,
-        rows: Vec<Vec<Dish>>,
-        tree: Tree,
-    ) -> Self {
-        let (topics, totals) = (root.len(), Totals::of(&tree, &rows, root.clone()));
+    pub fn new(saved: Saved, tree: Tree) -> Self {
+        let Saved { priors, root, rows, .. } = &saved;
+        let (topics, totals) = (root.len(), Totals::of(&tree, rows, root.clone()));
         let mut root_shares = Line::zeros(topics);
         let all: f64 = root.iter().map(|&tables| f64::from(priors.root_weight(tables))).sum();
-        for (share, &tables) in floats_mut(&mut root_shares).iter_mut().zip(&root) {
+        for (share, &tables) in floats_mut(&mut root_shares).iter_mut().zip(root) {
             *share = priors.root_weight(tables) / all as f32;
         }
         let (fresh, scales) = (totals.seats.iter().enumerate())
@@ -70,14 +64,13 @@ impl Model {
             .unzip();
         let all_tables = totals.word_tables();
         let seating = Seating::new(priors.documents.discount);
-        let saved = Saved { format_version: FORMAT_VERSION, samples, priors, root, words, rows };
         Self { saved, totals, tree, seating, root_shares, fresh, scales, all_tables }
     }
 
     pub fn read(run_folder: &Path, backoff: Backoff) -> Result<Self> {
         let path = run_folder.join(FILE_NAME);
-        let Saved { samples, priors, root, words, rows, .. } =
-            files::read_json(&path)?.with_context(|| format!("{} is missing", path.display()))?;
+        let saved = files::read_json(&path)?.with_context(|| format!("{} is missing", path.display()))?;
+        let Saved { priors, root, words, rows, .. } = &saved;
         let tree = Tree::new(words.iter().map(String::as_str), backoff);
         let fits = !words.is_empty()
             && !root.is_empty()
@@ -85,12 +78,14 @@ impl Model {
             && priors.levels.iter().all(|level| level.strengths.len() == root.len())
             && rows.iter().flatten().all(|dish| (dish.topic as usize) < root.len());
         ensure!(fits, "{} is damaged, or was trained with another topics.backoff", path.display());
-        Ok(Self::new(samples, priors, root, words, rows, tree))
+        Ok(Self::new(saved, tree))
     }
 
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        serde_json::to_writer(io::BufWriter::new(&mut *out), &self.saved)?;
-        writeln!(out)
+        let mut out = io::BufWriter::new(out);
+        serde_json::to_writer(&mut out, &self.saved)?;
+        writeln!(out)?;
+        out.flush()
     }
 
     pub fn mean(&self, sum: i64) -> f64 {

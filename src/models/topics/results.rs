@@ -15,7 +15,9 @@ use super::model::{self, Model};
 use super::restaurant::Restaurant;
 use super::tables::{self, DocumentTable};
 use super::{relay, scores};
+use crate::cluster::Cluster;
 use crate::job::Job;
+use crate::math::line::Line;
 use crate::record;
 use crate::spec::CorpusFormat;
 
@@ -49,42 +51,73 @@ pub fn write(
         "topics_used": topics.iter().filter(|words| !words.is_empty()).count(),
     }));
 
-    let table = DocumentTable::new(model, &job.run.settings, files);
-    let own_part = |name: &str, out: &mut dyn Write| {
-        let row = |(member, restaurant): (&Member, &Restaurant)| {
-            let Member { document, bag, held_out, .. } = *member;
-            let mixture =
-                if held_out { model.infer(&bag.tokens().collect_vec()) } else { model.mixture(restaurant) };
-            match name {
-                CONTEXT_TOPICS => tables::contexts_line(model, document, bag, &mixture),
-                _ => table.row(document, bag, !held_out, &mixture),
-            }
-        };
-        members.chunks(BATCH).zip(restaurants.chunks(BATCH)).try_for_each(|(members, restaurants)| {
-            let rows: Vec<_> = pool.install(|| members.par_iter().zip(restaurants).map(row).collect());
-            record::pulse();
-            rows.iter().try_for_each(|row| out.write_all(row))
-        })
-    };
-    let all_parts = |name: &str, out: &mut dyn Write| -> io::Result<()> {
-        own_part(name, out)?;
-        relay::collect(cluster, out)
-    };
+    job.output(TOPICS, |out| tables::topics(out, model, &topics, &coherences, format))?;
+    job.output(TOPIC_WORDS, |out| tables::topic_words(out, model, &topics))?;
 
-    for name in names(format) {
-        if !cluster.is_root() && [DOCUMENT_TOPICS, CONTEXT_TOPICS].contains(&&*name) {
-            relay::contribute(cluster, |out| own_part(&name, out))?;
-        }
-        job.output(&name, |out| match &*name {
-            TOPICS => tables::topics(out, model, &topics, &coherences, format),
-            TOPIC_WORDS => tables::topic_words(out, model, &topics),
-            DOCUMENT_TOPICS => out.write_all(table.header().as_bytes()).and_then(|()| all_parts(&name, out)),
-            CONTEXT_TOPICS => {
-                let mut packed = GzEncoder::new(out, Compression::fast());
-                all_parts(&name, &mut packed).and_then(|()| packed.try_finish())
-            }
-            _ => model.write(out),
+    let documents = Documents { cluster, pool, model, members, restaurants };
+    let table = DocumentTable::new(model, &job.run.settings, files);
+    let row =
+        |member: &Member, mixture: &[Line]| table.row(member.document, member.bag, !member.held_out, mixture);
+    documents.contribute(&row)?;
+    job.output(DOCUMENT_TOPICS, |out| {
+        out.write_all(table.header().as_bytes())?;
+        documents.collect(&row, out)
+    })?;
+
+    if format == CorpusFormat::Contexts {
+        let line = |member: &Member, mixture: &[Line]| {
+            tables::contexts_line(model, member.document, member.bag, mixture)
+        };
+        documents.contribute(&line)?;
+        job.output(CONTEXT_TOPICS, |out| {
+            let mut packed = GzEncoder::new(out, Compression::fast());
+            documents.collect(&line, &mut packed)?;
+            packed.try_finish()
         })?;
     }
-    Ok(())
+    job.output(model::FILE_NAME, |out| model.write(out))
+}
+
+/// A document's line of a file, from its mixture.
+type Format<'a> = &'a (dyn Fn(&Member, &[Line]) -> Vec<u8> + Sync);
+
+/// This rank's part of a file that has a line for each document.
+struct Documents<'a> {
+    cluster: &'a Cluster,
+    pool: &'a ThreadPool,
+    model: &'a Model,
+    members: &'a [Member<'a>],
+    restaurants: &'a [Restaurant],
+}
+
+impl Documents<'_> {
+    /// Does nothing on rank 0.
+    fn contribute(&self, format: Format) -> io::Result<()> {
+        if self.cluster.is_root() {
+            Ok(())
+        } else {
+            relay::contribute(self.cluster, |out| self.write(format, out))
+        }
+    }
+
+    /// Rank 0 writes its own part, and then the others'.
+    fn collect(&self, format: Format, out: &mut dyn Write) -> io::Result<()> {
+        self.write(format, out)?;
+        relay::collect(self.cluster, out)
+    }
+
+    fn write(&self, format: Format, out: &mut dyn Write) -> io::Result<()> {
+        let Self { model, pool, .. } = *self;
+        let line = |(member, restaurant): (&Member, &Restaurant)| match member.held_out {
+            true => format(member, &model.infer(&member.bag.tokens().collect_vec())),
+            false => format(member, &model.mixture(restaurant)),
+        };
+        self.members.chunks(BATCH).zip(self.restaurants.chunks(BATCH)).try_for_each(
+            |(members, restaurants)| {
+                let lines: Vec<_> = pool.install(|| members.par_iter().zip(restaurants).map(line).collect());
+                record::pulse();
+                lines.iter().try_for_each(|line| out.write_all(line))
+            },
+        )
+    }
 }

@@ -30,9 +30,10 @@ const TOKENS_PER_LANE: usize = 500;
 /// A cache line of topics, or two of owners.
 const TOKENS_AHEAD: usize = 32;
 
-/// Whether this sampler is the faster one. Past the first 128 topics, its cells take at most 16 bytes a token.
+/// Whether this sampler is the faster one. Where it is, its cells take about 12 bytes a token at most,
+/// and five lines a document.
 pub fn suits(topics: usize, mean_document: usize, longest_document: u64) -> bool {
-    topics <= (4 * mean_document).max(128) && longest_document <= Cell::MOST_CUSTOMERS.into()
+    topics <= 3 * mean_document + 64 && longest_document <= Cell::MOST_CUSTOMERS.into()
 }
 
 /// A word, and the token of it that is being drawn.
