@@ -105,10 +105,8 @@ fn label_keeps_the_lines_and_near_takes_any_name_for_the_run() {
 
     // More than a batch, whose end must not part a line from its context.
     let (lines, times) = ("bank river1 river2\nmoney1 bank\n", 400_000);
-    assert!(
-        label(lines.repeat(times)).trim_end()
-            == format!("{}\n", label(lines.into()).trim_end()).repeat(times).trim_end()
-    );
+    assert!(label(lines.repeat(times)) == label(lines.into()).repeat(times));
+    assert_eq!([lines, ""].map(|text| label(text.into()).lines().count()), [2, 0]);
     let refused = sandbox.vecsweep(&["label", &folder, "raw.txt", "--set", "senses.dim=5"]);
     refused.exits(2).says("`senses.dim` does not apply").says("senses.window");
 
