@@ -27,6 +27,7 @@ pub struct Process {
     child: Child,
     lines: Receiver<String>,
     kill_at: Option<Instant>,
+    exited_at: Option<Instant>,
 }
 
 /// Has the kernel send `signal` when this process's parent dies, even by `kill -9`.
@@ -55,7 +56,7 @@ impl Process {
             let mut lines = stdout.split(b'\n').map_while(Result::ok);
             lines.try_for_each(|line| sender.send(String::from_utf8_lossy(&line).into_owned()))
         });
-        Ok(Self { child, lines, kill_at: None })
+        Ok(Self { child, lines, kill_at: None, exited_at: None })
     }
 
     /// Waits only a moment.
@@ -69,6 +70,12 @@ impl Process {
             Ok(line) => return Ok(Event::parse(&line).map_or(News::Line(line), News::Event)),
             Err(RecvTimeoutError::Disconnected) if exited.is_none() => {
                 std::thread::sleep(Duration::from_micros(500))
+            }
+            // On a busy machine the reader can lag behind the exit. But an orphan can hold the pipe for ever.
+            Err(RecvTimeoutError::Timeout)
+                if exited.is_some() && self.exited_at.get_or_insert_with(Instant::now).elapsed() < GRACE =>
+            {
+                return Ok(News::Quiet);
             }
             Err(_) => {}
         }
