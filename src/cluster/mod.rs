@@ -10,7 +10,7 @@ mod tree;
 #[cfg_attr(not(feature = "mpi"), path = "without_mpi.rs")]
 mod world;
 
-use std::ops::{AddAssign, Range};
+use std::ops::{AddAssign, DerefMut, Range};
 use std::time::{Duration, Instant};
 
 use bytemuck::Pod;
@@ -34,6 +34,18 @@ impl AddAssign for Traffic {
     fn add_assign(&mut self, other: Self) {
         self.messages += other.messages;
         self.bytes += other.bytes;
+    }
+}
+
+/// Where a message arrives.
+pub trait Inbox: DerefMut<Target = [u8]> {
+    /// Makes it `len` bytes long, with any content.
+    fn renew(&mut self, len: usize);
+}
+
+impl Inbox for Vec<u8> {
+    fn renew(&mut self, len: usize) {
+        self.resize(len, 0);
     }
 }
 
@@ -102,7 +114,7 @@ impl Cluster {
     pub fn exchange(
         &self,
         outgoing: &[&[u8]],
-        incoming: &mut [Vec<u8>],
+        incoming: &mut [impl Inbox],
         max_bytes: usize,
     ) -> (Traffic, Instant) {
         assert!(outgoing.len() == self.size && incoming.len() == self.size);
@@ -112,7 +124,7 @@ impl Cluster {
 
         let mut receives = Vec::new();
         for (rank, buffer) in incoming.iter_mut().enumerate().filter(|(rank, _)| *rank != self.rank) {
-            buffer.resize(lengths[rank] as usize, 0);
+            buffer.renew(lengths[rank] as usize);
             receives.push((rank, &mut buffer[..]));
         }
         // Each rank starts with its neighbour, so that all do not send to rank 0 at once.

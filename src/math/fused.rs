@@ -1,7 +1,7 @@
 //! The two passes of a logistic step between some input rows and up to six output rows, straight on the model.
 //!
 //! The products are far too small for BLAS. Six outputs is what sixteen vector registers allow: the first
-//! pass holds 2 x 6 dot products, and the second a chunk of each output row beside its change.
+//! pass holds 2 x 6 dot products, and the second a chunk of each output row, before and after.
 // Indexed loops over small arrays unroll into registers, where closures can miss being inlined.
 #![allow(unsafe_code, clippy::needless_range_loop)]
 
@@ -12,6 +12,9 @@ use super::line::{Line, prefetch};
 use super::simd::sum_each;
 
 pub const MAX_OUTPUTS: usize = 6;
+
+/// Rows that a later step will use: an input and some outputs.
+pub type Ahead<'a> = (*mut f32, &'a [*mut f32]);
 
 /// A number for each output, for two inputs. The second input's start at lane 8.
 #[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
@@ -101,7 +104,8 @@ pub unsafe fn dots<S: Simd, const N: usize, const P: usize>(
 
 /// Adds `gain[i][k]` times output `k` to input `i`, and the same times input `i` to output `k`.
 ///
-/// Rows may repeat. Outputs are read as they were before the call, and inputs as they are when reached.
+/// Outputs are read as they were before the call, and inputs as they are when reached. An input may repeat. So
+/// may an output, but only the change at its first place is kept.
 /// The rows in `ahead` are fetched meanwhile, a line at a time, so that the memory system is never flooded.
 ///
 /// # Safety
@@ -113,7 +117,7 @@ pub unsafe fn update<S: Simd, const N: usize>(
     outputs: &[*mut f32; N],
     gains: &[Pair],
     dim: usize,
-    ahead: (&[*mut f32; N], *mut f32),
+    ahead: Ahead,
 ) {
     let gains = &Pair::per_input(gains)[..inputs.len()];
     let (lanes, mut offset) = (S::f32s::LEN, 0);
@@ -139,17 +143,18 @@ unsafe fn update_chunks<S: Simd, const N: usize, const C: usize>(
     outputs: &[*mut f32; N],
     gains: &[[f32; 8]],
     offset: usize,
-    ahead: (&[*mut f32; N], *mut f32),
+    ahead: Ahead,
 ) {
     let at = |chunk: usize| offset + chunk * S::f32s::LEN;
-    for chunk in 0..C {
-        if S::f32s::LEN == Line::LEN || at(chunk) % Line::LEN == 0 {
-            ahead.0.iter().for_each(|row| prefetch(row.wrapping_add(at(chunk))));
-            prefetch(ahead.1.wrapping_add(at(chunk)));
-        }
+    if C * S::f32s::LEN >= Line::LEN || offset % Line::LEN == 0 {
+        let lines = (C * S::f32s::LEN).div_ceil(Line::LEN);
+        let fetch =
+            |row: *mut f32| (0..lines).for_each(|line| prefetch(row.wrapping_add(offset + line * Line::LEN)));
+        fetch(ahead.0);
+        ahead.1.iter().for_each(|&row| fetch(row));
     }
     let zeros = [S::f32s::splat(simd, 0.0); C];
-    let (mut before, mut changes) = ([zeros; N], [zeros; N]);
+    let mut before = [zeros; N];
     // SAFETY: the caller's promise.
     unsafe {
         for k in 0..N {
@@ -157,6 +162,7 @@ unsafe fn update_chunks<S: Simd, const N: usize, const C: usize>(
                 before[k][c] = load(simd, outputs[k], at(c));
             }
         }
+        let mut after = before;
         for (&row, gains) in inputs.iter().zip(gains) {
             let mut input = zeros;
             for c in 0..C {
@@ -166,7 +172,7 @@ unsafe fn update_chunks<S: Simd, const N: usize, const C: usize>(
             for k in 0..N {
                 let gain = S::f32s::splat(simd, gains[k]);
                 for c in 0..C {
-                    changes[k][c] = gain.mul_add(input[c], changes[k][c]);
+                    after[k][c] = gain.mul_add(input[c], after[k][c]);
                     moved[c] = gain.mul_add(before[k][c], moved[c]);
                 }
             }
@@ -174,10 +180,9 @@ unsafe fn update_chunks<S: Simd, const N: usize, const C: usize>(
                 store::<S>(row, at(c), moved[c]);
             }
         }
-        for k in 0..N {
+        for k in (0..N).rev() {
             for c in 0..C {
-                // Read again, or a row that is drawn twice would lose one change.
-                store::<S>(outputs[k], at(c), load(simd, outputs[k], at(c)) + changes[k][c]);
+                store::<S>(outputs[k], at(c), after[k][c]);
             }
         }
     }

@@ -1,5 +1,7 @@
 //! Rows as whole cache lines, and arithmetic on them. Padding is zero and stays zero.
 
+use std::arch::asm;
+
 use bytemuck::{Pod, Zeroable};
 use fearless_simd::f32x16;
 use fearless_simd::prelude::*;
@@ -70,18 +72,16 @@ pub fn set_sum<S: Simd>(simd: S, row: &mut [Line], a: &[Line], b: &[Line], scale
     }
 }
 
-/// Asks for the cache line at `address`, which need not be valid.
+/// Asks for the cache line at `address`, which need not be valid, in order to write to it. A line that another
+/// core holds then makes the trip once, where a read and a write would each make it.
 #[inline(always)]
 #[allow(unsafe_code)]
 pub fn prefetch<T>(address: *const T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch is a hint that never faults, and SSE is part of x86-64.
+    // SAFETY: a prefetch is a hint that never faults. The x86-64 CPUs that lack this one skip it.
     unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
-    }
-    #[cfg(target_arch = "aarch64")]
-    // SAFETY: a prefetch is a hint that never faults.
-    unsafe {
-        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, preserves_flags, readonly));
+        #[cfg(target_arch = "x86_64")]
+        asm!("prefetchw [{}]", in(reg) address, options(nostack, preserves_flags, readonly));
+        #[cfg(target_arch = "aarch64")]
+        asm!("prfm pstl1keep, [{}]", in(reg) address, options(nostack, preserves_flags, readonly));
     }
 }

@@ -66,9 +66,11 @@ impl Matrix {
     pub fn fill(&mut self, fill: impl Fn(usize, &mut [f32]) + Sync) {
         let (width, dim) = (self.width(), self.dim);
         let rows = self.memory.par_chunks_exact_mut(width);
-        rows.enumerate()
-            .with_min_len(256)
-            .for_each(|(row, lines)| fill(row, &mut line::floats_mut(lines)[..dim]));
+        rows.enumerate().with_min_len(256).for_each(|(row, lines)| {
+            // Even a row that stays zero is written, so that training does not stop for its page.
+            lines.fill(Line::default());
+            fill(row, &mut line::floats_mut(lines)[..dim]);
+        });
     }
 
     pub fn copy_from(&mut self, other: &Self) {
@@ -120,6 +122,9 @@ impl RowBlock<'_> {
     }
 }
 
+/// How far ahead a walk over rows fetches them.
+const LINES_AHEAD: usize = 40;
+
 /// Consecutive rows of a matrix, numbered from zero.
 pub struct Rows<'a> {
     lines: &'a mut [Line],
@@ -133,10 +138,18 @@ impl Rows<'_> {
         &mut self.lines[row * self.width..][..self.width]
     }
 
+    /// For a walk over the rows in `mask` that has come to `row`: fetches those that it will soon need.
     #[inline(always)]
-    pub fn prefetch(&self, row: usize) {
-        (0..self.width)
-            .for_each(|line| line::prefetch(self.lines.as_ptr().wrapping_add(row * self.width + line)));
+    pub fn fetch_ahead(&self, mask: u64, row: usize) {
+        let (mut coming, at_start) = (mask >> row << row, mask.trailing_zeros() as usize == row);
+        let ahead = (LINES_AHEAD / self.width).clamp(1, 8);
+        for distance in 0..=ahead {
+            if coming != 0 && (at_start || distance == ahead) {
+                let first = self.lines.as_ptr().wrapping_add(coming.trailing_zeros() as usize * self.width);
+                (0..self.width).for_each(|line| line::prefetch(first.wrapping_add(line)));
+            }
+            coming &= coming.wrapping_sub(1);
+        }
     }
 
     /// A bit for each of up to 64 rows touched since the last call.

@@ -38,16 +38,15 @@ pub fn level_name() -> &'static str {
 pub fn sum_each<S: Simd>(simd: S, mut vectors: [S::f32s; 16]) -> f32x16<S> {
     let lanes = S::f32s::LEN;
     macro_rules! fold_to {
-        ($($count:literal)*) => {$(
+        ($($count:literal by $grain:literal),*) => {$(
             if $count >= 16 / lanes {
                 for i in 0..$count {
-                    let (even, odd) = vectors[2 * i].deinterleave(vectors[2 * i + 1]);
-                    vectors[i] = even + odd;
+                    vectors[i] = fold::<S, $grain>(simd, vectors[2 * i], vectors[2 * i + 1]);
                 }
             }
         )*};
     }
-    fold_to!(8 4 2 1);
+    fold_to!(8 by 1, 4 by 2, 2 by 4, 1 by 8);
     let mut sums = [0.0; 16];
     for i in 0..16 / lanes {
         vectors[i].store_slice(&mut sums[i * lanes..][..lanes]);
@@ -55,15 +54,28 @@ pub fn sum_each<S: Simd>(simd: S, mut vectors: [S::f32s; 16]) -> f32x16<S> {
     f32x16::load_array(simd, sums)
 }
 
+/// Adds lanes that are `APART`. The sums of `a` and of `b` then alternate in runs of that length.
+#[inline(always)]
+fn fold<S: Simd, const APART: usize>(simd: S, a: S::f32s, b: S::f32s) -> S::f32s {
+    // 0x5555, 0x3333, 0x0f0f or 0x00ff.
+    let of_a = S::mask32s::from_bitmask(simd, 0xffff / ((1 << APART) + 1));
+    let (staying, moving) = (of_a.select(a, b), of_a.select(b, a));
+    // A shuffle within blocks of four is far cheaper than one across the vector.
+    staying
+        + if APART < 4 { moving.slide_within_blocks::<APART>(moving) } else { moving.slide::<APART>(moving) }
+}
+
 /// Within 6e-5 of the logistic function, and saturated beyond ±9.94.
 ///
-/// σ(x) = (1 + tanh(x / 2)) / 2, with tanh as its [7/6] Padé approximant, cut where that reaches 1.
+/// σ(x) = (1 + tanh(x / 2)) / 2, with tanh as its [7/6] Padé approximant, cut where that reaches 1. The terms
+/// are paired for a short chain of operations, since the kernel waits for it.
 #[inline(always)]
 pub fn sigmoid<S: Simd>(x: f32x16<S>) -> f32x16<S> {
-    let y = (x * 0.5).max(-4.971_786).min(4.971_786);
-    let y2 = y * y;
-    let above = (y2 + 378.0).mul_add(y2, 17325.0).mul_add(y2, 135135.0) * y;
-    let below = y2.mul_add(56.0, 6300.0).mul_add(y2, 124740.0).mul_add(y2, 270270.0);
+    let x = x.max(-9.943_572).min(9.943_572);
+    let x2 = x * x;
+    let x4 = x2 * x2;
+    let above = (x2 + 1512.0).mul_add(x4, x2.mul_add(277_200.0, 8_648_640.0)) * x;
+    let below = x2.mul_add(112.0, 50_400.0).mul_add(x4, x2.mul_add(3_991_680.0, 34_594_560.0));
     above / below + 0.5
 }
 
@@ -72,6 +84,19 @@ mod tests {
     use fearless_simd::dispatch;
 
     use super::*;
+
+    #[test]
+    fn each_vector_s_sum_lands_in_its_own_lane() {
+        fn check<S: Simd>(simd: S) {
+            let value = |vector: usize, lane: usize| ((vector + 1) << lane) as f32;
+            let sums = sum_each(simd, std::array::from_fn(|v| S::f32s::from_fn(simd, |lane| value(v, lane))));
+            assert_eq!(
+                sums.to_array(),
+                std::array::from_fn(|v| (0..S::f32s::LEN).map(|lane| value(v, lane)).sum::<f32>())
+            );
+        }
+        levels().into_iter().for_each(|(_, level)| dispatch!(level, simd => check(simd)));
+    }
 
     #[test]
     fn sigmoid_is_close_everywhere() {

@@ -94,11 +94,13 @@ const RUNNING: &[Key] = keys! {
 
     Decides "sync.period": Either(&AUTO, &Period), "'auto'", "A rank's training between two syncs.";
     Decides "sync.ramp": Either(&AUTO, &Flag), "'auto'",
-        "Periods in words start short and grow over the first third of the syncs, with the same mean. `auto` ramps an automatic period on more than two replicas.";
+        "Periods in words start short and grow tenfold over the run, with the same mean. `auto` ramps an automatic period when replicas merge.";
     Decides "sync.min_words": Either(&Choice(&["auto", "all"]), &Whole(1, MANY)), "'auto'",
         "Leading rows that every sync covers. Each doubling of the row number halves how often a row is covered.";
     Decides "sync.cycle": Either(&AUTO_OR_NEVER, &Whole(1, 1 << 30)), "'auto'",
         "Cover every row within this many syncs, with rare rows spread evenly over them. `never` gives pWord2Vec's bursts, as does `auto` when `min_words` is set.";
+    Decides "sync.min_interval": Either(&AUTO, &Whole(1, 1 << 20)), "'auto'",
+        "With a cycle, the fewest syncs between two merges of a row: this many times `min_words` leading rows take turns. `auto` is 1 when `period` or `min_words` is set.";
     Decides "sync.full_every": Either(&AUTO_OR_NEVER, &Whole(1, MANY)), "'auto'",
         "Syncs from one full sync, where a checkpoint can be taken, to the next.";
     Decides "sync.full_syncs": Whole(0, 1_000_000), "0", "Forced full syncs, evenly spread. A run always ends with one more.";

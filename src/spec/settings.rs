@@ -131,6 +131,7 @@ pub struct SyncSettings {
     pub ramp: Auto<bool>,
     pub min_words: Auto<MinWords>,
     pub cycle: Auto<Never<u64>>,
+    pub min_interval: Auto<u64>,
     pub full_every: Auto<Never<u64>>,
     pub full_syncs: usize,
     #[serde(default)]

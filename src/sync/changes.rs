@@ -1,15 +1,18 @@
 //! A rank's changes on their way to the rows' owners, and their merge there. Both placements build on it.
 
+use std::ops::{Deref, DerefMut};
 use std::time::Instant;
 
 use fearless_simd::{Simd, dispatch};
 use itertools::{Itertools, izip};
 use rayon::prelude::*;
 
+use super::buffer::Buffer;
 use super::replicas::{Views, Workspace};
 use super::rule::Rule;
 use super::wire::{Codec, Section, rows_in};
-use crate::cluster::{Cluster, Traffic};
+use crate::cluster::{Cluster, Inbox, Traffic};
+use crate::math::line::Line;
 use crate::math::simd;
 use crate::spec::SyncSettings;
 
@@ -32,14 +35,14 @@ impl Journey {
 
 /// A message for each rank, and the count of rows in those for others. Buffers are kept from sync to sync.
 pub struct Outbox {
-    messages: Vec<Vec<u8>>,
+    messages: Vec<Buffer>,
     rank: usize,
     rows: u64,
 }
 
 impl Outbox {
     pub fn new(cluster: &Cluster) -> Self {
-        Self { messages: vec![Vec::new(); cluster.size()], rank: cluster.rank(), rows: 0 }
+        Self { messages: Buffer::one_each(cluster), rank: cluster.rank(), rows: 0 }
     }
 
     /// Gives each mask a section in its rank's message, and returns the room for each section's records.
@@ -48,23 +51,23 @@ impl Outbox {
         sections.iter().for_each(|&(rank, mask)| sizes[rank] += codec.section_bytes(mask));
         let foreign = sections.iter().filter(|(rank, _)| *rank != self.rank);
         self.rows = foreign.map(|(_, mask)| u64::from(mask.count_ones())).sum();
-        self.messages.iter_mut().zip(sizes).for_each(|(message, size)| message.resize(size, 0));
-        let mut space = self.messages.iter_mut().map(Vec::as_mut_slice).collect_vec();
+        self.messages.iter_mut().zip(sizes).for_each(|(message, size)| message.renew(size));
+        let mut space = self.messages.iter_mut().map(DerefMut::deref_mut).collect_vec();
         sections.iter().map(|&(rank, mask)| codec.write_section(&mut space[rank], mask)).collect()
     }
 
     pub fn messages(&self) -> Vec<&[u8]> {
-        self.messages.iter().map(Vec::as_slice).collect()
+        self.messages.iter().map(Deref::deref).collect()
     }
 
-    pub fn send(&self, cluster: &Cluster, inbox: &mut [Vec<u8>], max_bytes: usize) -> Journey {
+    pub fn send(&self, cluster: &Cluster, inbox: &mut [Buffer], max_bytes: usize) -> Journey {
         let (traffic, all_arrived) = cluster.exchange(&self.messages(), inbox, max_bytes);
         Journey { traffic, rows: self.rows, all_arrived }
     }
 
     /// What each rank sent in the exchange that this outbox was part of.
-    pub fn received<'a>(&'a self, inbox: &'a [Vec<u8>]) -> Vec<&'a [u8]> {
-        let mut messages = inbox.iter().map(Vec::as_slice).collect_vec();
+    pub fn received<'a>(&'a self, inbox: &'a [Buffer]) -> Vec<&'a [u8]> {
+        let mut messages = inbox.iter().map(Deref::deref).collect_vec();
         messages[self.rank] = &self.messages[self.rank];
         messages
     }
@@ -92,7 +95,13 @@ pub struct Changes {
 impl Changes {
     pub fn new(settings: &SyncSettings, dim: usize, copies: usize) -> Self {
         let (codec, message_bytes) = (Codec::changes(settings, dim), settings.message_size.0 as usize);
-        Self { codec, dim, copies, message_bytes, rules: [Rule::Average, Rule::Average] }
+        Self {
+            codec,
+            dim,
+            copies,
+            message_bytes,
+            rules: [(); 2].map(|()| Rule::new(settings.merge, Line::zeros(dim))),
+        }
     }
 
     /// With `share`, every copy also takes this rank's contribution as its own.

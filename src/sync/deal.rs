@@ -27,7 +27,7 @@ pub struct Hand {
 impl Hand {
     pub fn new(tokens: u64, epochs: u64, workers: usize, worker: usize, random: Stream) -> Self {
         // More workers have shorter periods, and each period should still mix text from many places.
-        let block = (tokens / 4096).clamp(64, (8192 / workers as u64).clamp(512, 4096));
+        let block = (tokens / 512).clamp(64, (8192 / workers as u64).clamp(512, 4096));
         Self { tokens, epochs, block, share: share(tokens, workers, worker), random }
     }
 

@@ -8,14 +8,17 @@ use fearless_simd::{Simd, dispatch};
 use itertools::{Itertools, izip};
 use rayon::prelude::*;
 
+use super::buffer::Buffer;
 use super::changes::{Changes, Journey, Outbox, Packet};
-use super::replicas::{Parcel, ROWS_AHEAD, Replicas, Views, Workspace};
+use super::replicas::{Parcel, Replicas, Views, Workspace};
 use super::route::Route;
 use super::rule::Moments;
 use super::wire::{Section, leading_mask, rows_in};
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, Inbox};
 use crate::math::{line, simd};
 use crate::spec::{Merge, RowsSent, SyncSettings};
+
+const ROUND_BYTES_PER_COPY: usize = 1 << 20;
 
 pub struct Exchange {
     changes: Changes,
@@ -23,7 +26,7 @@ pub struct Exchange {
     rows_sent: RowsSent,
     outbox: Outbox,
     /// A message from each rank. It serves both legs of the journey.
-    inbox: Vec<Vec<u8>>,
+    inbox: Vec<Buffer>,
     /// Of the sync under way.
     parcels: Vec<Parcel>,
 }
@@ -35,7 +38,7 @@ impl Exchange {
             merge: settings.merge,
             rows_sent: settings.rows,
             outbox: Outbox::new(cluster),
-            inbox: vec![Vec::new(); cluster.size()],
+            inbox: Buffer::one_each(cluster),
             parcels: Vec::new(),
         }
     }
@@ -66,7 +69,7 @@ impl Exchange {
         space: &mut Workspace,
     ) {
         for row in rows_in(merged.mask) {
-            views.agreed.prefetch(row + ROWS_AHEAD);
+            views.agreed.fetch_ahead(merged.mask, row);
             self.changes.codec.merged().decode(
                 simd,
                 merged.record(row).expect("in the mask"),
@@ -78,7 +81,7 @@ impl Exchange {
                 line::blend(simd, &mut space.row, 1.0, &space.sums.change, -1.0);
             }
             for copy in &mut views.copies {
-                copy.prefetch(row + ROWS_AHEAD);
+                copy.fetch_ahead(merged.mask, row);
                 line::add(simd, copy.row(row), &space.row);
             }
         }
@@ -86,9 +89,14 @@ impl Exchange {
 }
 
 impl Route for Exchange {
-    fn launch(&mut self, replicas: &mut Replicas, parcels: Vec<Parcel>) {
+    fn parcels_per_round(&self) -> usize {
+        let bytes = ROUND_BYTES_PER_COPY * self.inbox.len() * self.changes.copies;
+        bytes.div_ceil(self.changes.codec.section_bytes(u64::MAX))
+    }
+
+    fn launch(&mut self, replicas: &mut Replicas, parcels: &[Parcel]) {
         self.changes.rules = replicas.rules(self.merge);
-        let packets = replicas.views(&parcels).into_par_iter().zip(&parcels).with_min_len(16).map(
+        let packets = replicas.views(parcels).into_par_iter().zip(parcels).with_min_len(16).map(
             |(mut views, parcel)| {
                 let touched = views.take_touched();
                 let mask =
@@ -99,7 +107,7 @@ impl Route for Exchange {
         // Threads need not wait for other ranks to see each other's work. A lone copy is left as it is, and
         // so keeps for the next sync what rounding took from this one.
         self.changes.pack(packets.collect(), &mut self.outbox, self.changes.copies > 1);
-        self.parcels = parcels;
+        self.parcels = parcels.to_vec();
     }
 
     fn travel(&mut self, cluster: &Cluster) -> Option<Journey> {
@@ -111,7 +119,7 @@ impl Route for Exchange {
         let owned = self.parcels.iter().filter(|parcel| parcel.owner(ranks) == rank).collect_vec();
         let (sections, masks): (Vec<_>, Vec<_>) =
             owned.iter().map(|_| self.changes.next_sections(&mut messages)).unzip();
-        merged.resize(masks.iter().map(|&mask| codec.section_bytes(mask)).sum(), 0);
+        merged.renew(masks.iter().map(|&mask| codec.section_bytes(mask)).sum());
         let mut space = &mut merged[..];
         let rooms = masks.iter().map(|&mask| codec.write_section(&mut space, mask));
         self.changes.in_parallel(
@@ -130,7 +138,7 @@ impl Route for Exchange {
 
     fn land(&mut self, replicas: &mut Replicas) {
         let (mut own, mut merged) =
-            (self.outbox.messages(), self.inbox.iter().map(Vec::as_slice).collect_vec());
+            (self.outbox.messages(), self.inbox.iter().map(|message| &message[..]).collect_vec());
         let codec = self.changes.codec;
         let sections = self.parcels.iter().map(|parcel| {
             let owner = parcel.owner(self.inbox.len());

@@ -3,7 +3,7 @@
 use indicatif::HumanBytes;
 
 use super::wire::Codec;
-use crate::spec::{Auto, MinWords, Placement, Settings};
+use crate::spec::{Auto, MinWords, Never, Placement, Settings};
 
 /// Why this run's value of `key` does what some other values do too, for a model of `rows` x `dim`.
 pub fn inert(key: &str, settings: &Settings, rows: usize, dim: usize) -> Option<String> {
@@ -18,8 +18,16 @@ pub fn inert(key: &str, settings: &Settings, rows: usize, dim: usize) -> Option<
         ("message_size" | "overlap" | "wire" | "rows" | "placement", _) if cluster.ranks == 1 => {
             Some("one rank sends nothing".into())
         }
-        ("min_words" | "cycle" | "rows", _) if cluster.ranks > 1 && sync.placement == Placement::Sharded => {
+        ("min_words" | "cycle" | "min_interval" | "rows", _)
+            if cluster.ranks > 1 && sync.placement == Placement::Sharded =>
+        {
             Some("a sharded model syncs the rows that each period uses".into())
+        }
+        ("min_interval", min_words)
+            if sync.cycle == Auto::Set(Never::Never)
+                || (sync.cycle == Auto::Auto && min_words != Auto::Auto) =>
+        {
+            Some("it applies only with a sync.cycle".into())
         }
         ("message_size", _) if sync.message_size.0 >= largest => {
             Some(format!("each is above the largest message of any sync, {}", HumanBytes(largest)))

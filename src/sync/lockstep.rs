@@ -54,15 +54,15 @@ impl<M: RowModel> Lockstep<'_, '_, M> {
             if self.requests.any() && !self.repeatable && !plan.settles && self.replicas.merges() {
                 plan = self.schedule.settling(SyncKind::Full);
             }
-            self.launch(&plan);
             if self.overlaps(&plan) {
+                self.launch(&self.parcels(&plan));
                 flight = Some(Flight {
                     tally: self.cut_tally(&plan),
                     added_counts: self.team.take_added_counts(),
                     plan,
                 });
             } else {
-                self.finish(&plan)?;
+                self.sync_now(&plan)?;
                 if plan.kind == SyncKind::Closing {
                     return Ok(());
                 }
@@ -143,30 +143,38 @@ impl<M: RowModel> Lockstep<'_, '_, M> {
         Ok(())
     }
 
-    fn launch(&mut self, plan: &Plan) {
-        let (start, work) = (Instant::now(), self.model.workload());
+    fn parcels(&self, plan: &Plan) -> Vec<Parcel> {
+        let work = self.model.workload();
         // Nothing will read the second matrix after the last sync, unless it is saved.
         let matrices = if plan.kind == SyncKind::Closing && !work.keeps_second { 1 } else { 2 };
-        let parcels = Parcel::cover(&plan.ranges, &work.rows[..matrices]);
+        Parcel::cover(&plan.ranges, &work.rows[..matrices])
+    }
+
+    fn launch(&mut self, parcels: &[Parcel]) {
+        let start = Instant::now();
         self.team.crew.install(|| self.route.launch(&mut self.replicas, parcels));
         self.tally.add_standstill(start, None);
     }
 
-    /// Completes a sync that training waits for.
-    fn finish(&mut self, plan: &Plan) -> anyhow::Result<()> {
-        let (start, cluster) = (Instant::now(), self.job.cluster);
-        let journey = self.route.travel(cluster);
-        self.team.crew.install(|| {
-            self.route.land(&mut self.replicas);
-            if matches!(plan.kind, SyncKind::Full | SyncKind::Forced) {
-                self.route.settle(&mut self.replicas);
-            }
-        });
+    /// Makes a sync that training waits for.
+    fn sync_now(&mut self, plan: &Plan) -> anyhow::Result<()> {
+        let cluster = self.job.cluster;
+        let per_round = if plan.settles { self.route.parcels_per_round() } else { usize::MAX };
+        for parcels in self.parcels(plan).chunks(per_round) {
+            self.launch(parcels);
+            let (start, journey) = (Instant::now(), self.route.travel(cluster));
+            self.team.crew.install(|| self.route.land(&mut self.replicas));
+            self.tally.add_traffic(journey);
+            self.tally.add_standstill(start, journey);
+        }
+        let start = Instant::now();
+        if matches!(plan.kind, SyncKind::Full | SyncKind::Forced) {
+            self.team.crew.install(|| self.route.settle(&mut self.replicas));
+        }
         let mut added = self.team.take_added_counts();
         self.tally.add_sent(cluster.tree_sum(0, &mut added, &mut Vec::new()));
         self.model.update_counts(&mut self.team.counts, &added);
-        self.tally.add_traffic(journey);
-        self.tally.add_standstill(start, journey);
+        self.tally.add_standstill(start, None);
         self.requests =
             self.cut_tally(plan).publish(plan, self.model.workload(), cluster, &mut self.job.journal)?;
         Ok(())

@@ -1,5 +1,6 @@
 //! Trains copies of a model side by side and keeps them together: which rows, when, merged how.
 
+mod buffer;
 mod changes;
 mod crew;
 mod deal;

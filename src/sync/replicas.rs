@@ -6,7 +6,7 @@ use anyhow::Context;
 use fearless_simd::{Simd, dispatch};
 use rayon::prelude::*;
 
-use super::rule::{Rule, Sums};
+use super::rule::{BIAS_ROWS, Rule, Sums, leading_sum};
 use super::wire::{PARCEL_ROWS, rows_in};
 use crate::math::line::{self, Line};
 use crate::math::matrix::{Matrix, Rows, SharedRows};
@@ -70,7 +70,9 @@ pub struct Views<'a> {
     pub matrix: usize,
     pub agreed: Rows<'a>,
     pub copies: Vec<Rows<'a>>,
+    /// A mask of rows for each copy, and their union.
     touched: Vec<u64>,
+    any: u64,
 }
 
 /// One thread's working rows.
@@ -138,8 +140,7 @@ impl Replicas {
 
     pub fn rules(&mut self, merge: Merge) -> [Rule; 2] {
         let [first, second] = &*self.model();
-        let (first, second) = rayon::join(|| Rule::new(merge, second), || Rule::new(merge, first));
-        [first, second]
+        [second, first].map(|other| Rule::new(merge, leading_sum(other, BIAS_ROWS)))
     }
 
     pub fn views(&mut self, parcels: &[Parcel]) -> Vec<Views<'_>> {
@@ -147,7 +148,7 @@ impl Replicas {
         let mut copies: Vec<_> = self.copies.iter_mut().map(|copy| slices(copy, parcels)).collect();
         let views = parcels.iter().zip(agreed).map(|(parcel, agreed)| {
             let copies = copies.iter_mut().filter_map(Iterator::next).collect();
-            Views { matrix: parcel.matrix, agreed, copies, touched: Vec::new() }
+            Views { matrix: parcel.matrix, agreed, copies, touched: Vec::new(), any: 0 }
         });
         views.collect()
     }
@@ -169,25 +170,20 @@ impl Views<'_> {
     /// The rows that any copy has touched since their last merge.
     pub fn take_touched(&mut self) -> u64 {
         self.touched = self.copies.iter_mut().map(Rows::take_touched).collect();
-        self.touched.iter().fold(0, |any, mask| any | mask)
+        self.any = self.touched.iter().fold(0, |any, mask| any | mask);
+        self.any
     }
 
     /// Sums the copies' changes to `row`, in a fixed order. `take_touched` comes first.
     #[inline(always)]
     pub fn sum_changes<S: Simd>(&mut self, simd: S, row: usize, rule: &Rule, space: &mut Workspace) {
-        self.agreed.prefetch(row + ROWS_AHEAD);
-        if let ([copy], 1) = (&mut self.copies[..], self.touched[0] >> row & 1) {
-            copy.prefetch(row + ROWS_AHEAD);
-            line::set_sum(simd, &mut space.sums.change, copy.row(row), self.agreed.row(row), -1.0);
-            space.sums.moments = rule.measure(simd, &space.sums.change);
-            return;
-        }
+        let any = self.any;
+        self.agreed.fetch_ahead(any, row);
         space.sums.clear();
         for (copy, touched) in self.copies.iter_mut().zip(&self.touched) {
-            copy.prefetch(row + ROWS_AHEAD);
+            copy.fetch_ahead(any, row);
             if touched >> row & 1 == 1 {
-                line::set_sum(simd, &mut space.row, copy.row(row), self.agreed.row(row), -1.0);
-                space.sums.add(simd, &space.row, rule.measure(simd, &space.row));
+                space.sums.add_copy(simd, rule, self.agreed.row(row), copy.row(row));
             }
         }
     }
@@ -210,6 +206,3 @@ impl Views<'_> {
         }
     }
 }
-
-/// How far ahead a merge fetches rows.
-pub const ROWS_AHEAD: usize = 4;

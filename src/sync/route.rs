@@ -30,8 +30,13 @@ pub trait Route: Send {
         None
     }
 
+    /// A sync of the whole model goes in rounds of this many, which keeps its messages small and in cache.
+    fn parcels_per_round(&self) -> usize {
+        usize::MAX
+    }
+
     /// Takes the changes to `parcels` out of `replicas`.
-    fn launch(&mut self, replicas: &mut Replicas, parcels: Vec<Parcel>);
+    fn launch(&mut self, replicas: &mut Replicas, parcels: &[Parcel]);
 
     fn travel(&mut self, _: &Cluster) -> Option<Journey> {
         None
@@ -57,9 +62,9 @@ pub trait Route: Send {
 pub struct Alone(pub Merge);
 
 impl Route for Alone {
-    fn launch(&mut self, replicas: &mut Replicas, parcels: Vec<Parcel>) {
+    fn launch(&mut self, replicas: &mut Replicas, parcels: &[Parcel]) {
         if replicas.merges() {
-            replicas.merge(&parcels, self.0);
+            replicas.merge(parcels, self.0);
         }
     }
 }

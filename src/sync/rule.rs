@@ -9,7 +9,10 @@
 //!
 //! It needs only sums, so threads and ranks add up theirs and the rule is applied once.
 
-use fearless_simd::{Simd, dispatch};
+use std::ops::AddAssign;
+
+use fearless_simd::prelude::*;
+use fearless_simd::{dispatch, f32x16};
 
 use crate::math::line::{self, Line};
 use crate::math::matrix::Matrix;
@@ -23,7 +26,7 @@ const GAIN_ALONG_BIAS: f32 = 1.25;
 /// The longest merged change, unless the changes themselves are longer. It makes high rates safe.
 const CAP: f32 = 1.0;
 /// The rows of the other matrix whose mean is the bias direction.
-pub const BIAS_ROWS: usize = 1024;
+pub const BIAS_ROWS: usize = 256;
 
 /// What the adaptive rule needs besides the sum of the changes.
 #[derive(Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable)]
@@ -35,6 +38,15 @@ pub struct Moments {
     across: f32,
     /// t
     count: f32,
+}
+
+impl AddAssign for Moments {
+    #[inline(always)]
+    fn add_assign(&mut self, other: Self) {
+        self.along += other.along;
+        self.across += other.across;
+        self.count += other.count;
+    }
 }
 
 /// The changes to one row so far.
@@ -57,62 +69,83 @@ impl Sums {
     #[inline(always)]
     pub fn add<S: Simd>(&mut self, simd: S, change: &[Line], moments: Moments) {
         line::add(simd, &mut self.change, change);
-        self.moments.along += moments.along;
-        self.moments.across += moments.across;
-        self.moments.count += moments.count;
+        self.moments += moments;
+    }
+
+    /// Adds one copy's change, from `agreed` to `copy`.
+    #[inline(always)]
+    pub fn add_copy<S: Simd>(&mut self, simd: S, rule: &Rule, agreed: &[Line], copy: &[Line]) {
+        let mut parts = Parts::new(simd);
+        for (((sum, agreed), copy), bias) in self.change.iter_mut().zip(agreed).zip(copy).zip(&rule.bias) {
+            let change = copy.get(simd) - agreed.get(simd);
+            sum.set(sum.get(simd) + change);
+            parts.add(change, bias.get(simd));
+        }
+        let (along, across) = parts.finish();
+        self.moments += Moments { along: along * along, across, count: 1.0 };
+    }
+}
+
+/// Splits a change, a line at a time, into its part along the bias and the squared length of the rest.
+struct Parts<S: Simd> {
+    along: f32x16<S>,
+    squares: f32x16<S>,
+}
+
+impl<S: Simd> Parts<S> {
+    #[inline(always)]
+    fn new(simd: S) -> Self {
+        Self { along: f32x16::splat(simd, 0.0), squares: f32x16::splat(simd, 0.0) }
+    }
+
+    #[inline(always)]
+    fn add(&mut self, change: f32x16<S>, bias: f32x16<S>) {
+        self.along = change.mul_add(bias, self.along);
+        self.squares = change.mul_add(change, self.squares);
+    }
+
+    #[inline(always)]
+    fn finish(self) -> (f32, f32) {
+        let along = self.along.reduce_sum();
+        (along, (self.squares.reduce_sum() - along * along).max(0.0))
     }
 }
 
 /// The rule for one matrix in one sync.
-pub enum Rule {
-    Average,
-    /// Every copy pushes a row along `bias` together, which would otherwise damp the whole row.
-    Adaptive {
-        bias: Vec<Line>,
-    },
+pub struct Rule {
+    merge: Merge,
+    /// Every copy pushes a row along this unit vector together, which would otherwise damp the whole row.
+    bias: Vec<Line>,
 }
 
 impl Rule {
-    /// `other` is the matrix that this one's rows are multiplied with, as last agreed.
-    pub fn new(merge: Merge, other: &Matrix) -> Self {
-        match merge {
-            Merge::Average => Self::Average,
-            Merge::Adaptive => Self::adaptive(leading_sum(other, BIAS_ROWS)),
-        }
-    }
-
     /// `bias` may have any length. While it is zero, there is no such direction.
-    pub fn adaptive(mut bias: Vec<Line>) -> Self {
+    pub fn new(merge: Merge, mut bias: Vec<Line>) -> Self {
         let values = line::floats_mut(&mut bias);
         let length = values.iter().map(|value| value * value).sum::<f32>().sqrt();
         values.iter_mut().for_each(|value| *value = if length > 0.0 { *value / length } else { 0.0 });
-        Self::Adaptive { bias }
-    }
-
-    /// The moments of one copy's change.
-    #[inline(always)]
-    pub fn measure<S: Simd>(&self, simd: S, change: &[Line]) -> Moments {
-        let Self::Adaptive { bias } = self else { return Moments::default() };
-        let along = line::dot(simd, change, bias).powi(2);
-        Moments { along, across: (line::dot(simd, change, change) - along).max(0.0), count: 1.0 }
+        Self { merge, bias }
     }
 
     /// Turns `sums.change` into the merged change. `copies` counts those that left the row alone too.
     #[inline(always)]
     pub fn apply<S: Simd>(&self, simd: S, sums: &mut Sums, copies: usize) {
         let Sums { change, moments } = sums;
-        match self {
-            Self::Average => line::floats_mut(change).iter_mut().for_each(|value| *value /= copies as f32),
-            Self::Adaptive { .. } if moments.count <= 1.0 => {}
-            Self::Adaptive { bias } => {
-                let along = line::dot(simd, change, bias);
-                let across = (line::dot(simd, change, change) - along * along).max(0.0);
+        match self.merge {
+            Merge::Average => line::floats_mut(change).iter_mut().for_each(|value| *value /= copies as f32),
+            Merge::Adaptive if moments.count <= 1.0 => {}
+            Merge::Adaptive => {
+                let mut parts = Parts::new(simd);
+                for (change, bias) in change.iter().zip(&self.bias) {
+                    parts.add(change.get(simd), bias.get(simd));
+                }
+                let (along, across) = parts.finish();
                 let gain = (moments.count / 2.0).sqrt().min(MAX_GAIN);
                 let longest = CAP.max((moments.across / moments.count).sqrt());
                 // `min` passes over the NaN of a zero divided by zero.
                 let along_scale = (GAIN_ALONG_BIAS * moments.along / (along * along)).min(1.0);
                 let across_scale = (gain * moments.across / across).min(longest / across.sqrt()).min(1.0);
-                line::blend(simd, change, across_scale, bias, along * (along_scale - across_scale));
+                line::blend(simd, change, across_scale, &self.bias, along * (along_scale - across_scale));
             }
         }
     }
@@ -132,14 +165,14 @@ mod tests {
 
     /// Merges with the first axis as the bias direction.
     fn merged(merge: Merge, changes: &[[f32; 3]]) -> [f32; 3] {
-        let mut other = Matrix::zeros(2, 3).unwrap();
-        other.fill(|_, row| row[0] = 7.0);
-        let (rule, mut sums) = (Rule::new(merge, &other), Sums::new(3));
+        let mut bias = Line::zeros(3);
+        bias[0].0[0] = 7.0;
+        let (rule, mut sums) = (Rule::new(merge, bias), Sums::new(3));
         dispatch!(simd::level(), simd => {
             for change in changes {
                 let mut row = Line::zeros(3);
                 row[0].0[..3].copy_from_slice(change);
-                sums.add(simd, &row, rule.measure(simd, &row));
+                sums.add_copy(simd, &rule, &Line::zeros(3), &row);
             }
             rule.apply(simd, &mut sums, 4);
         });

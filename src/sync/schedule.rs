@@ -17,6 +17,7 @@ pub struct Schedule {
     words: u64,
     rows: usize,
     min_words: usize,
+    min_interval: u64,
     cycle: Option<u64>,
     full_every: Option<u64>,
     /// Shares of the run at which a full sync is forced.
@@ -42,6 +43,7 @@ impl Plan {
 struct Pace {
     syncs: u64,
     min_words: usize,
+    min_interval: u64,
     /// In a run. The last slice's last turn can be the closing sync itself.
     cycles: u64,
     ramp: bool,
@@ -50,21 +52,24 @@ struct Pace {
 impl Pace {
     fn of(ranks: usize, layout: &Layout) -> Self {
         let copies = ranks * layout.replicas;
+        let merging = Self { syncs: 320, min_words: 1280, min_interval: 1, cycles: 4, ramp: true };
         match (copies, layout.sharded) {
             // Every sync of a sharded model moves every row in use.
-            (_, true) => Self { syncs: 24 * copies.min(8) as u64, min_words: 0, cycles: 1, ramp: false },
-            // Between ranks a merge arrives a period late, so periods are shorter than between threads.
-            (2, _) if ranks == 2 => Self { syncs: 384, min_words: 384, cycles: 3, ramp: false },
-            (..=2, _) => Self { syncs: 256, min_words: 384, cycles: 3, ramp: false },
-            _ => Self { syncs: 320, min_words: 1280, cycles: 4, ramp: true },
+            (_, true) => Self { syncs: 24 * copies.min(8) as u64, cycles: 1, ramp: false, ..merging },
+            (1, _) => Self { syncs: 256, ramp: false, ..merging },
+            // Between ranks a merge arrives a period late, which should be a small part of any row's wait.
+            (2, _) if ranks == 2 => {
+                Self { syncs: 512, min_words: 384, min_interval: 6, cycles: 3, ..merging }
+            }
+            (2, _) => Self { syncs: 96, min_words: 2048, cycles: 3, ..merging },
+            _ => merging,
         }
     }
 }
 
-/// Early in a run all copies move the same way, which the merge damps: so it pays to merge more often then.
-/// The first period is this share of the later ones, and periods grow over this share of the syncs.
+/// Early in a run the rate is high and all copies move the same way, so it pays to merge more often then.
+/// The first period is this share of the last.
 const RAMP_START: f64 = 0.1;
-const RAMP_SHARE: f64 = 1.0 / 3.0;
 /// The most that a thread trains between automatic syncs, however long the run.
 const MAX_WORDS_PER_THREAD: u64 = 1_000_000;
 /// Training between two automatic full syncs, in dot products a row. It keeps their cost near 1%.
@@ -103,6 +108,8 @@ impl Schedule {
             Auto::Auto => Never::Set((syncs / pace.cycles).max(1)),
             Auto::Set(_) => Never::Never,
         });
+        let chosen = settings.period == Auto::Auto && settings.min_words == Auto::Auto;
+        let min_interval = settings.min_interval.or_else(|| if chosen { pace.min_interval } else { 1 });
         let words_between =
             DOTS_PER_ROW_BETWEEN_FULL_SYNCS * rows as f64 / work.dots_per_word * threads as f64;
         let full_every =
@@ -118,6 +125,7 @@ impl Schedule {
             words: work.words(),
             rows,
             min_words,
+            min_interval,
             cycle,
             full_every,
             forced_at,
@@ -131,21 +139,19 @@ impl Schedule {
         if !self.ramp || even == self.words {
             return Some(even);
         }
-        // The area under a length that grows evenly to 1 and stays there.
-        let area = |share: f64| {
-            share
-                - (1.0 - RAMP_START) * RAMP_SHARE * (1.0 - (1.0 - share / RAMP_SHARE).max(0.0).powi(2)) / 2.0
-        };
+        // The area under a length that grows evenly to 1.
+        let area = |share: f64| share * (RAMP_START + (1.0 - RAMP_START) * share / 2.0);
         Some((self.words as f64 * area(even as f64 / self.words as f64) / area(1.0)) as u64)
     }
 
     /// The settings that give this schedule with no `auto`.
-    pub fn pins(&self) -> [(&'static str, Value); 5] {
+    pub fn pins(&self) -> [(&'static str, Value); 6] {
         let count = |count: Option<u64>| count.map_or("never".into(), |count| Value::Integer(count as i64));
         [
             ("sync.period", self.period.to_string().into()),
             ("sync.ramp", self.ramp.into()),
             ("sync.min_words", Value::Integer(self.min_words as i64)),
+            ("sync.min_interval", Value::Integer(self.min_interval as i64)),
             ("sync.cycle", count(self.cycle)),
             ("sync.full_every", count(self.full_every)),
         ]
@@ -175,12 +181,16 @@ impl Schedule {
         leading(self.min_words.saturating_mul(1 << number.trailing_zeros()).min(self.rows))
     }
 
-    /// Covers each row as often as `burst`, or once a cycle if that is more, but a slice of each tier at a time.
+    /// Covers each row as often as `burst`, within `min_interval` and `cycle`, but a slice of each tier at a time.
     fn spread(&self, number: u64, cycle: u64) -> Vec<Range<usize>> {
-        let mut ranges = leading(self.min_words);
-        let (mut start, mut interval) = (self.min_words, 2);
+        let mut ranges = Vec::new();
+        let (mut start, mut interval) = (0, self.min_interval);
         while start < self.rows {
-            let end = if interval < cycle { self.rows.min(2 * start) } else { self.rows };
+            let end = if interval < cycle {
+                self.rows.min(self.min_words.saturating_mul(interval as usize))
+            } else {
+                self.rows
+            };
             let slices = interval.min(cycle);
             let slice = crate::cluster::share(
                 (end - start) as u64,
@@ -227,6 +237,21 @@ mod tests {
         assert_eq!(plans.iter().map(Plan::rows).collect_vec(), [10, 20, 10, 40, 50, 20, 10, 50, 10, 50]);
         let kinds = [0, 4, 7, 9].map(|sync| plans[sync].kind);
         assert_eq!(kinds, [SyncKind::Partial, SyncKind::Forced, SyncKind::Full, SyncKind::Closing]);
+    }
+
+    #[test]
+    fn a_row_waits_between_the_least_interval_and_the_cycle() {
+        let keys = ["sync.min_words", "sync.min_interval", "sync.cycle", "sync.period", "sync.full_every"];
+        let pairs = keys.into_iter().zip(["10", "3", "20", "1 word", "never"]).collect_vec();
+        let plans = plans(&pairs, 500, 200, 2);
+        for (row, wait) in [(0, 3), (29, 3), (30, 6), (59, 6), (60, 12), (119, 12), (120, 20), (499, 20)] {
+            let covering = plans[..99].iter().positions(|plan| plan.ranges.iter().any(|r| r.contains(&row)));
+            assert_eq!(
+                covering.tuple_windows().map(|(a, b)| b - a).dedup().collect_vec(),
+                [wait],
+                "row {row}"
+            );
+        }
     }
 
     #[test]

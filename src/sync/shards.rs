@@ -6,9 +6,10 @@
 use fearless_simd::{Simd, dispatch};
 use itertools::{Itertools, izip};
 
+use super::buffer::Buffer;
 use super::changes::{Changes, Journey, Outbox, Packet};
 use super::crew::Crew;
-use super::replicas::{Parcel, ROWS_AHEAD, Replicas, Views, Workspace, slices, zeros};
+use super::replicas::{Parcel, Replicas, Views, Workspace, slices, zeros};
 use super::route::{Needs, Route};
 use super::rule::{BIAS_ROWS, Moments, Rule, leading_sum};
 use super::whole::{Ownership, Whole};
@@ -30,7 +31,7 @@ pub struct Shards {
     /// Changes to the owners, and rows to the borrowers.
     outbox: Outbox,
     lent: Outbox,
-    inbox: Vec<Vec<u8>>,
+    inbox: Vec<Buffer>,
     /// The next period's rows: to be requested, then waiting in `inbox`.
     wanted: Option<[Numbering; 2]>,
     fetched: Option<[Numbering; 2]>,
@@ -56,7 +57,7 @@ impl Shards {
             merge: settings.merge,
             outbox: Outbox::new(cluster),
             lent: Outbox::new(cluster),
-            inbox: vec![Vec::new(); cluster.size()],
+            inbox: Buffer::one_each(cluster),
             wanted: None,
             fetched: None,
         })
@@ -114,7 +115,7 @@ impl Shards {
             self.changes.rules = [1, 0].map(|other| {
                 let mut sum = leading_sum(&self.owned[other], self.ownership.owned_below(other, BIAS_ROWS));
                 traffic += cluster.tree_sum(0, line::floats_mut(&mut sum), &mut Vec::new());
-                Rule::adaptive(sum)
+                Rule::new(self.merge, sum)
             });
         }
         traffic
@@ -158,7 +159,7 @@ impl Shards {
                 None => space.sums.clear(),
             }
             for rows in views.copies.iter_mut().chain([&mut views.agreed]) {
-                rows.prefetch(place + ROWS_AHEAD);
+                rows.fetch_ahead(leading_mask(lent.mask.count_ones() as usize), place);
                 line::set_sum(simd, rows.row(place), &space.row, &space.sums.change, 1.0);
             }
         }
@@ -168,7 +169,7 @@ impl Shards {
 #[inline(always)]
 fn lend<S: Simd>(simd: S, codec: Codec, rows: &mut Rows, mask: u64, room: &mut [u8], space: &mut Workspace) {
     for (row, record) in rows_in(mask).zip(room.chunks_exact_mut(codec.record_bytes())) {
-        rows.prefetch(row + ROWS_AHEAD);
+        rows.fetch_ahead(mask, row);
         codec.encode(simd, rows.row(row), Moments::default(), &mut space.narrow, record);
     }
 }
@@ -203,7 +204,7 @@ impl Route for Shards {
     }
 
     /// Every borrowed row goes back, whatever the schedule.
-    fn launch(&mut self, replicas: &mut Replicas, _: Vec<Parcel>) {
+    fn launch(&mut self, replicas: &mut Replicas, _: &[Parcel]) {
         let (masks, places) = self.places(replicas.borrowed().expect("`stock` came first"));
         let packets =
             izip!(replicas.views(&places), &self.parcels, masks).map(|(mut views, parcel, mask)| {
@@ -229,7 +230,7 @@ impl Route for Shards {
             izip!(slices(&mut self.owned, &self.owned_parcels), sections),
             |(mut rows, (matrix, (from, mask))), space| {
                 dispatch!(simd::level(), simd => for row in rows_in(mask) {
-                    rows.prefetch(row + ROWS_AHEAD);
+                    rows.fetch_ahead(mask, row);
                     changes.merge(simd, matrix, &from, row, space);
                     line::add(simd, rows.row(row), &space.sums.change);
                 });

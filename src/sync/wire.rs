@@ -13,6 +13,8 @@ use crate::spec::{Merge, SyncSettings, Wire};
 pub const PARCEL_ROWS: usize = u64::BITS as usize;
 const MASK_BYTES: usize = size_of::<u64>();
 
+const BYTES_AHEAD: usize = 2048;
+
 /// The layout of a record: moments if the rule needs them, a scale for `int8`, then the values.
 #[derive(Clone, Copy)]
 pub struct Codec {
@@ -81,6 +83,10 @@ impl Codec {
         scratch: &mut [Line],
         record: &mut [u8],
     ) {
+        // The last reader of these bytes was another core, and stores wait for them one line at a time.
+        (0..record.len())
+            .step_by(size_of::<Line>())
+            .for_each(|at| line::prefetch(record.as_ptr().wrapping_add(BYTES_AHEAD + at)));
         let (head, mut values) = record.split_at_mut(self.moment_bytes);
         if self.moment_bytes > 0 {
             head[..size_of::<Moments>()].copy_from_slice(bytes_of(&moments));

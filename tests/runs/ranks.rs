@@ -4,23 +4,13 @@ use itertools::Itertools;
 use vecsweep::cluster::Cluster;
 use vecsweep::vectors::Vectors;
 
-use crate::common::{BINARY, Outcome, Row, Sandbox};
+use crate::common::{BINARY, MPIRUN_VARIABLES, Outcome, Row, Sandbox};
 use crate::small;
 
 /// The user's own launcher, with the variables that either MPI needs to run here.
 pub fn mpirun(sandbox: &Sandbox, arguments: &[&str]) -> Outcome {
     let mut command = sandbox.program("mpirun", arguments);
-    for name in
-        ["OMPI_ALLOW_RUN_AS_ROOT", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "OMPI_MCA_rmaps_base_oversubscribe"]
-    {
-        command.env(name, "1");
-    }
-    command.envs([
-        ("OMPI_MCA_btl", "self,vader"),
-        ("OMPI_MCA_pml", "ob1"),
-        ("OMPI_MCA_oob_tcp_if_include", "lo"),
-    ]);
-    command.env("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe");
+    command.envs(MPIRUN_VARIABLES);
     Outcome::of(command)
 }
 
@@ -87,6 +77,27 @@ fn ranks_compute_what_as_many_threads_do() {
             assert_close(&threads, &vectors(&sandbox, run));
         }
     }
+}
+
+#[test]
+fn a_full_sync_in_several_rounds_misses_no_row() {
+    let sandbox = small();
+    let wide = [
+        "word2vec.dim=2000",
+        "corpus.synthetic=10k words",
+        "corpus.min_count=1",
+        "word2vec.epochs=1",
+        "sync.merge=average",
+        "sync.wire=f32",
+        "sync.period=1M words",
+        "sweep.zip.cluster.ranks=[1, 2]",
+        "sweep.zip.cluster.threads=[2, 1]",
+    ];
+    let runs = sandbox.run("small", &wide);
+    // One round is a message there and one back, from each rank.
+    let syncs = sandbox.csv(sandbox.file("small", &runs[1], "syncs.csv"));
+    assert!(syncs.len() == 1 && syncs[0].number("messages") > 4.0, "{syncs:?}");
+    assert_close(&vectors(&sandbox, &runs[0]), &vectors(&sandbox, &runs[1]));
 }
 
 #[test]

@@ -35,7 +35,7 @@ pub struct Senses;
 
 impl Trainer for Senses {
     fn revision(&self) -> u32 {
-        1
+        2
     }
 
     fn input(&self, settings: &Settings) -> anyhow::Result<Input> {

@@ -10,7 +10,6 @@ use crate::math::matrix::Matrix;
 use crate::math::random::{Stream, unit};
 use crate::math::{line, simd};
 use crate::models::passage::{Passage, Subsampler};
-use crate::models::word2vec::steps::Sampler;
 
 /// The input and the output matrix.
 type Naive = [Vec<Vec<f64>>; 2];
@@ -68,11 +67,11 @@ fn train(
     model: &mut [Matrix; 2],
     words: &[u32],
     drawn: &Steps,
-    window: u32,
+    sampler: &Sampler,
     rate: f32,
 ) -> Loss {
     let [input, output] = model.each_mut().map(|matrix| matrix.share(None));
-    let (task, mut loss) = (Task { words, drawn, input, output, window, rate }, Loss::default());
+    let (task, mut loss) = (Task { words, drawn, input, output, sampler, rate }, Loss::default());
     dispatch!(level, simd => Kernel::default().train(simd, task, &mut loss));
     loss
 }
@@ -89,18 +88,20 @@ fn every_level_and_shape_matches_the_oracle() {
             || random.u32(0..vocabulary as u32) | if random.u8(0..8) == 0 { LINE_START } else { 0 };
         let tokens = (0..24).map(|_| token()).collect_vec();
         let noise = AliasTable::new(vec![1.0; vocabulary]).unwrap();
-        let sampler = Sampler { window, batch_size: random.u32(1..=2 * window), negative, noise };
+        let sampler = Sampler::new(window, random.u32(1..=2 * window), negative, random.usize(1..=8), noise);
         let (mut passage, mut drawn) = (Passage::default(), Steps::default());
         passage.read(&tokens, 2..22, window, &Subsampler::new(&[1], 0.0), Stream::new(seed));
         sampler.draw(&passage, passage.centres.start, &mut Stream::new(seed), &mut drawn);
 
         let mut expected = naive(&random_model(vocabulary, dim));
-        for (step, outputs) in drawn.steps.iter().zip(drawn.outputs.chunks(1 + negative)) {
-            naive_step(&mut expected, &context(&passage.words, step), outputs, 0.01);
+        for (number, step) in drawn.steps.iter().enumerate() {
+            let outputs = sampler.outputs(&drawn, number);
+            assert_eq!((outputs[0], outputs.len()), (passage.words[step.centre as usize], 1 + negative));
+            naive_step(&mut expected, &context(&passage.words, step), &outputs, 0.01);
         }
         for (name, level) in simd::levels() {
             let mut model = random_model(vocabulary, dim);
-            train(level, &mut model, &passage.words, &drawn, window, 0.01);
+            train(level, &mut model, &passage.words, &drawn, &sampler, 0.01);
             for (fast, slow) in naive(&model).concat().concat().into_iter().zip(expected.concat().concat()) {
                 assert!((fast - slow).abs() < 2e-5, "{name}, seed {seed}: {fast} against {slow}");
             }
@@ -114,7 +115,7 @@ fn a_step_goes_down_the_gradient_of_the_loss_that_it_reports() {
     let (words, dim, rate) = ([0, 1, 2, 3], 20, 0.5);
     let step = Step { first: 0, centre: 1, start: 1, end: 4 };
     let mut drawn = Steps::default();
-    (drawn.steps, drawn.outputs) = (vec![step], vec![1, 4, 5, 5, 1, 6]);
+    (drawn.steps, drawn.records) = (vec![step], vec![1, 4, 5, 5, 1, 6]);
     let loss = |[input, output]: &Naive| -> f64 {
         let term = |x: usize, o: usize, sign: f64| -logistic(sign * dot(&input[x], &output[o])).ln();
         [0, 2, 3]
@@ -125,7 +126,8 @@ fn a_step_goes_down_the_gradient_of_the_loss_that_it_reports() {
 
     let mut model = random_model(7, dim);
     let before = naive(&model);
-    let reported = train(simd::level(), &mut model, &words, &drawn, 2, rate);
+    let sampler = Sampler::new(2, 4, 5, 1, AliasTable::new(vec![1.0]).unwrap());
+    let reported = train(simd::level(), &mut model, &words, &drawn, &sampler, rate);
     assert_eq!(reported.count, 3);
     assert!((reported.sum - loss(&before)).abs() < 1e-4);
 
@@ -145,8 +147,7 @@ fn a_step_goes_down_the_gradient_of_the_loss_that_it_reports() {
 #[test]
 fn batches_cover_each_window_once_and_reaches_are_uniform() {
     let tokens = (0..20_000).collect_vec();
-    let sampler =
-        Sampler { window: 4, batch_size: 3, negative: 1, noise: AliasTable::new(vec![1.0]).unwrap() };
+    let sampler = Sampler::new(4, 3, 1, 1, AliasTable::new(vec![1.0]).unwrap());
     let (mut passage, mut drawn, mut random) = (Passage::default(), Steps::default(), Stream::new(3));
     passage.read(&tokens, 10..19_990, 4, &Subsampler::new(&[1], 0.0), random);
     let (mut centre, mut reaches) = (passage.centres.start, [0; 5]);
@@ -162,4 +163,29 @@ fn batches_cover_each_window_once_and_reaches_are_uniform() {
     }
     assert_eq!(reaches.iter().sum::<i32>(), 19_980);
     assert!(reaches[1..].iter().all(|count| (count - 4995).abs() < 250), "{reaches:?}");
+}
+
+#[test]
+fn a_draw_serves_only_steps_that_share_no_context_and_no_more_than_asked() {
+    let mut passage = Passage::default();
+    passage.read(&(0..400).collect_vec(), 0..400, 3, &Subsampler::new(&[1], 0.0), Stream::new(1));
+    for (negative, reuse, batch_size) in itertools::iproduct!([1, 2, 5, 7, 15], [1, 2, 5, 8], [2, 6]) {
+        let sampler = Sampler::new(3, batch_size, negative, reuse, AliasTable::new(vec![1.0]).unwrap());
+        let mut drawn = Steps::default();
+        sampler.draw(&passage, 0, &mut Stream::new(2), &mut drawn);
+        // Each place in the records now names itself.
+        drawn.records = (0..drawn.records.len() as u32).collect();
+        let uses = drawn.steps.iter().enumerate().flat_map(|(number, step)| {
+            sampler.outputs(&drawn, number).into_iter().map(|place| (place, step.centre))
+        });
+        let uses = uses.into_group_map();
+        for (place, centres) in &uses {
+            assert!(
+                centres.len() <= if (*place as usize).is_multiple_of(sampler.record_len) { 1 } else { reuse }
+            );
+            assert!(centres.iter().tuple_windows().all(|(a, b)| b - a > 6), "{centres:?}");
+        }
+        let most = uses.values().map(Vec::len).max();
+        assert_eq!(most, Some(negative.div_ceil(negative.div_ceil(reuse))));
+    }
 }

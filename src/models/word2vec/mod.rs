@@ -2,6 +2,7 @@
 
 mod kernel;
 mod steps;
+mod tile;
 
 use fearless_simd::dispatch;
 use kernel::{Kernel, Task};
@@ -25,7 +26,7 @@ pub struct Word2Vec;
 
 impl Trainer for Word2Vec {
     fn revision(&self) -> u32 {
-        1
+        2
     }
 
     fn input(&self, settings: &Settings) -> anyhow::Result<Input> {
@@ -87,12 +88,8 @@ impl<'a> SkipGram<'a> {
         job.pin([("word2vec.batch_size", (batch_size as i64).into())]);
         let subsampler = Subsampler::new(counts, own.sample);
         let noise = AliasTable::new(counts.iter().map(|&count| (count as f64).powf(0.75)).collect())?;
-        let sampler = Sampler {
-            window: own.window as u32,
-            batch_size: batch_size as u32,
-            negative: own.negative,
-            noise,
-        };
+        let sampler =
+            Sampler::new(own.window as u32, batch_size as u32, own.negative, own.negative_reuse, noise);
         let workload = Workload {
             table: Model::Word2Vec.table(),
             rows: [counts.len(); 2],
@@ -102,7 +99,7 @@ impl<'a> SkipGram<'a> {
             learning_rate: own.learning_rate,
             dots_per_word: subsampler.kept_share * ((own.window + 1) * (own.negative + 1)) as f64,
             rows_per_word: subsampler.kept_share
-                * (1 + (own.negative + 1) * (2 * own.window).div_ceil(batch_size)) as f64,
+                * (1 + sampler.record_len * sampler.steps_per_centre()) as f64,
             starting_loss: (own.negative + 1) as f64 * std::f64::consts::LN_2,
             starting_norm: own.init_range / (own.dim as f64).sqrt(),
             keeps_second: settings.output.context_vectors && settings.output.format != OutputFormat::None,
@@ -165,19 +162,18 @@ impl RowModel for SkipGram<'_> {
         _: Counts,
         stretch: &Stretch,
     ) -> Loss {
-        let (window, rate) =
-            (self.sampler.window, sync::learning_rate(&self.workload, stretch.progress) as f32);
+        let (sampler, rate) = (&self.sampler, sync::learning_rate(&self.workload, stretch.progress) as f32);
         let mut loss = Loss::default();
         scratch.kernel.measure_next();
         dispatch!(simd::level(), simd => self.for_steps(scratch, stretch, #[inline(always)] |passage, drawn, kernel| {
-            kernel.train(simd, Task { words: &passage.words, drawn, input, output, window, rate }, &mut loss);
+            kernel.train(simd, Task { words: &passage.words, drawn, input, output, sampler, rate }, &mut loss);
         }));
         loss
     }
 
     fn visit(&self, scratch: &mut Scratch, stretch: &Stretch, [input, output]: &mut [RowSet; 2]) {
         dispatch!(simd::level(), _simd => self.for_steps(scratch, stretch, |_, drawn, _| {
-            drawn.outputs.iter().for_each(|&word| output.insert(word));
+            drawn.records.iter().for_each(|&word| output.insert(word));
         }));
         scratch.passage.words.iter().for_each(|&word| input.insert(word));
     }

@@ -10,6 +10,8 @@ pub(super) const KEYS: &[Key] = keys! {
     Decides "word2vec.dim": Whole(1, 16_384), "100", "Numbers in a vector.";
     Decides "word2vec.window": Whole(1, 1_000), "5", "The farthest context word. Each step draws a reach up to this.";
     Decides "word2vec.negative": Whole(1, 1_000), "5", "Negative samples a step.";
+    Decides "word2vec.negative_reuse": Whole(1, 8), "5",
+        "Steps that one drawn negative serves, at most `negative`. They share no context. 1 draws each anew.";
     Decides "word2vec.sample": Number(0.0, 1.0), "1e-3", "The subsampling threshold; 0 keeps every word.";
     Decides "word2vec.learning_rate": Number(1e-9, 1e3), "0.05", "The starting rate, which falls linearly.";
     Decides "word2vec.epochs": Whole(1, 1_000_000), "5", "Passes over the corpus.";
@@ -24,6 +26,7 @@ pub struct Word2VecSettings {
     pub dim: usize,
     pub window: usize,
     pub negative: usize,
+    pub negative_reuse: usize,
     pub sample: f64,
     pub learning_rate: f64,
     pub epochs: u64,
