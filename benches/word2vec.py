@@ -4,6 +4,7 @@
     word2vec.py quality VECSWEEP CORPUS CASE... --analogies FILE --similarity FILE
     word2vec.py gensim VECSWEEP CORPUS                            gensim's whole time for three epochs
     word2vec.py work VECSWEEP CORPUS                              floating-point operations a word
+    word2vec.py shapes VECSWEEP CORPUS                            write four odd corpora into the current folder
 
 A CASE is spec settings joined by commas, as in cluster.ranks=2,word2vec.dim=300; `corpus.path` is CORPUS, and a
 rank has one thread unless the case says otherwise. The peer is called as `COMMAND RANKS WORKERS FLAGS...` with
@@ -21,6 +22,7 @@ import subprocess
 import tempfile
 import time
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -154,8 +156,28 @@ def work(options: argparse.Namespace) -> None:
     print(f"{pairs / words:.3f} pairs a word, so {36 * pairs / words:.1f} x dim operations")
 
 
+def shapes(options: argparse.Namespace) -> None:
+    """The corpus in lines of three words, cut to 1 MB, folded onto 500 words, and padded to 2 M words."""
+
+    def write(name: str, rows: Iterable[Iterable[str]]) -> None:
+        Path(name).write_text("".join(" ".join(row) + "\n" for row in rows))
+
+    text = options.corpus.read_text()
+    lines, words = [line.split() for line in text.splitlines()], text.split()
+    ranked = Counter(words).most_common()
+    write("short-lines.txt", (words[start : start + 3] for start in range(0, len(words), 3)))
+    Path("1-mb.txt").write_text(text[:1_000_000])
+    folded = {word: ranked[rank % 500][0] for rank, (word, _) in enumerate(ranked)}
+    write("500-words.txt", (map(folded.__getitem__, line) for line in lines))
+    draws = random.Random(1)
+    for number in range(2_000_000 - sum(count >= 5 for _, count in ranked)):
+        for line in draws.choices(lines, k=5):
+            line.insert(draws.randrange(len(line) + 1), f"new{number}")
+    write("2m-words.txt", lines)
+
+
 def main() -> None:
-    commands = {command.__name__: command for command in (speed, quality, gensim, work)}
+    commands = {command.__name__: command for command in (speed, quality, gensim, work, shapes)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("command", choices=commands)
     parser.add_argument("vecsweep")

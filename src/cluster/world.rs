@@ -119,14 +119,15 @@ impl World {
         traffic
     }
 
-    /// Between polls it runs a job that this thread has queued with rayon. With none, it sleeps for a fraction
-    /// of the time already waited: prompt for short waits, and cheap for long ones.
+    /// Between polls it runs a job that this thread has queued with rayon. With none, it soon sleeps, for a
+    /// fraction of the time already waited: prompt for short waits, and cheap for long ones.
     fn wait<'a, D: ?Sized, S: Scope<'a>>(&self, mut request: Request<'a, D, S>) {
         const TESTS_PER_WAKE: usize = 16;
+        const PATIENCE: Duration = Duration::from_micros(500);
         if self.spins.get() {
             return request.wait_without_status();
         }
-        let start = Instant::now();
+        let mut start = Instant::now();
         loop {
             for _ in 0..TESTS_PER_WAKE {
                 match request.test() {
@@ -134,10 +135,13 @@ impl World {
                     Err(pending) => request = pending,
                 }
             }
-            if rayon::yield_local() != Some(rayon::Yield::Executed) {
-                std::thread::sleep(
+            match rayon::yield_local() {
+                Some(rayon::Yield::Executed) => start = Instant::now(),
+                // This thread has a core and no work, and the shortest sleep outlasts most replies.
+                Some(rayon::Yield::Idle) if start.elapsed() < PATIENCE => std::thread::yield_now(),
+                _ => std::thread::sleep(
                     (start.elapsed() / 16).clamp(Duration::from_micros(20), Duration::from_millis(1)),
-                );
+                ),
             }
         }
     }

@@ -91,6 +91,7 @@ impl Matrix {
                 lines: &mut lines.split_off_mut(..taken * width).expect("rows exist")[skipped * width..],
                 touched: &mut touched.split_off_mut(..taken).expect("rows exist")[skipped..],
                 width,
+                ahead: (LINES_AHEAD / width).clamp(1, 8),
             }
         })
     }
@@ -123,13 +124,15 @@ impl RowBlock<'_> {
 }
 
 /// How far ahead a walk over rows fetches them.
-const LINES_AHEAD: usize = 40;
+const LINES_AHEAD: usize = 64;
 
 /// Consecutive rows of a matrix, numbered from zero.
 pub struct Rows<'a> {
     lines: &'a mut [Line],
     touched: &'a mut [AtomicBool],
     width: usize,
+    /// In rows.
+    ahead: usize,
 }
 
 impl Rows<'_> {
@@ -141,14 +144,21 @@ impl Rows<'_> {
     /// For a walk over the rows in `mask` that has come to `row`: fetches those that it will soon need.
     #[inline(always)]
     pub fn fetch_ahead(&self, mask: u64, row: usize) {
-        let (mut coming, at_start) = (mask >> row << row, mask.trailing_zeros() as usize == row);
-        let ahead = (LINES_AHEAD / self.width).clamp(1, 8);
-        for distance in 0..=ahead {
-            if coming != 0 && (at_start || distance == ahead) {
-                let first = self.lines.as_ptr().wrapping_add(coming.trailing_zeros() as usize * self.width);
-                (0..self.width).for_each(|line| line::prefetch(first.wrapping_add(line)));
+        let at_start = mask.trailing_zeros() as usize == row;
+        let coming = (0..self.ahead).fold(mask >> row << row, |coming, _| {
+            if at_start {
+                self.fetch_first(coming);
             }
-            coming &= coming.wrapping_sub(1);
+            coming & coming.wrapping_sub(1)
+        });
+        self.fetch_first(coming);
+    }
+
+    #[inline(always)]
+    fn fetch_first(&self, mask: u64) {
+        if mask != 0 {
+            let first = self.lines.as_ptr().wrapping_add(mask.trailing_zeros() as usize * self.width);
+            (0..self.width).for_each(|line| line::prefetch(first.wrapping_add(line)));
         }
     }
 

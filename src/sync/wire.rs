@@ -13,8 +13,6 @@ use crate::spec::{Merge, SyncSettings, Wire};
 pub const PARCEL_ROWS: usize = u64::BITS as usize;
 const MASK_BYTES: usize = size_of::<u64>();
 
-const BYTES_AHEAD: usize = 2048;
-
 /// The layout of a record: moments if the rule needs them, a scale for `int8`, then the values.
 #[derive(Clone, Copy)]
 pub struct Codec {
@@ -83,10 +81,7 @@ impl Codec {
         scratch: &mut [Line],
         record: &mut [u8],
     ) {
-        // The last reader of these bytes was another core, and stores wait for them one line at a time.
-        (0..record.len())
-            .step_by(size_of::<Line>())
-            .for_each(|at| line::prefetch(record.as_ptr().wrapping_add(BYTES_AHEAD + at)));
+        fetch_ahead(record);
         let (head, mut values) = record.split_at_mut(self.moment_bytes);
         if self.moment_bytes > 0 {
             head[..size_of::<Moments>()].copy_from_slice(bytes_of(&moments));
@@ -120,6 +115,7 @@ impl Codec {
 
     #[inline(always)]
     pub fn decode<S: Simd>(self, simd: S, record: &[u8], row: &mut [Line]) -> Moments {
+        fetch_ahead(record);
         let (head, values) = record.split_at(self.moment_bytes);
         match self.wire {
             Wire::F32 => cast_slice_mut(&mut line::floats_mut(row)[..self.dim]).copy_from_slice(values),
@@ -136,6 +132,15 @@ impl Codec {
         } else {
             Moments::default()
         }
+    }
+}
+
+/// Fetches the bytes a few records on, which another core or the network touched last.
+#[inline(always)]
+fn fetch_ahead(record: &[u8]) {
+    const BYTES_AHEAD: usize = 2048;
+    for at in (0..record.len()).step_by(size_of::<Line>()) {
+        line::prefetch(record.as_ptr().wrapping_add(BYTES_AHEAD + at));
     }
 }
 
