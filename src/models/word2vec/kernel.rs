@@ -11,8 +11,8 @@ use crate::sync::Loss;
 
 /// The loss costs more than the step, so only one step in this many measures it.
 const STEPS_PER_LOSS: u32 = 256;
-/// How far ahead rows are fetched, to outlast a trip to main memory.
-const STEPS_AHEAD: usize = 3;
+/// How far ahead rows are fetched, to outlast a trip to main memory: in numbers of the steps' output rows.
+const NUMBERS_AHEAD: usize = 2400;
 
 /// One thread's working space.
 #[derive(Default)]
@@ -51,6 +51,8 @@ impl Kernel {
         let dim = task.input.dim();
         assert_eq!(task.output.dim(), dim);
 
+        let steps_ahead = NUMBERS_AHEAD.div_ceil(dim * places.len()).clamp(2, 8);
+
         // Only the words that these steps can reach count as touched.
         let base = first.centre.saturating_sub(*window);
         let reached = &task.words[base as usize..task.words.len().min((last.centre + window + 1) as usize)];
@@ -58,7 +60,7 @@ impl Kernel {
         self.inputs.extend(reached.iter().map(move |&word| task.input.touch(word)));
         self.outputs.clear();
         self.outputs.extend(records.iter().map(move |&word| task.output.touch(word)));
-        self.outputs.resize(records.len() + STEPS_AHEAD * record_len, self.outputs[0]);
+        self.outputs.resize(records.len() + steps_ahead * record_len, self.outputs[0]);
         self.gains.resize(*window as usize, Pair::default());
         let (inputs, gains) = (&mut self.inputs[..], &mut self.gains[..]);
         let fetched_per_tile = record_len.div_ceil(places.len().div_ceil(MAX_OUTPUTS));
@@ -67,14 +69,14 @@ impl Kernel {
             let Step { first, centre, start, end } = *step;
             let [first, centre, start, end] =
                 [first, centre, start, end].map(|place| (place - base) as usize);
-            let input_ahead = inputs[(centre + *window as usize + STEPS_AHEAD).min(inputs.len() - 1)];
+            let input_ahead = inputs[(centre + *window as usize + steps_ahead).min(inputs.len() - 1)];
             let stand_in = inputs[first];
             let centre_row = std::mem::replace(&mut inputs[centre], stand_in);
             let measured = self.steps_to_loss == 0;
             self.steps_to_loss = if measured { STEPS_PER_LOSS } else { self.steps_to_loss } - 1;
 
             let outputs = &self.outputs[number * record_len..];
-            let mut outputs_ahead = &outputs[places[0] + STEPS_AHEAD * record_len..][..*record_len];
+            let mut outputs_ahead = &outputs[places[0] + steps_ahead * record_len..][..*record_len];
             let mut done = 0;
             while done < places.len() {
                 let (fetched, left) = outputs_ahead.split_at(fetched_per_tile.min(outputs_ahead.len()));
