@@ -6,6 +6,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::seating::Dish;
 use super::tree::Tree;
+use crate::math::line::{Line, prefetch};
 
 /// All of one restaurant's customers and tables.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -72,15 +73,26 @@ pub struct Change {
 pub const ROOT: u32 = u32::MAX;
 
 /// Each node's dishes, in the order of their topics. A node has one worker at a time, so no lock is ever waited for.
-pub struct Rows(Vec<Mutex<Vec<Dish>>>);
+pub struct Rows(Vec<Row>);
+
+/// A cache line each, since neighbouring words belong to different workers.
+#[repr(align(64))]
+struct Row(Mutex<Vec<Dish>>);
 
 impl Rows {
     pub fn new(rows: Vec<Vec<Dish>>) -> Self {
-        Self(rows.into_iter().map(Mutex::new).collect())
+        Self(rows.into_iter().map(|dishes| Row(Mutex::new(dishes))).collect())
     }
 
     pub fn get(&self, node: u32) -> MutexGuard<'_, Vec<Dish>> {
-        self.0[node as usize].lock().expect("a worker's panic ends the run")
+        self.0[node as usize].0.lock().expect("a worker's panic ends the run")
+    }
+
+    /// Fetches the dishes of a node that this worker will `soon` load, and the way to those of one that comes `later`.
+    pub fn expect(&self, soon: u32, later: u32) {
+        prefetch(&self.0[later as usize]);
+        let dishes = self.get(soon).as_ptr().cast::<Line>();
+        (0..2).for_each(|line| prefetch(dishes.wrapping_add(line)));
     }
 
     /// Takes in another rank's changes to one node.

@@ -2,7 +2,6 @@
 
 use std::io::{self, Write};
 
-use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::lists::{read_list, write_list};
@@ -19,14 +18,22 @@ impl Sums {
 
     pub fn add(&mut self, dishes_of: impl Fn(usize) -> Vec<Dish> + Sync) {
         self.0.par_iter_mut().enumerate().for_each(|(index, sums)| {
-            let dishes = dishes_of(index).into_iter().sorted_unstable_by_key(|dish| dish.topic);
-            let both = |a: Dish, b: Dish| Dish {
-                customers: a.customers + b.customers,
-                tables: a.tables + b.tables,
-                ..a
-            };
-            let pairs = sums.iter().copied().merge_join_by(dishes, |a, b| a.topic.cmp(&b.topic));
-            *sums = pairs.map(|pair| pair.reduce(both)).collect();
+            let (mut dishes, known, mut place) = (dishes_of(index), sums.len(), 0);
+            dishes.sort_unstable_by_key(|dish| dish.topic);
+            // Most topics are there from earlier states.
+            for dish in dishes {
+                place += sums[place..known].iter().take_while(|sum| sum.topic < dish.topic).count();
+                match sums[..known].get_mut(place).filter(|sum| sum.topic == dish.topic) {
+                    Some(sum) => {
+                        (sum.customers, sum.tables) =
+                            (sum.customers + dish.customers, sum.tables + dish.tables)
+                    }
+                    None => sums.push(dish),
+                }
+            }
+            if sums.len() > known {
+                sums.sort_by_key(|sum| sum.topic);
+            }
         });
     }
 

@@ -107,6 +107,9 @@ impl Sampler<'_> {
         loop {
             for lane in lanes.iter_mut().filter(|lane| lane.tokens.is_empty()) {
                 lane.move_on(words.next(), self.shared, visit.changes.as_mut());
+                if let [_, (soon, _), _, _, (later, _), ..] = words.as_slice() {
+                    self.shared.rows.expect(*soon, *later);
+                }
             }
             lanes.retain(|lane| !lane.tokens.is_empty());
             let Some(rounds) = lanes.iter().map(|lane| lane.tokens.len()).min() else { break };
