@@ -137,8 +137,12 @@ impl World {
             }
             match rayon::yield_local() {
                 Some(rayon::Yield::Executed) => start = Instant::now(),
-                // This thread has a core and no work, and the shortest sleep outlasts most replies.
-                Some(rayon::Yield::Idle) if start.elapsed() < PATIENCE => std::thread::yield_now(),
+                // A lone thread with no work takes its core from nobody, and the shortest sleep outlasts most replies.
+                Some(rayon::Yield::Idle)
+                    if rayon::current_num_threads() == 1 && start.elapsed() < PATIENCE =>
+                {
+                    std::thread::yield_now()
+                }
                 _ => std::thread::sleep(
                     (start.elapsed() / 16).clamp(Duration::from_micros(20), Duration::from_millis(1)),
                 ),

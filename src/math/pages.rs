@@ -18,9 +18,14 @@ pub struct Pages<T> {
 
 impl<T: Pod> Pages<T> {
     pub fn zeroed(count: usize) -> io::Result<Self> {
+        let is_small = count * size_of::<T>() < HUGE_PAGE / 8;
+        Self::rounded_up(count, if is_small { 1 } else { HUGE_PAGE })
+    }
+
+    /// Maps a multiple of `grain` bytes. Only whole huge pages within those can be granted.
+    pub fn rounded_up(count: usize, grain: usize) -> io::Result<Self> {
         let bytes = count * size_of::<T>();
-        let memory =
-            MmapMut::map_anon(if bytes < HUGE_PAGE / 8 { bytes } else { bytes.next_multiple_of(HUGE_PAGE) })?;
+        let memory = MmapMut::map_anon(bytes.next_multiple_of(grain))?;
         #[cfg(target_os = "linux")]
         memory.advise(memmap2::Advice::HugePage).ok();
         Ok(Self { memory, bytes, items: PhantomData })

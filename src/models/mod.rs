@@ -47,7 +47,7 @@ pub trait Trainer {
         &[]
     }
 
-    /// Why this run's value of `key` does what some other values do too, if it does.
+    /// Why this run's value of `key` does what some other values do too, if it does. Those give the same reason.
     fn inert(&self, _key: &str, _settings: &Settings, _input: &Input) -> Option<String> {
         None
     }

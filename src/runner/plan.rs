@@ -1,6 +1,6 @@
 //! From a sweep to runs with ids. Everything that can be checked before training is checked here.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
@@ -182,15 +182,19 @@ impl Plan {
 
     /// Values of an axis that give the same run, each time with the reason.
     pub fn inert_axes(&self) -> Vec<String> {
-        let note = |key: &&Key| {
-            let by_value = self.runs.iter().into_grouping_map_by(|run| run.spec.cell(key.name));
-            let reason = |run: &PlannedRun| run.trainer().inert(key.name, &run.spec.settings, &run.input);
-            let reasons = by_value.fold_with(|_, run| reason(run), |so_far, _, run| so_far.and(reason(run)));
+        let notes = |key: &&'static Key| {
+            let by_value = self.runs.iter().into_group_map_by(|run| run.spec.cell(key.name));
+            let reason = |run: &&PlannedRun| run.trainer().inert(key.name, &run.spec.settings, &run.input);
             let values = self.runs.iter().map(|run| run.spec.cell(key.name)).unique();
-            let inert = values.filter(|value| reasons[value].is_some()).collect_vec();
-            let reason = reasons[inert.get(1)?].as_ref()?;
-            Some(format!("{} = {} make no difference: {reason}", key.name, inert.join(", ")))
+            let inert = values.filter_map(|value| {
+                Some((by_value[&value].iter().map(reason).collect::<Option<BTreeSet<_>>>()?, value))
+            });
+            let alike = inert.into_group_map().into_iter().filter(|(_, values)| values.len() > 1).sorted();
+            let note = |(reasons, values): (BTreeSet<String>, Vec<String>)| {
+                format!("{} = {} make no difference: {}", key.name, values.join(", "), reasons.iter().join("; "))
+            };
+            alike.map(note).collect_vec()
         };
-        self.axes.iter().filter_map(note).collect()
+        self.axes.iter().flat_map(notes).collect()
     }
 }

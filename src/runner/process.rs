@@ -12,7 +12,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use super::Launch;
 use crate::record::Event;
 
-/// How long a launcher gets to end its ranks before it is killed.
+/// How long a launcher gets to end its ranks before it is killed, and its pipe to empty after it has exited.
 const GRACE: Duration = Duration::from_secs(3);
 
 pub enum News {

@@ -100,7 +100,7 @@ const RUNNING: &[Key] = keys! {
     Decides "sync.cycle": Either(&AUTO_OR_NEVER, &Whole(1, 1 << 30)), "'auto'",
         "Cover every row within this many syncs, with rare rows spread evenly over them. `never` gives pWord2Vec's bursts, as does `auto` when `min_words` is set.";
     Decides "sync.min_interval": Either(&AUTO, &Whole(1, 1 << 20)), "'auto'",
-        "With a cycle, the fewest syncs between two merges of a row: this many times `min_words` leading rows take turns. `auto` is 1 when `period` or `min_words` is set.";
+        "The fewest syncs between two merges of a row, given a cycle that is longer: this many times `min_words` leading rows take turns. `auto` is 1 when `period` or `min_words` is set.";
     Decides "sync.full_every": Either(&AUTO_OR_NEVER, &Whole(1, MANY)), "'auto'",
         "Syncs from one full sync, where a checkpoint can be taken, to the next.";
     Decides "sync.full_syncs": Whole(0, 1_000_000), "0", "Forced full syncs, evenly spread. A run always ends with one more.";

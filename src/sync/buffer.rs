@@ -3,18 +3,20 @@
 use std::ops::{Deref, DerefMut};
 
 use crate::cluster::{Cluster, Inbox};
-use crate::math::pages::Pages;
+use crate::math::pages::{HUGE_PAGE, Pages};
 
 /// It lies on huge pages, because MPI pins every page of a large message each time.
 #[derive(Default)]
 pub struct Buffer {
     memory: Option<Pages<u8>>,
     len: usize,
+    /// Whether to take a whole huge page for a part of one, which only a few ranks can afford.
+    generous: bool,
 }
 
 impl Buffer {
     pub fn one_each(cluster: &Cluster) -> Vec<Self> {
-        (0..cluster.size()).map(|_| Self::default()).collect()
+        (0..cluster.size()).map(|_| Self { generous: cluster.size() <= 4, ..Self::default() }).collect()
     }
 }
 
@@ -22,8 +24,9 @@ impl Inbox for Buffer {
     fn renew(&mut self, len: usize) {
         if self.memory.as_ref().is_none_or(|memory| memory.len() < len) {
             self.memory = None;
-            // Pages take no memory until they are used, so the slack is free.
-            self.memory = Some(Pages::zeroed(len + len / 4).expect("the layout has room"));
+            let grain = if self.generous { HUGE_PAGE } else { 1 };
+            // The slack spares the next sync from growing it again.
+            self.memory = Some(Pages::rounded_up(len + len / 8, grain).expect("the layout has room"));
         }
         self.len = len;
     }

@@ -18,7 +18,8 @@ use crate::cluster::{Cluster, Inbox};
 use crate::math::{line, simd};
 use crate::spec::{Merge, RowsSent, SyncSettings};
 
-const ROUND_BYTES_PER_COPY: usize = 1 << 20;
+/// Enough in each message to outweigh its latency, and work for every thread.
+pub const ROUND_BYTES_PER_COPY: usize = 1 << 20;
 
 pub struct Exchange {
     changes: Changes,
@@ -94,8 +95,11 @@ impl Route for Exchange {
         bytes.div_ceil(self.changes.codec.section_bytes(u64::MAX))
     }
 
-    fn launch(&mut self, replicas: &mut Replicas, parcels: &[Parcel]) {
+    fn begin(&mut self, replicas: &mut Replicas) {
         self.changes.rules = replicas.rules(self.merge);
+    }
+
+    fn launch(&mut self, replicas: &mut Replicas, parcels: &[Parcel]) {
         let packets = replicas.views(parcels).into_par_iter().zip(parcels).with_min_len(16).map(
             |(mut views, parcel)| {
                 let touched = views.take_touched();

@@ -29,9 +29,10 @@ pub fn inert(key: &str, settings: &Settings, rows: usize, dim: usize) -> Option<
         {
             Some("it applies only with a sync.cycle".into())
         }
-        ("message_size", _) if sync.message_size.0 >= largest => {
-            Some(format!("each is above the largest message of any sync, {}", HumanBytes(largest)))
-        }
+        ("message_size", _) if sync.message_size.0 >= largest => Some(format!(
+            "each is above the largest message of any sync, which is at most {}",
+            HumanBytes(largest)
+        )),
         ("min_words", Auto::Set(MinWords::Count(count))) if count < rows => None,
         ("min_words", Auto::Set(_)) => Some(format!("each covers all {rows} rows")),
         _ => None,

@@ -4,6 +4,8 @@ use anyhow::ensure;
 use indicatif::HumanBytes;
 
 use super::Workload;
+use super::exchange::ROUND_BYTES_PER_COPY;
+use super::schedule::Schedule;
 use super::wire::Codec;
 use crate::math::matrix::Matrix;
 use crate::spec::{Auto, Period, Placement, Settings, Words};
@@ -34,23 +36,27 @@ impl Layout {
         let (rows, row) = (work.rows.iter().sum::<usize>() as u64, Matrix::bytes_for(1, work.dim));
         let (model, record) = (rows * row, Codec::changes(&settings.sync, work.dim).record_bytes() as u64);
         let shard = if sharded { model / ranks as u64 } else { 0 };
-        // Each row in hand is in every copy, in the agreed model, and in the messages to and fro.
-        let per_row = |replicas: usize| {
-            let messages = u64::from(ranks > 1) * 2 + u64::from(sharded);
-            (replicas as u64 + u64::from(ranks * replicas > 1)) * row + messages * record
-        };
-        let longest_period = |replicas: usize| {
-            let room = BORROWED_BYTES.max(BORROWED_SHARE_OF_SHARD * shard as f64) / per_row(replicas) as f64;
-            if !sharded || room >= rows as f64 { u64::MAX } else { (room / work.rows_per_word).ceil() as u64 }
-        };
-        let need = |replicas: usize| {
+        // Each row in hand is in every copy and in the agreed model, and each on its way is in the messages.
+        let held = |replicas: usize| (replicas as u64 + u64::from(ranks * replicas > 1)) * row;
+        let sent = (u64::from(ranks > 1) * 2 + u64::from(sharded)) * record;
+        let with = |replicas: usize| {
+            let room =
+                BORROWED_BYTES.max(BORROWED_SHARE_OF_SHARD * shard as f64) / (held(replicas) + sent) as f64;
+            let unbounded = !sharded || room >= rows as f64;
+            let longest_period = if unbounded { u64::MAX } else { (room / work.rows_per_word).ceil() as u64 };
+            let layout = Self { replicas, bytes_per_rank: 0, sharded, longest_period };
             let period = match settings.sync.period {
                 Auto::Set(Period::Words(Words(words))) if sharded => words,
-                _ => longest_period(replicas),
+                _ => longest_period,
             };
             let in_hand = rows.min((period as f64 * work.rows_per_word) as u64);
-            shard + in_hand * per_row(replicas) + OTHER_BYTES_PER_ROW * work.most_rows() as u64
+            let scheduled = Schedule::new(&settings.sync, work, ranks, threads, &layout).most_rows_at_once();
+            let in_round = (ROUND_BYTES_PER_COPY * ranks * replicas) as u64 / record;
+            let on_the_way = in_hand.min(in_round.max(2 * scheduled as u64));
+            let other = OTHER_BYTES_PER_ROW * work.most_rows() as u64;
+            Self { bytes_per_rank: shard + in_hand * held(replicas) + on_the_way * sent + other, ..layout }
         };
+        let need = |replicas: usize| with(replicas).bytes_per_rank;
 
         let replicas = match settings.cluster.replicas {
             Auto::Set(replicas) => replicas.min(threads),
@@ -75,12 +81,7 @@ impl Layout {
             HumanBytes(model),
             HumanBytes(memory),
         );
-        Ok(Self {
-            replicas,
-            bytes_per_rank: need(replicas),
-            sharded,
-            longest_period: longest_period(replicas),
-        })
+        Ok(with(replicas))
     }
 }
 
@@ -91,7 +92,15 @@ mod tests {
 
     fn choose(pairs: &[(&str, &str)], threads: usize, gigabytes: u64) -> anyhow::Result<Layout> {
         let run = RunSpec::from_pairs(Model::Word2Vec, &[pairs, &[("corpus.path", "text")]].concat())?;
-        let work = Workload { rows: [1_000_000; 2], dim: 300, rows_per_word: 4.0, ..Workload::default() };
+        let work = Workload {
+            rows: [1_000_000; 2],
+            dim: 300,
+            rows_per_word: 4.0,
+            tokens: 1 << 30,
+            epochs: 1,
+            dots_per_word: 20.0,
+            ..Workload::default()
+        };
         Layout::choose(&run.settings, &work, threads, gigabytes * 1_000_000_000)
     }
 
@@ -104,6 +113,15 @@ mod tests {
         }
         assert_eq!(choose(&[], 64, 512).unwrap().replicas, 64);
         assert_eq!(choose(&[], 64, 4).unwrap().replicas, 1);
+    }
+
+    #[test]
+    fn messages_count_for_the_rows_that_travel_at_once() {
+        let models = |min_words| {
+            let layout = choose(&[("cluster.ranks", "4"), ("sync.min_words", min_words)], 1, 128).unwrap();
+            layout.bytes_per_rank as f64 / Matrix::bytes_for(2_000_000, 300) as f64
+        };
+        assert!((2.0..2.1).contains(&models("auto")) && (3.0..3.1).contains(&models("all")));
     }
 
     #[test]

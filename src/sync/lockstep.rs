@@ -54,6 +54,9 @@ impl<M: RowModel> Lockstep<'_, '_, M> {
             if self.requests.any() && !self.repeatable && !plan.settles && self.replicas.merges() {
                 plan = self.schedule.settling(SyncKind::Full);
             }
+            let start = Instant::now();
+            self.route.begin(&mut self.replicas);
+            self.tally.add_standstill(start, None);
             if self.overlaps(&plan) {
                 self.launch(&self.parcels(&plan));
                 flight = Some(Flight {

@@ -35,6 +35,9 @@ pub trait Route: Send {
         usize::MAX
     }
 
+    /// Once a sync, however many rounds follow.
+    fn begin(&mut self, _: &mut Replicas) {}
+
     /// Takes the changes to `parcels` out of `replicas`.
     fn launch(&mut self, replicas: &mut Replicas, parcels: &[Parcel]);
 

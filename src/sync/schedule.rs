@@ -88,7 +88,9 @@ impl Schedule {
         let words_per_rank = work.words().div_ceil(ranks as u64);
         let pace = Pace::of(ranks, layout);
         let longest = layout.longest_period.min(MAX_WORDS_PER_THREAD * threads as u64);
-        let automatic = words_per_rank.div_ceil(pace.syncs).min(longest);
+        let ramp = settings.ramp.or_else(|| pace.ramp && settings.period == Auto::Auto);
+        let longest_mean = if ramp { (longest as f64 * ramp_area(1.0)).ceil() as u64 } else { longest };
+        let automatic = words_per_rank.div_ceil(pace.syncs).min(longest_mean);
         let period = settings.period.or_else(|| Period::Words(Words(automatic)));
         let period_words = match period {
             Period::Words(Words(words)) => words,
@@ -108,15 +110,18 @@ impl Schedule {
             Auto::Auto => Never::Set((syncs / pace.cycles).max(1)),
             Auto::Set(_) => Never::Never,
         });
-        let chosen = settings.period == Auto::Auto && settings.min_words == Auto::Auto;
-        let min_interval = settings.min_interval.or_else(|| if chosen { pace.min_interval } else { 1 });
+        let min_interval = match (settings.min_interval, settings.period, settings.min_words) {
+            _ if layout.sharded => 1,
+            (Auto::Set(syncs), ..) => syncs,
+            (Auto::Auto, Auto::Auto, Auto::Auto) => pace.min_interval,
+            _ => 1,
+        };
         let words_between =
             DOTS_PER_ROW_BETWEEN_FULL_SYNCS * rows as f64 / work.dots_per_word * threads as f64;
         let full_every =
             settings.full_every.or_else(|| Never::Set((words_between as u64 / period_words).max(8)));
         let evenly = (1..=settings.full_syncs).map(|n| n as f64 / (settings.full_syncs + 1) as f64);
         let forced_at = evenly.chain(settings.full_sync_at.iter().copied()).collect();
-        let ramp = settings.ramp.or_else(|| pace.ramp && settings.period == Auto::Auto);
         let (cycle, full_every) = (cycle.get(), full_every.get());
         Self {
             period,
@@ -139,9 +144,7 @@ impl Schedule {
         if !self.ramp || even == self.words {
             return Some(even);
         }
-        // The area under a length that grows evenly to 1.
-        let area = |share: f64| share * (RAMP_START + (1.0 - RAMP_START) * share / 2.0);
-        Some((self.words as f64 * area(even as f64 / self.words as f64) / area(1.0)) as u64)
+        Some((self.words as f64 * ramp_area(even as f64 / self.words as f64) / ramp_area(1.0)) as u64)
     }
 
     /// The settings that give this schedule with no `auto`.
@@ -170,6 +173,11 @@ impl Schedule {
             let whole = ranges.iter().map(Range::len).sum::<usize>() == self.rows;
             Plan { kind: if whole { SyncKind::Full } else { SyncKind::Partial }, ranges, settles: false }
         }
+    }
+
+    /// About the most rows in one sync, of those that do not settle and so cannot go in rounds.
+    pub fn most_rows_at_once(&self) -> usize {
+        self.cycle.map_or(self.rows, |cycle| self.spread(1, cycle).iter().map(Range::len).sum())
     }
 
     pub fn settling(&self, kind: SyncKind) -> Plan {
@@ -204,70 +212,15 @@ impl Schedule {
     }
 }
 
+/// Up to `share` of the syncs, under a period that grows evenly to 1.
+fn ramp_area(share: f64) -> f64 {
+    share * (RAMP_START + (1.0 - RAMP_START) * share / 2.0)
+}
+
 fn leading(rows: usize) -> Vec<Range<usize>> {
     std::iter::once(0..rows).collect()
 }
 
 #[cfg(test)]
-mod tests {
-    use itertools::Itertools;
-
-    use super::*;
-    use crate::spec::{Model, RunSpec};
-
-    fn plans(pairs: &[(&str, &str)], rows: usize, tokens: u64, ranks: usize) -> Vec<Plan> {
-        let run =
-            RunSpec::from_pairs(Model::Word2Vec, &[pairs, &[("corpus.path", "text")]].concat()).unwrap();
-        let work =
-            Workload { rows: [rows; 2], tokens, epochs: 1, dots_per_word: 20.0, ..Workload::default() };
-        let layout = Layout::choose(&run.settings, &work, 1, u64::MAX).unwrap();
-        let schedule = Schedule::new(&run.settings.sync, &work, ranks, 1, &layout);
-        let pinned = Schedule::new(&run.with(schedule.pins()).settings.sync, &work, ranks, 1, &layout);
-        assert_eq!(format!("{schedule:?}"), format!("{pinned:?}"));
-        let Period::Words(Words(period)) = schedule.period else { panic!("not in words") };
-        let progress = |number| schedule.words_by(number).unwrap() as f64 / tokens as f64;
-        let syncs = tokens.div_ceil(period * ranks as u64);
-        (1..=syncs).map(|number| schedule.plan(number, progress(number - 1)..progress(number))).collect()
-    }
-
-    #[test]
-    fn a_count_gives_the_doubling_schedule_with_forced_and_closing_syncs() {
-        let pairs = [("sync.min_words", "10"), ("sync.period", "1 word"), ("sync.full_syncs", "1")];
-        let plans = plans(&pairs, 50, 20, 2);
-        assert_eq!(plans.iter().map(Plan::rows).collect_vec(), [10, 20, 10, 40, 50, 20, 10, 50, 10, 50]);
-        let kinds = [0, 4, 7, 9].map(|sync| plans[sync].kind);
-        assert_eq!(kinds, [SyncKind::Partial, SyncKind::Forced, SyncKind::Full, SyncKind::Closing]);
-    }
-
-    #[test]
-    fn a_row_waits_between_the_least_interval_and_the_cycle() {
-        let keys = ["sync.min_words", "sync.min_interval", "sync.cycle", "sync.period", "sync.full_every"];
-        let pairs = keys.into_iter().zip(["10", "3", "20", "1 word", "never"]).collect_vec();
-        let plans = plans(&pairs, 500, 200, 2);
-        for (row, wait) in [(0, 3), (29, 3), (30, 6), (59, 6), (60, 12), (119, 12), (120, 20), (499, 20)] {
-            let covering = plans[..99].iter().positions(|plan| plan.ranges.iter().any(|r| r.contains(&row)));
-            assert_eq!(
-                covering.tuple_windows().map(|(a, b)| b - a).dedup().collect_vec(),
-                [wait],
-                "row {row}"
-            );
-        }
-    }
-
-    #[test]
-    fn the_automatic_schedule_merges_every_row_several_times_in_even_loads() {
-        for (rows, tokens, ranks) in
-            [(50, 300_000, 32), (90_292, 45_000_000, 2), (1_115_011, 4_000_000_000, 128)]
-        {
-            let plans = plans(&[], rows, tokens, ranks);
-            let mut merges = vec![0; rows];
-            for plan in &plans {
-                assert!(plan.ranges.iter().tuple_windows().all(|(a, b)| a.end <= b.start));
-                plan.ranges.iter().for_each(|range| merges[range.clone()].iter_mut().for_each(|n| *n += 1));
-            }
-            assert!(merges.iter().all(|&count| count >= if ranks == 2 { 3 } else { 4 }), "{rows} rows");
-            let loads = plans.iter().filter(|plan| !plan.settles).map(Plan::rows);
-            assert!(loads.minmax().into_option().is_some_and(|(least, most)| most - least < 32));
-        }
-    }
-}
+#[path = "schedule_tests.rs"]
+mod tests;

@@ -80,23 +80,24 @@ fn ranks_compute_what_as_many_threads_do() {
 }
 
 #[test]
-fn a_full_sync_in_several_rounds_misses_no_row() {
+fn a_full_sync_in_several_rounds_gives_what_threads_do_in_one() {
     let sandbox = small();
     let wide = [
         "word2vec.dim=2000",
         "corpus.synthetic=10k words",
         "corpus.min_count=1",
         "word2vec.epochs=1",
-        "sync.merge=average",
         "sync.wire=f32",
-        "sync.period=1M words",
+        "sync.full_every=1",
+        "sync.ramp=false",
+        "sweep.zip.sync.period=['2000 words', '1000 words']",
         "sweep.zip.cluster.ranks=[1, 2]",
         "sweep.zip.cluster.threads=[2, 1]",
     ];
     let runs = sandbox.run("small", &wide);
     // One round is a message there and one back, from each rank.
     let syncs = sandbox.csv(sandbox.file("small", &runs[1], "syncs.csv"));
-    assert!(syncs.len() == 1 && syncs[0].number("messages") > 4.0, "{syncs:?}");
+    assert!(syncs.len() == 5 && syncs[0].number("messages") > 4.0, "{syncs:?}");
     assert_close(&vectors(&sandbox, &runs[0]), &vectors(&sandbox, &runs[1]));
 }
 
@@ -123,6 +124,16 @@ fn a_sharded_model_computes_what_a_replicated_one_does() {
         assert_close(&vectors(&sandbox, &runs[0]), &vectors(&sandbox, &runs[1]));
         assert!(runs[1].number("words_synced") > runs[0].number("words_synced"));
     }
+}
+
+#[test]
+fn the_row_schedule_leaves_a_sharded_model_alone() {
+    let sandbox = small();
+    let sharded = ["cluster.ranks=2", "sync.placement=sharded", "sync.overlap=false", "word2vec.epochs=1"];
+    let rare = ["sync.min_words=1", "sync.cycle=1000", "sync.min_interval=1000"];
+    let [plain, with_schedule] =
+        [&[][..], &rare].map(|keys| vectors(&sandbox, &sandbox.run("small", &[&sharded, keys].concat())[0]));
+    assert!(plain.matrix() == with_schedule.matrix());
 }
 
 #[test]

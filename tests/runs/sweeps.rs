@@ -192,6 +192,9 @@ fn a_dry_run_points_out_an_axis_without_effect() {
             .exits(0)
     };
     notes("sweep.grid.sync.min_words=[100, 500, 'all']").says("sync.min_words = 500, all make no difference");
+    notes("sweep.grid.word2vec.negative_reuse=[1, 2, 3, 4, 5, 8]")
+        .says("reuse = 3, 4 make no difference")
+        .says("reuse = 5, 8 make no difference");
     notes("sweep.grid.sync.wire=['f32', 'bf16']").says("one rank sends nothing");
     assert!(!notes("sweep.grid.sync.min_words=[100, 500]").stderr.contains("note"));
     assert!(!sandbox.path("results").exists());

@@ -45,8 +45,8 @@ impl Kernel {
 
     #[inline(always)]
     pub fn train<S: Simd>(&mut self, simd: S, task: Task, loss: &mut Loss) {
-        let (Steps { steps, records, .. }, Sampler { window, record_len, places, .. }) =
-            (task.drawn, task.sampler);
+        let Steps { steps, records, places, .. } = task.drawn;
+        let (window, record_len) = (task.sampler.window, task.sampler.record_len());
         let (Some(first), Some(last)) = (steps.first(), steps.last()) else { return };
         let dim = task.input.dim();
         assert_eq!(task.output.dim(), dim);
@@ -54,14 +54,14 @@ impl Kernel {
         let steps_ahead = NUMBERS_AHEAD.div_ceil(dim * places.len()).clamp(2, 8);
 
         // Only the words that these steps can reach count as touched.
-        let base = first.centre.saturating_sub(*window);
+        let base = first.centre.saturating_sub(window);
         let reached = &task.words[base as usize..task.words.len().min((last.centre + window + 1) as usize)];
         self.inputs.clear();
         self.inputs.extend(reached.iter().map(move |&word| task.input.touch(word)));
         self.outputs.clear();
         self.outputs.extend(records.iter().map(move |&word| task.output.touch(word)));
         self.outputs.resize(records.len() + steps_ahead * record_len, self.outputs[0]);
-        self.gains.resize(*window as usize, Pair::default());
+        self.gains.resize(window as usize, Pair::default());
         let (inputs, gains) = (&mut self.inputs[..], &mut self.gains[..]);
         let fetched_per_tile = record_len.div_ceil(places.len().div_ceil(MAX_OUTPUTS));
 
@@ -69,14 +69,14 @@ impl Kernel {
             let Step { first, centre, start, end } = *step;
             let [first, centre, start, end] =
                 [first, centre, start, end].map(|place| (place - base) as usize);
-            let input_ahead = inputs[(centre + *window as usize + steps_ahead).min(inputs.len() - 1)];
+            let input_ahead = inputs[(centre + window as usize + steps_ahead).min(inputs.len() - 1)];
             let stand_in = inputs[first];
             let centre_row = std::mem::replace(&mut inputs[centre], stand_in);
             let measured = self.steps_to_loss == 0;
             self.steps_to_loss = if measured { STEPS_PER_LOSS } else { self.steps_to_loss } - 1;
 
             let outputs = &self.outputs[number * record_len..];
-            let mut outputs_ahead = &outputs[places[0] + steps_ahead * record_len..][..*record_len];
+            let mut outputs_ahead = &outputs[places[0] + steps_ahead * record_len..][..record_len];
             let mut done = 0;
             while done < places.len() {
                 let (fetched, left) = outputs_ahead.split_at(fetched_per_tile.min(outputs_ahead.len()));

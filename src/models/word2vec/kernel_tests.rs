@@ -44,6 +44,11 @@ fn context(words: &[u32], step: &Step) -> Vec<usize> {
     (step.start..step.end).map(|at| words[place(at) as usize] as usize).collect()
 }
 
+/// The centre word and the negatives of step `number`.
+fn outputs(sampler: &Sampler, drawn: &Steps, number: usize) -> Vec<u32> {
+    drawn.places.iter().map(|place| drawn.records[number * sampler.record_len() + place]).collect()
+}
+
 fn naive_step([input, output]: &mut Naive, context: &[usize], outputs: &[u32], rate: f64) {
     let labelled = outputs.iter().enumerate().map(|(k, &word)| (word as usize, f64::from(k == 0)));
     for tile in &labelled.chunks(MAX_OUTPUTS) {
@@ -95,7 +100,7 @@ fn every_level_and_shape_matches_the_oracle() {
 
         let mut expected = naive(&random_model(vocabulary, dim));
         for (number, step) in drawn.steps.iter().enumerate() {
-            let outputs = sampler.outputs(&drawn, number);
+            let outputs = outputs(&sampler, &drawn, number);
             assert_eq!((outputs[0], outputs.len()), (passage.words[step.centre as usize], 1 + negative));
             naive_step(&mut expected, &context(&passage.words, step), &outputs, 0.01);
         }
@@ -116,6 +121,7 @@ fn a_step_goes_down_the_gradient_of_the_loss_that_it_reports() {
     let step = Step { first: 0, centre: 1, start: 1, end: 4 };
     let mut drawn = Steps::default();
     (drawn.steps, drawn.records) = (vec![step], vec![1, 4, 5, 5, 1, 6]);
+    drawn.places = (0..6).collect();
     let loss = |[input, output]: &Naive| -> f64 {
         let term = |x: usize, o: usize, sign: f64| -logistic(sign * dot(&input[x], &output[o])).ln();
         [0, 2, 3]
@@ -176,16 +182,29 @@ fn a_draw_serves_only_steps_that_share_no_context_and_no_more_than_asked() {
         // Each place in the records now names itself.
         drawn.records = (0..drawn.records.len() as u32).collect();
         let uses = drawn.steps.iter().enumerate().flat_map(|(number, step)| {
-            sampler.outputs(&drawn, number).into_iter().map(|place| (place, step.centre))
+            outputs(&sampler, &drawn, number).into_iter().map(|place| (place, step.centre))
         });
         let uses = uses.into_group_map();
         for (place, centres) in &uses {
             assert!(
-                centres.len() <= if (*place as usize).is_multiple_of(sampler.record_len) { 1 } else { reuse }
+                centres.len()
+                    <= if (*place as usize).is_multiple_of(sampler.record_len()) { 1 } else { reuse }
             );
             assert!(centres.iter().tuple_windows().all(|(a, b)| b - a > 6), "{centres:?}");
         }
         let most = uses.values().map(Vec::len).max();
         assert_eq!(most, Some(negative.div_ceil(negative.div_ceil(reuse))));
+    }
+}
+
+#[test]
+fn a_few_steps_name_no_row_that_they_leave_alone() {
+    let sampler = Sampler::new(10, 20, 15, 5, AliasTable::new(vec![1.0; 100_000]).unwrap());
+    for centres in [0, 1, 5, 21, 60] {
+        let (mut passage, mut drawn) = (Passage::default(), Steps::default());
+        passage.read(&(0..99).collect_vec(), 0..centres, 10, &Subsampler::new(&[1], 0.0), Stream::new(1));
+        sampler.draw(&passage, 0, &mut Stream::new(2), &mut drawn);
+        let used = (0..centres).flat_map(|number| outputs(&sampler, &drawn, number)).sorted().dedup();
+        assert!(used.eq(drawn.records.iter().copied().sorted().dedup()), "{centres} centres");
     }
 }

@@ -6,7 +6,7 @@ mod tile;
 
 use fearless_simd::dispatch;
 use kernel::{Kernel, Task};
-use steps::{Sampler, Steps};
+use steps::{Sampler, Steps, uses_of_a_draw};
 
 use super::embeddings::{self, CONTEXT_VECTORS, Embedding, VECTORS, VOCABULARY};
 use super::passage::{Draws, Passage, Subsampler};
@@ -42,6 +42,10 @@ impl Trainer for Word2Vec {
         match (key, own.batch_size) {
             ("word2vec.batch_size", Auto::Set(size)) if size < 2 * own.window => None,
             ("word2vec.batch_size", _) => Some("each covers the whole window".into()),
+            ("word2vec.negative_reuse", _) => {
+                let uses = uses_of_a_draw(own.negative, own.negative_reuse);
+                Some(format!("with {} negatives, each uses a draw {uses} times", own.negative))
+            }
             _ => sync::inert(key, settings, input.rows, own.dim),
         }
     }
@@ -98,8 +102,9 @@ impl<'a> SkipGram<'a> {
             epochs: own.epochs,
             learning_rate: own.learning_rate,
             dots_per_word: subsampler.kept_share * ((own.window + 1) * (own.negative + 1)) as f64,
+            // Twice a record covers the leading ones too.
             rows_per_word: subsampler.kept_share
-                * (1 + sampler.record_len * sampler.steps_per_centre()) as f64,
+                * (1 + (2 * sampler.record_len()).min(1 + own.negative) * sampler.steps_per_centre()) as f64,
             starting_loss: (own.negative + 1) as f64 * std::f64::consts::LN_2,
             starting_norm: own.init_range / (own.dim as f64).sqrt(),
             keeps_second: settings.output.context_vectors && settings.output.format != OutputFormat::None,

@@ -1,7 +1,7 @@
 //! Draws the steps of skip-gram ahead of the kernel: each centre word's reach and its negatives.
 //!
-//! A draw serves as a negative in a few steps, far enough apart to share no context and near enough that its
-//! row stays in cache. Each step still sees independent draws from the noise distribution.
+//! A draw serves as a negative in a few steps, a window apart so that their contexts differ, and so near that
+//! its row stays in cache. Each step still sees independent draws from the noise distribution.
 
 use crate::math::alias::AliasTable;
 use crate::math::random::{Stream, below};
@@ -24,6 +24,8 @@ pub struct Steps {
     /// A record for each step: its centre word, then the draws that it is the first to use. Records that
     /// belong to no step come first, for the early steps to reuse.
     pub records: Vec<u32>,
+    /// Where a step finds its centre word and then each negative, past `record_len` times its number.
+    pub places: Vec<usize>,
     bits: Vec<u64>,
 }
 
@@ -31,25 +33,28 @@ pub struct Sampler {
     pub window: u32,
     batch_size: u32,
     noise: AliasTable,
-    pub record_len: usize,
-    /// Where a step finds its centre word and then each negative, past `record_len` times its number.
-    pub places: Vec<usize>,
+    negative: usize,
+    /// The steps that a draw serves.
+    uses: usize,
 }
 
 /// Words drawn at a time: enough to overlap the table's cache misses, and few enough to stay in cache.
 const DRAWN_AHEAD: usize = 4096;
-const LONGEST_GAP: u32 = 128;
+/// In steps, between two uses of a draw. After many more its row would have left the cache.
+const LONGEST_GAP: usize = 128;
+
+/// The fewest uses of each draw that take no more draws than `reuse` would.
+pub fn uses_of_a_draw(negative: usize, reuse: usize) -> usize {
+    negative.div_ceil(negative.div_ceil(reuse))
+}
 
 impl Sampler {
     pub fn new(window: u32, batch_size: u32, negative: usize, reuse: usize, noise: AliasTable) -> Self {
-        let record_len = 1 + negative.div_ceil(reuse);
-        let uses = negative.div_ceil(record_len - 1);
-        // A window's worth of steps, within what the cache could hold.
-        let gap =
-            record_len * ((2 * window + 1) * (2 * window).div_ceil(batch_size)).min(LONGEST_GAP) as usize;
-        let own = (uses - 1) * gap;
-        let negatives = (0..negative).map(|k| own - k % uses * gap + 1 + k / uses);
-        Self { window, batch_size, noise, record_len, places: [own].into_iter().chain(negatives).collect() }
+        Self { window, batch_size, noise, negative, uses: uses_of_a_draw(negative, reuse) }
+    }
+
+    pub fn record_len(&self) -> usize {
+        1 + self.negative.div_ceil(self.uses)
     }
 
     pub fn steps_per_centre(&self) -> usize {
@@ -59,8 +64,9 @@ impl Sampler {
     /// Replaces `drawn` by the steps of some centres from `centre` on, and returns the first centre left.
     #[inline(always)]
     pub fn draw(&self, passage: &Passage, centre: u32, random: &mut Stream, drawn: &mut Steps) -> u32 {
-        let Steps { steps, records, bits } = drawn;
-        let most = DRAWN_AHEAD.div_ceil(self.record_len * self.steps_per_centre());
+        let (Steps { steps, records, places, bits }, record_len) = (drawn, self.record_len());
+        let gap = LONGEST_GAP.min((2 * self.window as usize + 1) * self.steps_per_centre());
+        let most = (DRAWN_AHEAD / record_len).max(4 * self.uses * gap).div_ceil(self.steps_per_centre());
         let centres = centre..passage.centres.end.min(centre + most as u32);
 
         steps.clear();
@@ -75,22 +81,22 @@ impl Sampler {
             }
         }
 
-        let lead = self.places[0];
-        random.fill(bits, lead + steps.len() * self.record_len);
+        // With fewer steps than the gap nothing is reused, and no more records are needed than that takes.
+        let gap = gap.min(steps.len()) * record_len;
+        let lead = (self.uses - 1) * gap;
+        places.clear();
+        places.push(lead);
+        places.extend((0..self.negative).map(|k| lead - k % self.uses * gap + 1 + k / self.uses));
+
+        random.fill(bits, lead + steps.len() * record_len);
         self.noise.sample(bits, records);
         // Nothing trains on the leading records' first places, so those must not name further rows.
-        for record in records[..lead].chunks_exact_mut(self.record_len) {
+        for record in records[..lead].chunks_exact_mut(record_len) {
             record[0] = record[1];
         }
-        for (step, record) in steps.iter().zip(records[lead..].chunks_exact_mut(self.record_len)) {
+        for (step, record) in steps.iter().zip(records[lead..].chunks_exact_mut(record_len)) {
             record[0] = passage.words[step.centre as usize];
         }
         centres.end
-    }
-
-    /// The centre word and the negatives of step `number`.
-    #[cfg(test)]
-    pub fn outputs(&self, drawn: &Steps, number: usize) -> Vec<u32> {
-        self.places.iter().map(|place| drawn.records[number * self.record_len + place]).collect()
     }
 }

@@ -11,7 +11,7 @@ pub(super) const KEYS: &[Key] = keys! {
     Decides "word2vec.window": Whole(1, 1_000), "5", "The farthest context word. Each step draws a reach up to this.";
     Decides "word2vec.negative": Whole(1, 1_000), "5", "Negative samples a step.";
     Decides "word2vec.negative_reuse": Whole(1, 8), "5",
-        "Steps that one drawn negative serves, at most `negative`. They share no context. 1 draws each anew.";
+        "The most steps that one drawn negative serves. They lie a window, or 128 steps, apart. 1 draws each anew.";
     Decides "word2vec.sample": Number(0.0, 1.0), "1e-3", "The subsampling threshold; 0 keeps every word.";
     Decides "word2vec.learning_rate": Number(1e-9, 1e3), "0.05", "The starting rate, which falls linearly.";
     Decides "word2vec.epochs": Whole(1, 1_000_000), "5", "Passes over the corpus.";
