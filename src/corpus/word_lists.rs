@@ -84,11 +84,10 @@ fn parse_vocabulary(text: &str, strict: bool) -> Result<Vec<WordCount>> {
     Ok(words)
 }
 
-/// Lines that are not blank, with their numbers, whichever of LF, CRLF and CR ends them.
+/// Lines that are not blank, with their numbers.
 fn rows(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    let lines = text.lines().flat_map(|line| line.split('\r'));
-    (1..)
-        .zip(lines.map(|line| line.trim_matches([' ', '\t', '\u{feff}', '\u{1a}'])))
+    crate::text::numbered_lines(text)
+        .map(|(number, line)| (number, line.trim_matches([' ', '\t', '\u{feff}', '\u{1a}'])))
         .filter(|(_, line)| !line.is_empty())
 }
 

@@ -132,9 +132,8 @@ fn is_padding(c: char) -> bool {
 
 /// The numbered lines that are neither empty nor comments.
 fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    let lines = text.lines().flat_map(|line| line.split('\r')).map(|line| line.trim_matches(' '));
-    (1..)
-        .zip(lines)
+    crate::text::numbered_lines(text)
+        .map(|(number, line)| (number, line.trim_matches(' ')))
         .filter(|(_, line)| !line.chars().all(is_padding) && !line.trim_start_matches('"').starts_with('#'))
 }
 

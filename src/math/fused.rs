@@ -146,7 +146,7 @@ unsafe fn update_chunks<S: Simd, const N: usize, const C: usize>(
     ahead: Ahead,
 ) {
     let at = |chunk: usize| offset + chunk * S::f32s::LEN;
-    if C * S::f32s::LEN >= Line::LEN || offset % Line::LEN == 0 {
+    if C * S::f32s::LEN >= Line::LEN || offset.is_multiple_of(Line::LEN) {
         let lines = (C * S::f32s::LEN).div_ceil(Line::LEN);
         let fetch =
             |row: *mut f32| (0..lines).for_each(|line| prefetch(row.wrapping_add(offset + line * Line::LEN)));

@@ -191,7 +191,12 @@ impl Plan {
             });
             let alike = inert.into_group_map().into_iter().filter(|(_, values)| values.len() > 1).sorted();
             let note = |(reasons, values): (BTreeSet<String>, Vec<String>)| {
-                format!("{} = {} make no difference: {}", key.name, values.join(", "), reasons.iter().join("; "))
+                format!(
+                    "{} = {} make no difference: {}",
+                    key.name,
+                    values.join(", "),
+                    reasons.iter().join("; ")
+                )
             };
             alike.map(note).collect_vec()
         };

@@ -78,6 +78,10 @@ impl Site {
             }
         }
         site.extend(slurm.map(|slurm| ("slurm".into(), Value::Table(slurm))));
-        Ok(site.try_into().expect("the key table and the site's types agree"))
+        let mut site: Self = site.try_into().expect("the key table and the site's types agree");
+        // Typed as a launcher takes them, several share one text. No host's name has these characters.
+        let hosts = site.hosts.iter().flat_map(|text| text.split([',', ' ']));
+        site.hosts = hosts.filter(|host| !host.is_empty()).map(String::from).collect();
+        Ok(site)
     }
 }

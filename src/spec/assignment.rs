@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use toml::Value;
 
+use super::Model;
 use super::keys::{KEYS, Key};
 
 /// A fault in a spec, a site file or a command line. Nothing has been started.
@@ -43,6 +44,12 @@ pub struct Assignment {
 }
 
 impl Assignment {
+    pub(super) fn check_applies_to(&self, model: Model) -> Result<(), SpecError> {
+        let refusal =
+            || self.origin.error(format!("`{}` does not apply to [{}]", self.key.name, model.table()));
+        model.uses(self.key.name).then_some(()).ok_or_else(refusal)
+    }
+
     pub fn new(name: &str, written: &Value, folder: &Path, origin: Origin) -> Result<Self, SpecError> {
         let key = known_key(name, &origin)?;
         Ok(Self { key, value: key.form.check(name, written, folder, &origin)?, origin })

@@ -34,6 +34,9 @@ impl Expectation {
         if expect.column.is_empty() || expect.min.or(expect.max).is_none() {
             return Err(expect.origin.error("[[expect]] needs `column`, and `min` or `max`"));
         }
+        if expect.min.zip(expect.max).is_some_and(|(min, max)| min > max) {
+            return Err(expect.origin.error("[[expect]] has `min` above `max`, so nothing can meet it"));
+        }
         Ok(expect)
     }
 

@@ -34,10 +34,8 @@ impl RunSpec {
     /// Later assignments win. `whole` is blamed for what is missing.
     pub(crate) fn new(model: Model, assignments: &[&Assignment], whole: &Origin) -> Result<Self, SpecError> {
         let mut written = Values::new();
-        for Assignment { key, value, origin } in assignments {
-            if !model.uses(key.name) {
-                return Err(origin.error(format!("`{}` does not apply to [{}]", key.name, model.table())));
-            }
+        for assignment @ Assignment { key, value, .. } in assignments {
+            assignment.check_applies_to(model)?;
             written.retain(|earlier, _| !replaces(key.name, earlier));
             written.insert(key.name, value.clone());
         }

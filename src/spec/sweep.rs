@@ -69,6 +69,8 @@ impl<'de> Deserialize<'de> for RunSpec {
 
 fn expand(layers: &Layers, whole: &Origin) -> Result<Vec<RunSpec>, SpecError> {
     let model = the_model(layers, whole)?;
+    let conditions = layers.exclude.iter().chain(layers.expect.iter().map(|expect| &expect.only));
+    conditions.flatten().try_for_each(|condition| condition.check_applies_to(model))?;
     let axes = axes(layers)?;
     let count = axes.iter().map(|axis| axis.len() as f64).product::<f64>() + layers.include.len() as f64;
     if count > MAX_RUNS as f64 {

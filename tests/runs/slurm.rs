@@ -144,7 +144,7 @@ fn a_refused_submission_and_a_bad_site_file_are_reported() {
 #[cfg(feature = "mpi")]
 fn ranks_are_spread_over_the_site_s_hosts() {
     let sandbox = small();
-    sandbox.write("site.toml", "hosts = ['a', 'b', 'c']\nlauncher_options = '-x host_class --map-by core'");
+    sandbox.write("site.toml", "hosts = ['a, b', 'c']\nlauncher_options = '-x host_class --map-by core'");
     let line = |setting| {
         sandbox.vecsweep(&[
             "run",

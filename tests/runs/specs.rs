@@ -42,8 +42,10 @@ fn mistakes_name_the_place_the_value_and_the_remedy() {
         ("[sweep.grid]\nseed = 3", "use a list"),
         ("[sweep.grid]\nword2vec.dim = [8, 0]", "spec.toml:5: word2vec.dim = 0 is not valid"),
         ("[sweep.zip]\nseed = [1, 2]\nword2vec.dim = [8]", "equally long"),
+        ("[[sweep.exclude]]\nsenses.dim = 8", "spec.toml:5: `senses.dim` does not apply to [word2vec]"),
         ("[sweep.exclude]\nseed = 1", "double brackets"),
         ("[[expect]]\ncolumn = 'loss'", "needs `column`, and `min` or `max`"),
+        ("[[expect]]\ncolumn = 'loss'\nmin = 2\nmax = 1", "`min` above `max`"),
     ] {
         let error = load(format!("{BASE}{text}"), &[]).err().expect(text);
         assert!(error.contains(expected), "{text}: {error}");
