@@ -23,6 +23,9 @@ pub use world::library;
 /// MPI counts are C ints.
 pub const MAX_MESSAGE_BYTES: usize = 1 << 30;
 
+pub const WITHOUT_MPI: &str =
+    "this build has no MPI: use one rank, or install it again without --no-default-features";
+
 /// What one rank sent.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Traffic {

@@ -16,7 +16,7 @@ macro_rules! never_called {
 
 impl World {
     pub fn join() -> anyhow::Result<Self> {
-        anyhow::bail!("this build has no MPI, so it runs one rank only")
+        anyhow::bail!(super::WITHOUT_MPI)
     }
 
     never_called! {

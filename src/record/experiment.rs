@@ -44,10 +44,25 @@ const INDEX: &str = "sweep.json";
 impl Experiment {
     /// `folder` itself, or the experiments directly in it.
     pub fn find(folder: &Path) -> anyhow::Result<Vec<Self>> {
+        anyhow::ensure!(!folder.is_file(), "{} is a file; name a results folder", folder.display());
         let below = fs::read_dir(folder).with_context(|| format!("cannot read {}", folder.display()))?;
         let folders =
             [folder.to_owned()].into_iter().chain(below.flatten().map(|entry| entry.path()).sorted());
         Ok(folders.filter(|folder| folder.join(INDEX).exists()).map(Self).collect())
+    }
+
+    /// The folder of the only run, if `path` is an experiment's; otherwise `path` itself.
+    pub fn only_run_or(path: &Path) -> anyhow::Result<PathBuf> {
+        if !path.join(INDEX).exists() {
+            return Ok(path.into());
+        }
+        let runs = Self(path.into()).states()?.0;
+        let folders = runs.iter().map(|run| (path.join(&run.listing.run_id), &run.listing.label));
+        folders.exactly_one().map(|(folder, _)| folder).map_err(|folders| {
+            let listed =
+                folders.take(10).map(|(folder, label)| format!("\n  {}  {label}", folder.display())).join("");
+            anyhow::anyhow!("{} has {} runs; name one of them:{listed}", path.display(), runs.len())
+        })
     }
 
     /// Makes the folder, and fails now if results could not be saved later.

@@ -18,7 +18,10 @@ pub fn temporary_in(folder: &Path) -> io::Result<NamedTempFile> {
         .suffix(UNFINISHED)
         .permissions(Permissions::from_mode(0o666))
         .tempfile_in(folder)
-        .map_err(|error| error.kind().into())
+        .map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => io::Error::new(error.kind(), "its folder does not exist"),
+            kind => kind.into(),
+        })
 }
 
 /// Where the file is to go, past any link; `None` for a device or pipe, which must not be replaced.

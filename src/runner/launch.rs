@@ -66,7 +66,7 @@ impl Launcher {
         if let Some(flavour) = self.flavour.get() {
             return Ok(*flavour);
         }
-        let library = cluster::library().context("this build has no MPI, so it runs one rank only")?;
+        let library = cluster::library().context(cluster::WITHOUT_MPI)?;
         let program = self.program();
         let asked = Command::new(program).arg("--version").stdin(Stdio::null()).output();
         let asked = asked.with_context(|| {

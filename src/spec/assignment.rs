@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use toml::Value;
 
 use super::Model;
@@ -93,9 +94,13 @@ pub fn unknown_key<'a>(name: &str, known: impl IntoIterator<Item = &'a str>, ori
     let likeness = |key: &str| {
         strsim::jaro_winkler(&meant, &last(key)) + 0.1 * strsim::normalized_levenshtein(name, key)
     };
-    let nearest = known.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
-    match nearest.filter(|key| likeness(key) > 0.85) {
-        Some(key) => origin.error(format!("unknown key `{name}`; did you mean `{key}`?")),
-        None => origin.error(format!("unknown key `{name}`")),
-    }
+    let known = known.into_iter().collect_vec();
+    let nearest = known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+    let Some(nearest) = nearest.filter(|key| likeness(key) > 0.85) else {
+        return origin.error(format!("unknown key `{name}`"));
+    };
+    // Several models have a `dim`, and only the table that was written can tell which is meant.
+    let in_its_table = nearest.split('.').next() == name.split('.').next();
+    let alike = known.iter().filter(|key| *key == nearest || (!in_its_table && last(key) == last(nearest)));
+    origin.error(format!("unknown key `{name}`; did you mean `{}`?", alike.unique().join("` or `")))
 }

@@ -54,7 +54,10 @@ impl Layers {
         let origin = Origin::new(format!("--set {option}"));
         let (name, text) = option.split_once('=').ok_or_else(|| origin.error("write it as KEY=VALUE"))?;
         if name.starts_with("sweep.") {
-            return self.add_entries(document::parse(option, &|_| origin.clone())?, Path::new("."));
+            let entries = document::parse(option, &|_| origin.clone()).map_err(|error| {
+                SpecError(format!("{error}; an axis is a list such as [1, 2] or ['f32', 'bf16']"))
+            })?;
+            return self.add_entries(entries, Path::new("."));
         }
         self.fix(Assignment::typed(name.trim(), text.trim(), origin)?);
         Ok(())
@@ -109,6 +112,9 @@ impl Layers {
             return Err(origin.error(format!("write it with double brackets: [[{name}]]")));
         }
         if !tables.clone().contains(&name) {
+            if let Some(table) = name.strip_prefix("sweep.").filter(|table| tables.clone().contains(table)) {
+                return Err(origin.error(format!("an axis is written `sweep.grid.{table}.KEY`")));
+            }
             return Err(unknown_key(name, tables, &origin));
         }
         self.note_model(name, &origin);

@@ -51,6 +51,14 @@ fn mistakes_name_the_place_the_value_and_the_remedy() {
         assert!(error.contains(expected), "{text}: {error}");
     }
     assert!(load("[word2vec]", &[]).err().unwrap().contains("there is no input"));
+    for (option, expected) in [
+        ("dim=50", "did you mean `word2vec.dim` or `senses.dim`?"),
+        ("sweep.cluster.ranks=[1, 2]", "`sweep.grid.cluster.KEY`"),
+        ("sweep.grid.seed=1,2", "a list such as [1, 2]"),
+    ] {
+        let error = load(BASE, &[option]).err().expect(option);
+        assert!(error.contains(expected), "{option}: {error}");
+    }
     assert!(load(BASE, &["seed"]).err().unwrap().contains("--set seed: write it as KEY=VALUE"));
 }
 

@@ -153,3 +153,16 @@ fn a_model_too_large_for_memory_is_refused_before_it_is_allocated() {
         ["run", "small.toml"].into_iter().chain(settings.into_iter().flat_map(|setting| ["--set", setting]));
     sandbox.vecsweep(&arguments.collect_vec()).exits(1).says("lower cluster.replicas");
 }
+
+#[test]
+fn near_takes_an_experiment_s_only_run_and_answers_the_words_that_it_knows() {
+    let sandbox = small();
+    let run = &sandbox.run("small", &[])[0];
+    let vectors = vecsweep::vectors::Vectors::read(&sandbox.file("small", run, "vectors.bin")).unwrap();
+    let near = || sandbox.vecsweep(&["near", "results/small", "unheard", &vectors.words()[0], "--top", "3"]);
+    let answer = near().exits(1).says("\"unheard\" is not among").stdout;
+    assert_eq!(answer.lines().filter(|line| line.contains(&vectors.words()[0])).count(), 3, "{answer}");
+
+    sandbox.run("small", &["sweep.grid.seed=[1, 2]"]);
+    near().exits(1).says("has 2 runs").says(&format!("results/small/{}  seed=1", run.text("run_id")));
+}

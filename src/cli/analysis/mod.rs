@@ -11,7 +11,7 @@ use std::process::ExitCode;
 use anyhow::Context;
 
 use crate::models::embeddings::{self, VECTORS};
-use crate::record::RunFolder;
+use crate::record::{Experiment, RunFolder};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -43,7 +43,7 @@ fn vectors_file(path: &Path) -> anyhow::Result<PathBuf> {
     if !path.is_dir() {
         return Ok(path.into());
     }
-    let folder = RunFolder(path.into());
+    let folder = RunFolder(Experiment::only_run_or(path)?);
     embeddings::saved(&folder, VECTORS).with_context(|| {
         let remedy = match folder.manifest().exists() {
             true => "a word2vec or senses run saves them when it ends, unless its output.format is \"none\"",

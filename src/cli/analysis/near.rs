@@ -4,12 +4,11 @@ use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use anyhow::Context;
 use itertools::{Itertools, izip};
 
 use crate::models::embeddings::VECTORS;
 use crate::models::senses::{self, SENSES, SenseFile};
-use crate::record::RunFolder;
+use crate::record::{Experiment, RunFolder};
 use crate::report::{Style, Table};
 use crate::vectors::{Query, Vectors};
 
@@ -102,8 +101,9 @@ fn sense_file(path: &Path) -> Option<PathBuf> {
 
 impl Near {
     pub fn execute(self) -> anyhow::Result<()> {
-        let entries = Entries::read(&self.vectors, self.limit())?;
-        let (titles, queries): (Vec<_>, Vec<_>) = self.queries(&entries)?.into_iter().unzip();
+        let entries = Entries::read(&Experiment::only_run_or(&self.vectors)?, self.limit())?;
+        let (queries, unknown) = self.queries(&entries);
+        let (titles, queries): (Vec<_>, Vec<_>) = queries.into_iter().unzip();
         let most_own = queries.iter().map(|query| entries.own_rows(query).len()).max().unwrap_or(0);
         let answers = entries.vectors.nearest_to_each(&queries, self.top.saturating_add(most_own));
         let mut table = match entries.senses {
@@ -119,27 +119,35 @@ impl Near {
                 table.rows.push([title.clone()].into_iter().chain(prior.clone()).chain(answer).collect());
             }
         }
-        Ok(super::print(&table.render(self.format))?)
+        if !table.rows.is_empty() || unknown.is_empty() {
+            super::print(&table.render(self.format))?;
+        }
+        anyhow::ensure!(unknown.is_empty(), "{}", unknown.join("\n"));
+        Ok(())
     }
 
     fn limit(&self) -> usize {
         self.restrict_vocab.map_or(usize::MAX, usize::from)
     }
 
-    /// One for each sense of each word, and then the analogies; each with its title.
-    fn queries(&self, entries: &Entries) -> anyhow::Result<Vec<(String, Query)>> {
-        let find = |word: &String| entries.find(word).with_context(|| self.unknown(word, entries));
-        let (words, mut queries) = (entries.vectors.words(), Vec::new());
-        for rows in self.words.iter().map(find) {
-            queries
-                .extend(rows?.map(|row| (words[row].clone(), Query { plus: vec![row], minus: Vec::new() })));
+    /// One for each sense of each word, and then the analogies; each with its title. Also what was not found.
+    fn queries(&self, entries: &Entries) -> (Vec<(String, Query)>, Vec<String>) {
+        let (words, mut queries, mut unknown) = (entries.vectors.words(), Vec::new(), Vec::new());
+        let mut find = |word: &String| {
+            let rows = entries.find(word);
+            unknown.extend(rows.is_none().then(|| self.unknown(word, entries)));
+            rows
+        };
+        for row in self.words.iter().filter_map(&mut find).flatten() {
+            queries.push((words[row].clone(), Query { plus: vec![row], minus: Vec::new() }));
         }
-        for (a, b, c) in self.analogy.iter().map(find).map_ok(|rows| entries.likeliest(rows)).tuples() {
-            let (a, b, c) = (a?, b?, c?);
-            let title = format!("{} - {} + {}", words[b], words[a], words[c]);
-            queries.push((title, Query { plus: vec![b, c], minus: vec![a] }));
+        for terms in self.analogy.iter().map(|word| Some(entries.likeliest(find(word)?))).tuples() {
+            if let (Some(a), Some(b), Some(c)) = terms {
+                let title = format!("{} - {} + {}", words[b], words[a], words[c]);
+                queries.push((title, Query { plus: vec![b, c], minus: vec![a] }));
+            }
         }
-        Ok(queries)
+        (queries, unknown)
     }
 
     fn unknown(&self, word: &str, entries: &Entries) -> String {

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use crate::corpus::Opened;
-use crate::record::RunFolder;
+use crate::record::{Experiment, RunFolder};
 use crate::spec::{Model, Origin, Settings, Sweep};
 
 #[derive(clap::Args)]
@@ -33,7 +33,8 @@ impl Trained {
                 return Err(Origin::new(format!("--set {option}")).error(problem).into());
             }
         }
-        let folder = RunFolder(if run.is_file() { run.with_file_name(".") } else { run.clone() });
+        let folder =
+            RunFolder(if run.is_file() { run.with_file_name(".") } else { Experiment::only_run_or(&run)? });
         let spec = folder.spec().exists().then(|| Sweep::load(&folder.spec(), &set)).transpose()?;
         let trained = spec.and_then(|sweep| sweep.runs.into_iter().find(|run| run.model == model));
         let mut trained = trained.ok_or_else(|| {

@@ -65,7 +65,9 @@ impl Word2vec {
     fn read(&self, cluster: &Cluster) -> Result<Request, SpecError> {
         let flags = Flags::parse(&self.flags)?;
         for flag in flags.unknown.iter().filter(|_| cluster.is_root()) {
-            say!("warning: ignoring the unknown flag {flag}");
+            let is_mode = ["-cbow", "-hs"].contains(flag);
+            let why = if is_mode { ": training is always skip-gram with negative sampling" } else { "" };
+            say!("warning: ignoring the unknown flag {flag}{why}");
         }
         flags.request(cluster.size())
     }

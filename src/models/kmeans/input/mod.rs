@@ -58,6 +58,7 @@ enum Kind {
 
 fn kind(path: &Path) -> anyhow::Result<Kind> {
     const HEAD_BYTES: u64 = 4096;
+    ensure!(!path.is_dir(), "it is a folder; name a file in it, such as a run's vectors.bin");
     ensure!(fs::metadata(path)?.is_file(), "it is not a regular file, which every rank could read");
     let mut head = Vec::new();
     File::open(path)?.take(HEAD_BYTES).read_to_end(&mut head)?;
