@@ -64,11 +64,11 @@ pub fn add<S: Simd>(simd: S, row: &mut [Line], other: &[Line]) {
     }
 }
 
-/// `row = a + scale * b`
+/// `row = a + b`
 #[inline(always)]
-pub fn set_sum<S: Simd>(simd: S, row: &mut [Line], a: &[Line], b: &[Line], scale: f32) {
+pub fn set_sum<S: Simd>(simd: S, row: &mut [Line], a: &[Line], b: &[Line]) {
     for ((line, a), b) in row.iter_mut().zip(a).zip(b) {
-        line.set(b.get(simd).mul_add(scale, a.get(simd)));
+        line.set(a.get(simd) + b.get(simd));
     }
 }
 

@@ -18,8 +18,11 @@ use crate::cluster::{Cluster, Inbox};
 use crate::math::{line, simd};
 use crate::spec::{Merge, RowsSent, SyncSettings};
 
-/// Enough in each message to outweigh its latency, and work for every thread.
-pub const ROUND_BYTES_PER_COPY: usize = 1 << 20;
+/// What a rank sends in one round of a full sync: enough in each message to outweigh its latency, and work for
+/// every thread.
+pub fn round_bytes(ranks: usize, copies: usize) -> usize {
+    (ranks * copies) << 20
+}
 
 pub struct Exchange {
     changes: Changes,
@@ -91,7 +94,7 @@ impl Exchange {
 
 impl Route for Exchange {
     fn parcels_per_round(&self) -> usize {
-        let bytes = ROUND_BYTES_PER_COPY * self.inbox.len() * self.changes.copies;
+        let bytes = round_bytes(self.inbox.len(), self.changes.copies);
         bytes.div_ceil(self.changes.codec.section_bytes(u64::MAX))
     }
 

@@ -2,8 +2,9 @@
 
 use indicatif::HumanBytes;
 
+use super::schedule::cycle_or;
 use super::wire::Codec;
-use crate::spec::{Auto, MinWords, Never, Placement, Settings};
+use crate::spec::{Auto, MinWords, Placement, Settings};
 
 /// Why this run's value of `key` does what some other values do too, for a model of `rows` x `dim`.
 pub fn inert(key: &str, settings: &Settings, rows: usize, dim: usize) -> Option<String> {
@@ -23,10 +24,7 @@ pub fn inert(key: &str, settings: &Settings, rows: usize, dim: usize) -> Option<
         {
             Some("a sharded model syncs the rows that each period uses".into())
         }
-        ("min_interval", min_words)
-            if sync.cycle == Auto::Set(Never::Never)
-                || (sync.cycle == Auto::Auto && min_words != Auto::Auto) =>
-        {
+        ("min_interval", _) if cycle_or(sync, 1).is_none() => {
             Some("it applies only with a sync.cycle".into())
         }
         ("message_size", _) if sync.message_size.0 >= largest => Some(format!(

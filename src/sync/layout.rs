@@ -4,7 +4,7 @@ use anyhow::ensure;
 use indicatif::HumanBytes;
 
 use super::Workload;
-use super::exchange::ROUND_BYTES_PER_COPY;
+use super::exchange::round_bytes;
 use super::schedule::Schedule;
 use super::wire::Codec;
 use crate::math::matrix::Matrix;
@@ -51,22 +51,23 @@ impl Layout {
             };
             let in_hand = rows.min((period as f64 * work.rows_per_word) as u64);
             let scheduled = Schedule::new(&settings.sync, work, ranks, threads, &layout).most_rows_at_once();
-            let in_round = (ROUND_BYTES_PER_COPY * ranks * replicas) as u64 / record;
+            let in_round = round_bytes(ranks, replicas) as u64 / record;
             let on_the_way = in_hand.min(in_round.max(2 * scheduled as u64));
             let other = OTHER_BYTES_PER_ROW * work.most_rows() as u64;
             Self { bytes_per_rank: shard + in_hand * held(replicas) + on_the_way * sent + other, ..layout }
         };
-        let need = |replicas: usize| with(replicas).bytes_per_rank;
 
         let replicas = match settings.cluster.replicas {
             Auto::Set(replicas) => replicas.min(threads),
             Auto::Auto => {
-                let fits =
-                    |replicas: &usize| need(*replicas) as f64 <= USABLE_SHARE_OF_MEMORY * memory as f64;
+                let fits = |replicas: &usize| {
+                    with(*replicas).bytes_per_rank as f64 <= USABLE_SHARE_OF_MEMORY * memory as f64
+                };
                 // The fewest threads to a copy that fit, and then no more copies than that takes.
                 (1..=threads).map(|sharing| threads.div_ceil(sharing)).find(fits).unwrap_or(1)
             }
         };
+        let layout = with(replicas);
         let remedy = match (replicas, sharded) {
             (2.., _) => "lower cluster.replicas",
             (_, false) => {
@@ -75,13 +76,13 @@ impl Layout {
             (_, true) => "lower the vocabulary, dim or sync.period, or use more hosts",
         };
         ensure!(
-            need(replicas) <= memory,
+            layout.bytes_per_rank <= memory,
             "the run needs {} a rank (a model of {}, replicas: {replicas}), and a rank's share of its host is {}: {remedy}",
-            HumanBytes(need(replicas)),
+            HumanBytes(layout.bytes_per_rank),
             HumanBytes(model),
             HumanBytes(memory),
         );
-        Ok(with(replicas))
+        Ok(layout)
     }
 }
 

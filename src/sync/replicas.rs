@@ -140,7 +140,8 @@ impl Replicas {
 
     pub fn rules(&mut self, merge: Merge) -> [Rule; 2] {
         let [first, second] = &*self.model();
-        [second, first].map(|other| Rule::new(merge, leading_sum(other, BIAS_ROWS)))
+        let bias_rows = if merge == Merge::Adaptive { BIAS_ROWS } else { 0 };
+        [second, first].map(|other| Rule::new(merge, leading_sum(other, bias_rows)))
     }
 
     pub fn views(&mut self, parcels: &[Parcel]) -> Vec<Views<'_>> {
@@ -192,7 +193,7 @@ impl Views<'_> {
     #[inline(always)]
     pub fn set_copies<S: Simd>(&mut self, simd: S, row: usize, change: &[Line]) {
         for copy in &mut self.copies {
-            line::set_sum(simd, copy.row(row), self.agreed.row(row), change, 1.0);
+            line::set_sum(simd, copy.row(row), self.agreed.row(row), change);
         }
     }
 

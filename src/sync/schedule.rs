@@ -106,10 +106,7 @@ impl Schedule {
             MinWords::All => rows,
             MinWords::Count(count) => count.min(rows),
         };
-        let cycle = settings.cycle.or_else(|| match settings.min_words {
-            Auto::Auto => Never::Set((syncs / pace.cycles).max(1)),
-            Auto::Set(_) => Never::Never,
-        });
+        let cycle = cycle_or(settings, (syncs / pace.cycles).max(1));
         let min_interval = match (settings.min_interval, settings.period, settings.min_words) {
             _ if layout.sharded => 1,
             (Auto::Set(syncs), ..) => syncs,
@@ -122,7 +119,7 @@ impl Schedule {
             settings.full_every.or_else(|| Never::Set((words_between as u64 / period_words).max(8)));
         let evenly = (1..=settings.full_syncs).map(|n| n as f64 / (settings.full_syncs + 1) as f64);
         let forced_at = evenly.chain(settings.full_sync_at.iter().copied()).collect();
-        let (cycle, full_every) = (cycle.get(), full_every.get());
+        let full_every = full_every.get();
         Self {
             period,
             ramp,
@@ -210,6 +207,12 @@ impl Schedule {
         }
         ranges
     }
+}
+
+/// The cycle, if there is one, where `auto` would choose `automatic`. Setting `min_words` alone asks for bursts.
+pub fn cycle_or(settings: &SyncSettings, automatic: u64) -> Option<u64> {
+    let unset = if settings.min_words == Auto::Auto { Never::Set(automatic) } else { Never::Never };
+    settings.cycle.or_else(|| unset).get()
 }
 
 /// Up to `share` of the syncs, under a period that grows evenly to 1.

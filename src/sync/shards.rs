@@ -160,7 +160,7 @@ impl Shards {
             }
             for rows in views.copies.iter_mut().chain([&mut views.agreed]) {
                 rows.fetch_ahead(leading_mask(lent.mask.count_ones() as usize), place);
-                line::set_sum(simd, rows.row(place), &space.row, &space.sums.change, 1.0);
+                line::set_sum(simd, rows.row(place), &space.row, &space.sums.change);
             }
         }
     }
