@@ -1,0 +1,111 @@
+//! Pins what each revision of each model computes.
+//!
+//! A run id holds the model's revision and leaves out default values. So a change to a default or to the
+//! arithmetic must raise the revision, or old and new results would share an id. `pins/MODEL-REVISION.toml`
+//! has the defaults and a hash of each case's outputs. `UPDATE_PINS=1 cargo test pins` adds what is missing,
+//! and never changes an entry.
+
+use std::fs;
+
+use itertools::Itertools;
+use toml::{Table, Value};
+use vecsweep::models::trainer;
+use vecsweep::spec::{KEYS, Model, Role, RunSpec};
+
+use crate::common::{BINARY, Outcome, Sandbox, shipped};
+
+const TEXT: &str = "corpus = { synthetic = '60k words', synthetic_vocabulary = 5000, min_count = 1 }";
+const WORKERS: [&str; 4] = [
+    "cluster.threads=1",
+    "cluster.threads=3",
+    "cluster.threads=1 cluster.ranks=2",
+    "cluster.threads=2 cluster.ranks=3",
+];
+const SYNC_CASES: [&str; 3] = [
+    "cluster.threads=2",
+    "cluster.threads=1 cluster.ranks=3 sync.placement=sharded",
+    "cluster.threads=1 cluster.ranks=2 sync.merge=average sync.min_words=100 sync.wire=int8",
+];
+
+#[test]
+fn word2vec() {
+    let spec = format!("{TEXT}\nword2vec = {{ dim = 24, epochs = 2 }}\noutput.context_vectors = true");
+    check_pins(Model::Word2Vec, &spec, &SYNC_CASES, &["vectors.bin", "context_vectors.bin", "vocab.txt"]);
+}
+
+#[test]
+fn senses() {
+    let spec = format!("{TEXT}\nsenses = {{ dim = 24, epochs = 2, top_words = 50, sample = 1e-3 }}");
+    check_pins(Model::Senses, &spec, &SYNC_CASES, &["vectors.bin", "senses.bin", "nodes.bin", "tree.txt"]);
+}
+
+#[test]
+fn topics() {
+    let spec = format!("{TEXT}\ntopics = {{ topics = 6, sweeps = 20, samples = 3 }}");
+    let cases = ["cluster.threads=2 topics.topics=600", "cluster.threads=1 topics.backoff=none"];
+    check_pins(Model::Topics, &spec, &cases, &["topics.csv", "document-topics.csv", "topic-words.csv"]);
+}
+
+#[test]
+fn kmeans() {
+    let spec = "kmeans = { points = 'points.csv', clusters = 40 }";
+    let cases = ["cluster.threads=2 kmeans.metric=cosine", "cluster.threads=1 kmeans.clusters=3"];
+    check_pins(Model::KMeans, spec, &cases, &["points.cluster_centres", "points.membership"]);
+}
+
+/// Its only output is a time, so only its defaults can be pinned.
+#[test]
+fn allreduce() {
+    compare(Model::AllReduce, "defaults", defaults(Model::AllReduce));
+}
+
+fn check_pins(model: Model, spec: &str, more_cases: &[&str], outputs: &[&str]) {
+    compare(model, "defaults", defaults(model));
+    assert!(is_x86_feature_detected!("avx2"), "the hashes are those of the AVX2 kernels");
+    let can_run = |case: &&&str| cfg!(feature = "mpi") || !case.contains("cluster.ranks");
+    let cases = WORKERS.iter().chain(more_cases).filter(can_run);
+    let hashes = cases.map(|&case| (case.to_owned(), output_hash(spec, case, outputs).into()));
+    compare(model, "outputs", hashes.collect());
+}
+
+fn defaults(model: Model) -> Table {
+    let keys = KEYS.iter().filter(|key| model.uses(key.name) && key.role != Role::Aside);
+    let default = |name| RunSpec::default_value(name).cloned().unwrap_or_else(|| "unset".into());
+    keys.map(|key| (key.name.to_owned(), default(key.name))).collect()
+}
+
+fn output_hash(spec: &str, case: &str, outputs: &[&str]) -> String {
+    let sandbox = Sandbox::new();
+    sandbox.write("pinned.toml", spec).write("points.csv", points());
+    let mut command = sandbox.program(BINARY, &["run", "pinned.toml"]);
+    command.args(case.split(' ').flat_map(|setting| ["--set", setting])).env("VECSWEEP_SIMD", "avx2");
+    Outcome::of(command).exits(0);
+
+    let run = &sandbox.runs("pinned")[0];
+    let mut hasher = blake3::Hasher::new();
+    for name in outputs {
+        hasher.update(&sandbox.read(sandbox.file("pinned", run, name)));
+    }
+    format!("{} {:.16}", run.text("run_id"), hasher.finalize().to_hex())
+}
+
+/// Scattered by a hash, so that no generator's version can change them.
+fn points() -> String {
+    let point = |number: u32| blake3::hash(&number.to_le_bytes()).as_bytes()[..20].iter().join(",");
+    (0..3000).map(point).join("\n")
+}
+
+fn compare(model: Model, section: &str, found: Table) {
+    let path = shipped(&format!("tests/results/pins/{}-{}.toml", model.table(), trainer(model).revision()));
+    let mut pins: Table = fs::read_to_string(&path).unwrap_or_default().parse().unwrap();
+    let pinned = pins.entry(section).or_insert(Value::Table(Table::new())).as_table_mut().unwrap();
+    let updating = std::env::var_os("UPDATE_PINS").is_some();
+    for (name, value) in found {
+        assert!(updating || pinned.contains_key(&name), "`{name}` has no pin: run with UPDATE_PINS=1");
+        let expected = pinned.entry(&name).or_insert(value.clone());
+        assert_eq!(*expected, value, "`{name}` changed: raise the revision of [{}]", model.table());
+    }
+    if updating {
+        fs::write(path, pins.to_string()).unwrap();
+    }
+}
