@@ -10,8 +10,11 @@
 //! | Score vectors on analogies and similarity | [`eval::Sets`] |
 //! | Tokenise, count and map a corpus | [`corpus::Corpus`] |
 //! | Make tables and plots from a results folder | [`report::Report`] |
-//! | Train on several ranks, under your own launcher | [`cluster::Cluster::join`], [`job::Job`], [`sync::train`] |
-//! | Write a model | [`models::Trainer`], [`sync::RowModel`] |
+//! | Train on several ranks, under your own launcher | [`cluster::Cluster::init`], [`worker::Job`] |
+//! | Write a model | [`models::Trainer`] |
+//!
+//! The library never prints, never exits and leaves rayon's global pool as it is. Long work takes an
+//! [`io::Observer`], which hears of its progress and can cancel it.
 //!
 //! The default feature `mpi` links the system's MPI library. Without it a cluster has one rank.
 //! The command's interface and files are stable; this API may change in any release.
@@ -28,7 +31,7 @@ pub mod cluster;
 pub mod corpus;
 pub mod eval;
 mod in_process;
-pub mod job;
+pub mod io;
 pub mod math;
 pub mod models;
 pub mod record;
@@ -36,8 +39,7 @@ pub mod report;
 mod runner;
 pub mod spec;
 pub mod sync;
-mod text;
 pub mod vectors;
+pub mod worker;
 
-pub use in_process::word_vectors;
-use text::say;
+pub use in_process::{Error, word_vectors};

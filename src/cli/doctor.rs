@@ -9,13 +9,14 @@ use anyhow::{bail, ensure};
 use indicatif::HumanBytes;
 use itertools::Itertools;
 
+use super::rank;
 use crate::cluster::{self, Cluster, MAX_MESSAGE_BYTES};
-use crate::job::Job;
 use crate::math::simd;
-use crate::models;
-use crate::record::{self, Audience, Columns, Event, Journal};
-use crate::runner::{Launcher, News, Process, Site, worker};
-use crate::spec::{Auto, ClusterSettings, Model, RunSpec, Sweep};
+use crate::models::{CATALOG, trainer_of};
+use crate::record::{self, Columns, Event};
+use crate::runner::{Launcher, News, Process, Site};
+use crate::spec::{Auto, ClusterSettings, RunSpec, Sweep};
+use crate::worker::{Job, RunLogger};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -39,7 +40,7 @@ impl Doctor {
         let (ranks, mut out) = (usize::from(self.ranks), stdout());
         let spec = self
             .spec
-            .map(|spec| Sweep::load(&spec, &[]).map(|_| std::path::absolute(spec)))
+            .map(|spec| Sweep::load(&CATALOG, &spec, &[]).map(|_| std::path::absolute(spec)))
             .transpose()?
             .transpose()?;
         writeln!(out, "build      {}", record::build())?;
@@ -81,17 +82,13 @@ impl Doctor {
 
 /// What each rank runs.
 pub fn probe(cluster: &Cluster, spec: Option<PathBuf>) -> anyhow::Result<()> {
-    let given = spec.map(|spec| worker::first_run(cluster, &spec)).transpose()?;
-    let run = given.clone().map_or_else(|| RunSpec::from_pairs(Model::AllReduce, &[]), Ok)?;
-    let mut job = Job::new(
-        run,
-        cluster,
-        Journal::new(if cluster.is_root() { Audience::Runner } else { Audience::Nobody }),
-    );
+    let given = spec.map(|spec| rank::first_run(cluster, &spec)).transpose()?;
+    let run = given.clone().map_or_else(|| RunSpec::from_pairs(&CATALOG, "allreduce", &[]), Ok)?;
+    let job = Job::new(run, cluster, RunLogger::new(rank::observer(cluster)))?;
 
-    let builds = cluster.all_describe(&(record::build(), simd::level_name().to_owned()));
+    let builds = cluster.all_gather_json(&(record::build(), simd::level_name().to_owned()));
     for (rank, (seat, (build, simd))) in job.hosts.0.iter().zip(&builds).enumerate() {
-        job.journal.note(format!(
+        job.note(format!(
             "rank {rank:<5} {}: CPUs {} of {}, {} of memory, SIMD {simd}, MPI threads {}, {}",
             seat.host,
             seat.cpu_mask,
@@ -102,18 +99,21 @@ pub fn probe(cluster: &Cluster, spec: Option<PathBuf>) -> anyhow::Result<()> {
         ));
         ensure!(*build == builds[0].0, "rank {rank} runs build {build}, and rank 0 {}", builds[0].0);
     }
-    job.journal.note(format!("threads    {} a rank", job.threads));
+    job.note(format!("threads    {} a rank", job.threads));
     if cluster.size() > 1 {
-        job.journal.note(format!(
+        job.note(format!(
             "bandwidth  {}/s out of each rank, all sending at once",
             HumanBytes(bandwidth(cluster))
         ));
     }
     if let Some(run) = given {
-        job.check_input(&models::trainer(run.model).input(&run.settings)?.fingerprint)?;
-        job.journal.note("input      the same on every rank".into());
+        job.check_input(&trainer_of(&run).input(&run, job.observer())?.fingerprint)?;
+        job.note("input      the same on every rank");
     }
-    job.finish(Columns::new());
+    let results = job.finish();
+    if cluster.is_root() {
+        rank::send(Event::Finished { results, scoring: String::new(), scores: Columns::new() })?;
+    }
     Ok(())
 }
 
@@ -124,7 +124,7 @@ fn bandwidth(cluster: &Cluster) -> u64 {
     let mut incoming = vec![Vec::new(); cluster.size()];
     let mut exchange = || {
         let (traffic, start) =
-            cluster.exchange(&vec![&message[..]; cluster.size()], &mut incoming, MAX_MESSAGE_BYTES);
+            cluster.all_to_all_v(&vec![&message[..]; cluster.size()], &mut incoming, MAX_MESSAGE_BYTES);
         cluster.barrier();
         (traffic.bytes as f64 / start.elapsed().as_secs_f64()) as u64
     };

@@ -7,10 +7,11 @@ use std::process::ExitCode;
 use anyhow::{Context, ensure};
 
 use super::refusal;
+use crate::cli::say;
 use crate::corpus;
-use crate::record::files;
-use crate::say;
-use crate::spec::{Model, RunSpec};
+use crate::io::atomic;
+use crate::models::CATALOG;
+use crate::spec::RunSpec;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -27,7 +28,7 @@ const SPEC: &str = "experiment.toml";
 impl Init {
     pub fn execute(self) -> anyhow::Result<ExitCode> {
         let spec = include_str!("starter.toml").replace("CORPUS", &self.input().map_err(refusal)?);
-        files::write(&PathBuf::from(SPEC), |out| out.write_all(spec.as_bytes()))?;
+        atomic::write(&PathBuf::from(SPEC), |out| out.write_all(spec.as_bytes()))?;
         writeln!(std::io::stdout(), "{SPEC}")?;
         say!("Next: vecsweep run {SPEC}");
         Ok(ExitCode::SUCCESS)
@@ -41,8 +42,8 @@ impl Init {
             );
         };
         let quoted = toml::Value::from(path.as_str()).to_string();
-        let run = RunSpec::from_pairs(Model::Word2Vec, &[("corpus.path", &quoted)])?;
-        corpus::missing_input(&run.settings.corpus)
+        let run = RunSpec::from_pairs(&CATALOG, "word2vec", &[("corpus.path", &quoted)])?;
+        corpus::missing_input(&run.settings().corpus)
             .map_or(Ok(format!("path = {quoted}")), |problem| Err(anyhow::anyhow!(problem)))
     }
 }

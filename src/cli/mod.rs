@@ -5,9 +5,11 @@ mod doctor;
 mod init;
 mod inputs;
 mod internal;
+mod rank;
 mod run;
 mod senses;
 mod status;
+mod terminal;
 #[cfg(test)]
 mod tests;
 mod topics;
@@ -18,8 +20,9 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
-use crate::say;
+use crate::models::CATALOG;
 use crate::spec::SpecError;
+use terminal::{Terminal, say};
 
 #[derive(Parser)]
 #[command(
@@ -93,7 +96,7 @@ fn execute(command: Command) -> anyhow::Result<ExitCode> {
         Command::Topics(command) => command.execute(),
         Command::Doctor(command) => command.execute(),
         Command::Word2vec(command) => command.execute(),
-        Command::Schema => print(format!("{:#}\n", crate::spec::schema()).as_bytes()),
+        Command::Schema => print(format!("{:#}\n", crate::spec::schema(&CATALOG)).as_bytes()),
         Command::Completions { shell } => {
             // The generator would offer hidden commands too.
             let all = Command::command();
@@ -114,6 +117,11 @@ fn execute(command: Command) -> anyhow::Result<ExitCode> {
 fn print(text: &[u8]) -> anyhow::Result<ExitCode> {
     stdout().write_all(text)?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// A reader that has left must not stop a sweep.
+fn print_line(line: impl std::fmt::Display) {
+    writeln!(stdout(), "{line}").ok();
 }
 
 fn exit_code(success: bool) -> ExitCode {

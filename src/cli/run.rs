@@ -7,12 +7,13 @@ use std::process::ExitCode;
 use anyhow::{bail, ensure};
 use itertools::Itertools;
 
-use super::{exit_code, refusal, status};
+use super::{Terminal, exit_code, print_line, refusal, say, status};
+use crate::models::CATALOG;
 use crate::record::Experiment;
+use crate::report;
 use crate::runner::slurm::{self, Array};
-use crate::runner::{Launcher, Plan, Planner, Runner, Signals, Site, Work, check_expectations, worker};
+use crate::runner::{Launcher, Plan, Planner, Runner, Signals, Site, Work, check_expectations};
 use crate::spec::{SpecError, Sweep};
-use crate::{report, say};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -61,7 +62,13 @@ impl Run {
         }
 
         let signals = Signals::listen()?;
-        let runner = Runner { launcher: &launcher, signals: &signals, fail_fast: self.fail_fast };
+        let runner = Runner {
+            observer: &Terminal::default(),
+            on_output: &|path| print_line(path.display()),
+            launcher: &launcher,
+            signals: &signals,
+            fail_fast: self.fail_fast,
+        };
         let mut success = true;
         for plan in &plans {
             if signals.want_stop() || (self.fail_fast && !success) {
@@ -77,7 +84,7 @@ impl Run {
     /// Checks all that can be checked, cheapest first.
     fn plan(&self, launcher: &Launcher) -> anyhow::Result<Vec<Plan>> {
         let files = self.spec_files()?;
-        let sweeps: Vec<_> = files.iter().map(|file| Sweep::load(file, &self.set)).try_collect()?;
+        let sweeps: Vec<_> = files.iter().map(|file| Sweep::load(&CATALOG, file, &self.set)).try_collect()?;
         if let Some(name) = sweeps.iter().map(|sweep| &sweep.name).duplicates().next() {
             bail!("two specs are called `{name}`, and would share one results folder: rename one");
         }
@@ -87,14 +94,16 @@ impl Run {
             }
             // A job finds its launcher on the compute node, once its modules are loaded.
             for run in sweep.runs.iter().filter(|_| !slurm::submits(&launcher.site)) {
-                launcher.launch(&run.settings.cluster, &[])?;
+                launcher.launch(&run.settings().cluster, &[])?;
             }
         }
         let mut planner = Planner::default();
         let plan = |(sweep, file): (Sweep, PathBuf)| {
-            planner.plan(sweep, &self.results).map_err(|error| match error.is::<SpecError>() {
-                true => error,
-                false => error.context(file.display().to_string()),
+            planner.plan(sweep, &self.results, &Terminal::default()).map_err(|error| {
+                match error.is::<SpecError>() {
+                    true => error,
+                    false => error.context(file.display().to_string()),
+                }
             })
         };
         sweeps.into_iter().zip(files).map(plan).collect()
@@ -139,9 +148,7 @@ impl Run {
             writeln!(out, "{state:8}  {}", run.name())?;
             match work.trains() && !busy.contains(&run.id) {
                 true if slurm::submits(&launcher.site) => unqueued.push(run.clone()),
-                true => {
-                    writeln!(out, "    {}", worker::launch(launcher, run, &work.folder(experiment, run))?)?
-                }
+                true => writeln!(out, "    {}", launcher.launch_run(run, &work.folder(experiment, run))?)?,
                 false => {}
             }
         }
@@ -156,7 +163,11 @@ impl Run {
 /// Does or submits what is left of one spec, and tells whether nothing failed.
 fn carry_out(plan: &Plan, runner: &Runner) -> anyhow::Result<bool> {
     let site = &runner.launcher.site;
-    let own = if slurm::submits(site) { &slurm::submit(plan, site)? } else { &plan.runs };
+    let own = if slurm::submits(site) {
+        &slurm::submit(plan, site, runner.observer, |job| print_line(job))?
+    } else {
+        &plan.runs
+    };
     let all_done = runner.run_all(&plan.experiment, own)?;
     if own.len() < plan.runs.len() {
         return plan.experiment.refresh().map(|_| all_done);
@@ -171,7 +182,7 @@ fn conclude(plan: &Plan, judge: bool) -> anyhow::Result<bool> {
     if plan.experiment.superseded_csv().exists() {
         say!("{}: runs of earlier settings, inputs or releases are kept in superseded.csv", plan.name);
     }
-    let report = report::write_report(&plan.experiment.0)?;
+    let report = report::write_report(&CATALOG, &plan.experiment.0)?;
     writeln!(stdout(), "{}\n{}", plan.experiment.runs_csv().display(), report.display()).ok();
-    Ok(!judge || check_expectations(plan, &states))
+    Ok(!judge || check_expectations(plan, &states, &Terminal::default()))
 }

@@ -13,7 +13,7 @@ use anyhow::Context;
 use super::Cluster;
 #[cfg(feature = "mpi")]
 use super::mpi_io;
-use crate::record::files::temporary_in;
+use crate::io::atomic::temporary_in;
 
 pub struct SharedFile<'a> {
     #[cfg_attr(not(feature = "mpi"), expect(dead_code))]
@@ -90,11 +90,11 @@ pub fn write_parts(cluster: &Cluster, path: Option<&Path>, part: &[u8]) -> anyho
 
 fn write_beside(cluster: &Cluster, path: Option<&Path>, part: &[u8]) -> io::Result<()> {
     let temporary = path.map(|path| temporary_in(&path.with_file_name(""))).transpose()?;
-    let name = cluster.follow_root(temporary.as_ref().map(|file| file.path().as_os_str().to_owned()));
+    let name = cluster.broadcast_json(temporary.as_ref().map(|file| file.path().as_os_str().to_owned()));
     let Some(name) = name.as_ref().map(Path::new) else { return Ok(()) };
 
     let (lengths, seen): (Vec<_>, Vec<_>) =
-        cluster.all_describe(&(part.len() as u64, name.exists())).into_iter().unzip();
+        cluster.all_gather_json(&(part.len() as u64, name.exists())).into_iter().unzip();
     let offset = |rank: usize| lengths[..rank].iter().sum();
     if !seen.contains(&false) {
         let file = SharedFile::existing(cluster, name, true)?;

@@ -8,7 +8,7 @@ use super::Cluster;
 
 /// What one rank sees of its machine.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Seat {
+pub struct RankInfo {
     pub host: String,
     pub cpu: String,
     /// The CPUs that it may run on, as in `0-3,8`.
@@ -54,7 +54,7 @@ fn group_memory_limit() -> Option<u64> {
     limits.filter_map(|limit| limit.trim().parse().ok()).min()
 }
 
-impl Seat {
+impl RankInfo {
     fn here(cluster: &Cluster) -> Self {
         let memory = RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram());
         let installed = System::new_with_specifics(memory).total_memory();
@@ -72,11 +72,11 @@ impl Seat {
 }
 
 /// Every rank's seat, in rank order.
-pub struct Hosts(pub Vec<Seat>);
+pub struct Hosts(pub Vec<RankInfo>);
 
 impl Hosts {
-    pub fn survey(cluster: &Cluster) -> Self {
-        Self(cluster.all_describe(&Seat::here(cluster)))
+    pub fn gather(cluster: &Cluster) -> Self {
+        Self(cluster.all_gather_json(&RankInfo::here(cluster)))
     }
 
     pub fn names(&self) -> Vec<&str> {
@@ -96,9 +96,9 @@ impl Hosts {
     }
 
     /// A warning if a rank is bound to fewer cores than it has threads, or to one, while its host has more to give.
-    pub fn squeeze(&self, threads: Option<usize>) -> Option<String> {
+    pub fn binding_warning(&self, threads: Option<usize>) -> Option<String> {
         let sharing = self.0.iter().counts_by(|seat| &seat.host);
-        let squeezed = |seat: &&Seat| match threads {
+        let squeezed = |seat: &&RankInfo| match threads {
             Some(threads) => seat.cores < threads.min(seat.host_cores),
             None => seat.cores == 1 && seat.host_cores >= 2 * sharing[&seat.host],
         };

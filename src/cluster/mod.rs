@@ -6,6 +6,7 @@ pub mod file;
 mod hosts;
 #[cfg(feature = "mpi")]
 mod mpi_io;
+mod stream;
 mod tree;
 #[cfg_attr(not(feature = "mpi"), path = "without_mpi.rs")]
 mod world;
@@ -14,7 +15,7 @@ use std::ops::{AddAssign, DerefMut, Range};
 use std::time::{Duration, Instant};
 
 use bytemuck::Pod;
-pub use hosts::{Hosts, Seat, peak_rss_bytes, usable_cores};
+pub use hosts::{Hosts, RankInfo, peak_rss_bytes, usable_cores};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use world::World;
@@ -27,7 +28,8 @@ pub const WITHOUT_MPI: &str =
     "this build has no MPI: use one rank, or install it again without --no-default-features";
 
 /// What one rank sent.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Pod, bytemuck::Zeroable)]
+#[repr(C)]
 pub struct Traffic {
     pub messages: u64,
     pub bytes: u64,
@@ -41,13 +43,13 @@ impl AddAssign for Traffic {
 }
 
 /// Where a message arrives.
-pub trait Inbox: DerefMut<Target = [u8]> {
+pub trait ReceiveBuffer: DerefMut<Target = [u8]> {
     /// Makes it `len` bytes long, with any content.
-    fn renew(&mut self, len: usize);
+    fn resize_for_overwrite(&mut self, len: usize);
 }
 
-impl Inbox for Vec<u8> {
-    fn renew(&mut self, len: usize) {
+impl ReceiveBuffer for Vec<u8> {
+    fn resize_for_overwrite(&mut self, len: usize) {
         self.resize(len, 0);
     }
 }
@@ -59,16 +61,16 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    pub fn alone() -> Self {
+    pub fn single_process() -> Self {
         Self { world: None, rank: 0, size: 1 }
     }
 
     /// Joins the `ranks` processes that a launcher started. One alone does not start MPI.
-    pub fn join(ranks: usize) -> anyhow::Result<Self> {
+    pub fn init(ranks: usize) -> anyhow::Result<Self> {
         if ranks == 1 {
-            return Ok(Self::alone());
+            return Ok(Self::single_process());
         }
-        let world = World::join()?;
+        let world = World::init()?;
         anyhow::ensure!(
             world.size() == ranks,
             "{ranks} ranks were launched, and MPI sees {}: the launcher does not belong to this build's library, {}. \
@@ -86,18 +88,15 @@ impl Cluster {
     }
 
     /// Ends MPI in good order. A rank that fails must exit without this, or it would wait for the others.
-    pub fn leave(self) {
+    pub fn finalize(self) {
         if let Some(world) = self.world {
-            world.leave();
+            world.finalize();
         }
     }
 
     /// Ends every rank. One rank calls it.
-    pub fn abort(&self) -> ! {
-        if let Some(world) = &self.world {
-            world.abort();
-        }
-        std::process::exit(1)
+    pub fn abort(&self) {
+        self.peers().abort();
     }
 
     pub fn rank(&self) -> usize {
@@ -114,10 +113,10 @@ impl Cluster {
 
     /// Sends `outgoing[r]` to rank `r` and receives `incoming[r]` from it, in messages of at most `max_bytes`.
     /// A rank's own entries are left alone. Also tells when the slowest rank had arrived.
-    pub fn exchange(
+    pub fn all_to_all_v(
         &self,
         outgoing: &[&[u8]],
-        incoming: &mut [impl Inbox],
+        incoming: &mut [impl ReceiveBuffer],
         max_bytes: usize,
     ) -> (Traffic, Instant) {
         assert!(outgoing.len() == self.size && incoming.len() == self.size);
@@ -127,7 +126,7 @@ impl Cluster {
 
         let mut receives = Vec::new();
         for (rank, buffer) in incoming.iter_mut().enumerate().filter(|(rank, _)| *rank != self.rank) {
-            buffer.renew(lengths[rank] as usize);
+            buffer.resize_for_overwrite(lengths[rank] as usize);
             receives.push((rank, &mut buffer[..]));
         }
         // Each rank starts with its neighbour, so that all do not send to rank 0 at once.
@@ -145,16 +144,16 @@ impl Cluster {
     }
 
     /// As `all_gather`, for small values of varying size.
-    pub fn all_describe<T: Serialize + DeserializeOwned>(&self, value: &T) -> Vec<T> {
+    pub fn all_gather_json<T: Serialize + DeserializeOwned>(&self, value: &T) -> Vec<T> {
         let mut all = vec![serde_json::to_vec(value).expect("plain data"); self.size];
         let own = all[self.rank].clone();
-        self.exchange(&vec![&own[..]; self.size], &mut all, MAX_MESSAGE_BYTES);
+        self.all_to_all_v(&vec![&own[..]; self.size], &mut all, MAX_MESSAGE_BYTES);
         all.iter().map(|json| serde_json::from_slice(json).expect("ranks run one build")).collect()
     }
 
     /// Rank 0's `value`.
-    pub fn follow_root<T: Serialize + DeserializeOwned>(&self, value: Option<T>) -> Option<T> {
-        self.all_describe(&value.filter(|_| self.is_root())).swap_remove(0)
+    pub fn broadcast_json<T: Serialize + DeserializeOwned>(&self, value: Option<T>) -> Option<T> {
+        self.all_gather_json(&value.filter(|_| self.is_root())).swap_remove(0)
     }
 
     /// Returns how long this rank waited.
@@ -174,7 +173,7 @@ impl Cluster {
     }
 
     /// MPI's own all-reduce, which promises no order of summation.
-    pub fn library_sum(&self, values: &[f32], sums: &mut [f32]) {
+    pub fn mpi_all_reduce(&self, values: &[f32], sums: &mut [f32]) {
         match &self.world {
             Some(world) => world.sum(values, sums),
             None => sums.copy_from_slice(values),
@@ -192,7 +191,7 @@ impl Cluster {
 }
 
 /// Part `index` of `0..total` in `parts` parts, whose sizes differ by one at most.
-pub fn share(total: u64, parts: usize, index: usize) -> Range<u64> {
+pub fn partition_range(total: u64, parts: usize, index: usize) -> Range<u64> {
     let (size, longer) = (total / parts as u64, total % parts as u64);
     let start = |index: u64| index * size + index.min(longer);
     start(index as u64)..start(index as u64 + 1)

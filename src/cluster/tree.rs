@@ -47,7 +47,7 @@ impl Cluster {
     }
 
     /// Leaves the same sum, bit for bit, on every rank and in every run.
-    pub fn tree_sum<T: Pod + AddAssign>(
+    pub fn tree_all_reduce<T: Pod + AddAssign>(
         &self,
         root: usize,
         values: &mut [T],

@@ -15,12 +15,12 @@ macro_rules! never_called {
 }
 
 impl World {
-    pub fn join() -> anyhow::Result<Self> {
+    pub fn init() -> anyhow::Result<Self> {
         anyhow::bail!(super::WITHOUT_MPI)
     }
 
     never_called! {
-        fn leave() -> ();
+        fn finalize() -> ();
         fn abort() -> ();
         fn rank() -> usize;
         fn size() -> usize;

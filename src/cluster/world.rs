@@ -31,7 +31,7 @@ pub struct World {
 const MESSAGES_AT_ONCE: usize = 256;
 
 impl World {
-    pub fn join() -> anyhow::Result<Self> {
+    pub fn init() -> anyhow::Result<Self> {
         let (universe, granted) =
             mpi::initialize_with_threading(mpi::Threading::Funneled).context("MPI was started twice")?;
         let universe = ManuallyDrop::new(universe);
@@ -39,7 +39,7 @@ impl World {
         Ok(Self { ranks: universe.world(), universe, spins: Cell::new(false) })
     }
 
-    pub fn leave(self) {
+    pub fn finalize(self) {
         drop(self.ranks);
         drop(ManuallyDrop::into_inner(self.universe));
     }

@@ -13,7 +13,7 @@ use tempfile::NamedTempFile;
 use super::entry::{Entry, Summary};
 use super::fill::{Filled, Sizes, fill};
 use super::sources::{self, Source};
-use crate::say;
+use crate::io::Observer;
 use crate::spec::CorpusSettings;
 
 /// Raised whenever the same text and settings would give another entry.
@@ -96,7 +96,13 @@ impl Cache {
     }
 
     /// The entry for these settings, made now if it is missing, torn or outdated.
-    pub(super) fn entry(&self, layout: Layout, settings: &CorpusSettings, files: &[Source]) -> Result<Entry> {
+    pub(super) fn entry(
+        &self,
+        layout: Layout,
+        settings: &CorpusSettings,
+        files: &[Source],
+        observer: &dyn Observer,
+    ) -> Result<Entry> {
         let key = format!("{REVISION} {layout:?} {:?}", CorpusSettings { digest: None, ..settings.clone() });
         let stem = format!("{PREFIX}{}.", &blake3::hash(key.as_bytes()).to_hex()[..KEY_DIGITS]);
         let path = self.folder.join(stem.clone() + FINISHED);
@@ -110,23 +116,23 @@ impl Cache {
 
         let (started, source) = (Instant::now(), source_of(settings));
         let count = if files.len() > 1 { format!(" ({} files)", files.len()) } else { String::new() };
-        say!("preparing {source}{count}");
+        observer.note(&format!("preparing {source}{count}"));
         let draft = self.draft(&stem, settings, files)?;
         sources::settle(inputs());
         let Filled { tokens, vocabulary, digest, fingerprint, warnings } =
-            self.fill(layout, settings, files, draft.as_file())?;
+            self.fill(layout, settings, files, draft.as_file(), observer)?;
         sources::check_unchanged(inputs())?;
 
         let (stamp, lines) = (stamp.clone(), vocabulary.lines());
         let summary = Summary { source, stamp, digest, fingerprint, lines, tokens };
         Entry::finish(draft.as_file(), &vocabulary, &summary).with_context(|| self.unwritable())?;
-        warnings.iter().for_each(|warning| say!("warning: {warning}"));
-        say!(
+        warnings.iter().for_each(|warning| observer.note(&format!("warning: {warning}")));
+        observer.note(&format!(
             "prepared in {:.2} s (tokens: {}; vocabulary: {})",
             started.elapsed().as_secs_f64(),
             HumanCount(tokens),
             HumanCount(vocabulary.len() as u64)
-        );
+        ));
         drop(vocabulary);
         // Another process may have finished first, and over NFS its readers would not survive a replacement.
         if let Some(entry) = current() {
@@ -156,10 +162,11 @@ impl Cache {
         settings: &CorpusSettings,
         files: &[Source],
         draft: &File,
+        observer: &dyn Observer,
     ) -> Result<Filled> {
         let filled = match layout {
-            Layout::Tokens => fill(settings, files, draft, &self.folder, Sizes::default()),
-            Layout::Documents => super::documents::fill(settings, files, draft, &self.folder),
+            Layout::Tokens => fill(settings, files, draft, &self.folder, Sizes::default(), observer),
+            Layout::Documents => super::documents::fill(settings, files, draft, &self.folder, observer),
         };
         // A source's errors come wrapped in its name, so a bare one is the cache's.
         filled.map_err(|error| match error.chain().count() == 1 && error.is::<io::Error>() {

@@ -19,6 +19,7 @@ use super::selection::Selection;
 use super::sources::{self, Source};
 use super::spill::Spill;
 use super::tokenise::{is_separator, too_long_warning};
+use crate::io::Observer;
 use crate::spec::CorpusSettings;
 
 #[derive(PartialEq)]
@@ -97,13 +98,14 @@ pub(super) fn fill(
     sources: &[Source],
     file: &File,
     folder: &Path,
+    observer: &dyn Observer,
 ) -> Result<Filled> {
-    let (selection, mut parser, mut lines) = (Selection::new(settings)?, Parser::default(), 0);
-    let (mut progress, opened) = sources::open("counting words", settings, sources);
+    let (selection, mut parser, mut lines) = (Selection::new(settings, observer)?, Parser::default(), 0);
+    let (mut progress, opened) = sources::open(observer, "counting words", settings, sources);
     let generated = |tokens: u64| if settings.synthetic.is_some() { tokens } else { 0 };
     let (digest, warnings) = parse_lines(opened, settings, BlankLines::Skip, &mut parser, |_, _, parser| {
         lines += 1;
-        progress.advance(generated(parser.terms.len() as u64));
+        progress.advance(generated(parser.terms.len() as u64))?;
         Ok(())
     })?;
     fill::check_any(parser.tally.len() as u64, settings)?;
@@ -113,7 +115,7 @@ pub(super) fn fill(
     let vocabulary = Vocabulary::new(selection.choose(&[spill])?, lines);
 
     let (mut out, mut fingerprint) = (BufWriter::with_capacity(1 << 20, file), blake3::Hasher::new());
-    let (mut progress, opened) = sources::open("numbering words", settings, sources);
+    let (mut progress, opened) = sources::open(observer, "numbering words", settings, sources);
     let (mut record, mut tokens) = (Records::default(), 0);
     read_documents(opened, settings, vocabulary.words(), |document| {
         record.clear();
@@ -121,7 +123,7 @@ pub(super) fn fill(
         fingerprint.update(record.as_bytes());
         let size = document.terms.iter().map(|term| u64::from(term.count)).sum();
         tokens += size;
-        progress.advance(generated(size));
+        progress.advance(generated(size))?;
         Ok(out.write_all(record.as_bytes())?)
     })?;
     out.flush()?;

@@ -20,6 +20,7 @@ use super::spill::Spill;
 use super::tally::Tally;
 use super::tokenise::{Tokeniser, Tokens, too_long_warning};
 use super::{LINE_START, Vocabulary, pipeline};
+use crate::io::Observer;
 use crate::spec::CorpusSettings;
 
 pub const TOKEN_BYTES: u64 = size_of::<u32>() as u64;
@@ -91,14 +92,15 @@ pub fn fill(
     file: &File,
     folder: &Path,
     sizes: Sizes,
+    observer: &dyn Observer,
 ) -> Result<Filled> {
-    let selection = Selection::new(settings)?;
-    let mut first_pass = count(settings, sources, file, folder, sizes)?;
+    let selection = Selection::new(settings, observer)?;
+    let mut first_pass = count(settings, sources, file, folder, sizes, observer)?;
     check_any(first_pass.tokens, settings)?;
     let vocabulary = Vocabulary::new(selection.choose(&first_pass.spills)?, first_pass.lines);
     let mut fingerprint = blake3::Hasher::new();
     let index = Index::new(&vocabulary);
-    let tokens = renumber(&first_pass, &index, file, sizes.lanes, &mut fingerprint)?;
+    let tokens = renumber(&first_pass, &index, file, sizes.lanes, &mut fingerprint, observer)?;
     ensure!(tokens > 0, NO_GIVEN_WORD);
     if let unseen @ [first, ..] = &index.into_unseen()[..] {
         let (count, first) = (unseen.len(), vocabulary.word(*first));
@@ -131,8 +133,9 @@ fn count(
     file: &File,
     folder: &Path,
     sizes: Sizes,
+    observer: &dyn Observer,
 ) -> Result<FirstPass> {
-    let (mut progress, opened) = sources::open("counting words", settings, sources);
+    let (mut progress, opened) = sources::open(observer, "counting words", settings, sources);
     let mut chunks = Chunks::new(opened, settings, sizes.chunk_bytes)?;
 
     let counter = |lane| {
@@ -158,7 +161,7 @@ fn count(
             stretches.push(Stretch { start, tokens: ids.len(), lane: *lane, tally: spill.tallies() });
             start += ids.len() as u64;
             lines += u64::from(ids.iter().map(|id| id / LINE_START).sum::<u32>());
-            progress.advance(settings.synthetic.map_or(0, |_| ids.len() as u64));
+            progress.advance(settings.synthetic.map_or(0, |_| ids.len() as u64))?;
             Ok(())
         },
     )?;

@@ -35,7 +35,8 @@ pub use sources::missing_input;
 pub use vocabulary::Vocabulary;
 pub use word_lists::word_list;
 
-use crate::spec::CorpusSettings;
+use crate::io::Observer;
+use crate::spec::{CorpusSettings, RunSpec};
 
 /// Set on the first kept token of each line and file. The other bits are the word's id.
 pub const LINE_START: u32 = 1 << 31;
@@ -46,27 +47,30 @@ pub struct Corpus {
     layout: Layout,
 }
 
-/// [`Corpus::prepare`] or [`Corpus::prepare_documents`].
-pub type Prepare = fn(&CorpusSettings) -> Result<Corpus>;
-
 impl Corpus {
-    /// Silent when the cache has the corpus. Otherwise reads it on the current rayon pool, with progress on stderr.
-    pub fn prepare(settings: &CorpusSettings) -> Result<Self> {
-        Self::prepare_in(&Cache::locate()?, settings)
+    /// Finds the run's corpus in the cache, or else prepares it on the current rayon pool. It holds `documents` if
+    /// the run's model reads those, and otherwise `tokens`.
+    pub fn for_run(run: &RunSpec, observer: &dyn Observer) -> Result<Self> {
+        let layout = if run.model().reads_documents { Layout::Documents } else { Layout::Tokens };
+        Self::prepare_as(layout, &Cache::locate()?, &run.settings().corpus, observer)
     }
 
-    /// As `prepare`, for `documents` in place of `tokens`. This reads every `corpus.format`.
-    pub fn prepare_documents(settings: &CorpusSettings) -> Result<Self> {
-        Self::prepare_as(Layout::Documents, &Cache::locate()?, settings)
+    /// Finds or prepares `tokens` in the given cache.
+    pub fn prepare_in(cache: &Cache, settings: &CorpusSettings, observer: &dyn Observer) -> Result<Self> {
+        Self::prepare_as(Layout::Tokens, cache, settings, observer)
     }
 
-    pub fn prepare_in(cache: &Cache, settings: &CorpusSettings) -> Result<Self> {
-        Self::prepare_as(Layout::Tokens, cache, settings)
-    }
-
-    fn prepare_as(layout: Layout, cache: &Cache, settings: &CorpusSettings) -> Result<Self> {
+    fn prepare_as(
+        layout: Layout,
+        cache: &Cache,
+        settings: &CorpusSettings,
+        observer: &dyn Observer,
+    ) -> Result<Self> {
+        if let Some(problem) = missing_input(settings) {
+            anyhow::bail!(problem);
+        }
         let sources = sources::list(&settings.path)?;
-        let entry = cache.entry(layout, settings, &sources)?;
+        let entry = cache.entry(layout, settings, &sources, observer)?;
         let found = &entry.summary.digest;
         if let Some(wanted) = &settings.digest {
             ensure!(

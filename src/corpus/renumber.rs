@@ -17,6 +17,7 @@ use super::progress::Progress;
 use super::spill::{BUCKETS, Spill};
 use super::tokenise::Tokens;
 use super::{LINE_START, Vocabulary, pipeline};
+use crate::io::Observer;
 
 const DROPPED: u32 = !LINE_START;
 
@@ -38,8 +39,9 @@ pub fn renumber(
     file: &File,
     lanes: usize,
     fingerprint: &mut blake3::Hasher,
+    observer: &dyn Observer,
 ) -> Result<u64> {
-    let mut progress = Progress::new("numbering words", first_pass.tokens);
+    let mut progress = Progress::new(observer, "numbering words", first_pass.tokens);
     let mut stretches = first_pass.stretches.iter();
     let mut current: Vec<(usize, Translation)> =
         first_pass.spills.iter().map(|_| Default::default()).collect();
@@ -73,7 +75,7 @@ pub fn renumber(
             file.write_all_at(bytes, kept * TOKEN_BYTES)?;
             fingerprint.update(bytes);
             kept += tokens.ids.len() as u64;
-            progress.advance(stretch.tokens as u64);
+            progress.advance(stretch.tokens as u64)?;
             Ok(())
         },
     )?;

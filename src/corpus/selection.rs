@@ -11,6 +11,7 @@ use rayon::prelude::*;
 use super::spill::{BUCKETS, Spill};
 use super::tally::Tally;
 use super::word_lists;
+use crate::io::Observer;
 use crate::spec::CorpusSettings;
 
 const MAX_VOCABULARY: usize = 100_000_000;
@@ -27,7 +28,7 @@ pub struct Selection {
 
 impl Selection {
     /// Reads the word lists, so that a fault in them shows before the corpus is read.
-    pub fn new(settings: &CorpusSettings) -> Result<Self> {
+    pub fn new(settings: &CorpusSettings, observer: &dyn Observer) -> Result<Self> {
         let mut selection = Self {
             min_count: settings.min_count,
             max_words: settings.max_vocabulary.unwrap_or(usize::MAX),
@@ -35,7 +36,8 @@ impl Selection {
             given: None,
         };
         if let Some(path) = &settings.vocabulary {
-            let given = word_lists::vocabulary(path, settings).and_then(|words| selection.among(words));
+            let given =
+                word_lists::vocabulary(path, settings, observer).and_then(|words| selection.among(words));
             selection.given = Some(given.with_context(|| format!("corpus.vocabulary: {}", path.display()))?);
         }
         Ok(selection)

@@ -13,6 +13,7 @@ use super::chunks::Opened;
 use super::progress::Progress;
 use super::synthetic;
 use super::unpack::Stream;
+use crate::io::Observer;
 use crate::spec::CorpusSettings;
 
 /// Why the corpus's inputs cannot be found, if they cannot. Nothing is read.
@@ -108,14 +109,15 @@ pub(super) fn list(patterns: &[PathBuf]) -> Result<Vec<Source>> {
 }
 
 /// The sources, each opened when its turn comes. Files advance the progress; generated words are the caller's to count.
-pub(super) fn open(
+pub(super) fn open<'a>(
+    observer: &'a dyn Observer,
     task: &'static str,
     settings: &CorpusSettings,
     sources: &[Source],
-) -> (Progress, impl Iterator<Item = Opened>) {
+) -> (Progress<'a>, impl Iterator<Item = Opened>) {
     let generated = settings.synthetic.map(|words| words.0);
     let stored_bytes = sources.iter().map(|source| source.metadata.len()).sum();
-    let progress = Progress::new(task, generated.unwrap_or(stored_bytes));
+    let progress = Progress::new(observer, task, generated.unwrap_or(stored_bytes));
     let meter = progress.meter();
     let generate = |words| -> Opened {
         let text = synthetic::Text::new(words, settings.synthetic_vocabulary);

@@ -12,7 +12,7 @@ use super::prose::for_each_word;
 use super::selection::WordCount;
 use super::tokenise::{MAX_TOKEN_BYTES, is_separator};
 use super::vocabulary::LINE_END;
-use crate::say;
+use crate::io::Observer;
 use crate::spec::{CorpusSettings, OnInvalid, Tokenize};
 
 pub fn stop_words(settings: &CorpusSettings) -> Result<HashSet<String>> {
@@ -22,7 +22,7 @@ pub fn stop_words(settings: &CorpusSettings) -> Result<HashSet<String>> {
 
 /// Each entry counts as written, and also as the words that a comma-separated list would mean by it.
 pub fn word_list(path: &Path, tokenize: Tokenize) -> std::io::Result<HashSet<String>> {
-    let (mut words, text) = (HashSet::new(), crate::text::read(path)?);
+    let (mut words, text) = (HashSet::new(), crate::io::text::read(path)?);
     let lines = rows(&text).map(|(_, line)| line).filter(|line| !line.starts_with("# "));
     for entry in lines.flat_map(|line| line.split(is_separator)).filter(|entry| !entry.is_empty()) {
         for word in entry.split([',', ';']).map(unquoted).chain([entry.into(), unquoted(entry)]) {
@@ -36,19 +36,20 @@ pub fn word_list(path: &Path, tokenize: Tokenize) -> std::io::Result<HashSet<Str
 }
 
 /// The file's words in its own order, without `</s>`.
-pub fn vocabulary(path: &Path, settings: &CorpusSettings) -> Result<Vec<WordCount>> {
+pub fn vocabulary(path: &Path, settings: &CorpusSettings, observer: &dyn Observer) -> Result<Vec<WordCount>> {
     match settings.on_invalid {
-        OnInvalid::Error => parse_vocabulary(&crate::text::read(path)?, true),
+        OnInvalid::Error => parse_vocabulary(&crate::io::text::read(path)?, true, observer),
         // pWord2Vec saves whatever bytes its corpus had, and cuts long words inside a character.
-        _ => parse_vocabulary(&encoding_rs::UTF_8.decode(&std::fs::read(path)?).0, false),
+        _ => parse_vocabulary(&encoding_rs::UTF_8.decode(&std::fs::read(path)?).0, false, observer),
     }
 }
 
 /// Unless `strict`, words that no token could match are passed over, and repeated words are added up.
-fn parse_vocabulary(text: &str, strict: bool) -> Result<Vec<WordCount>> {
+fn parse_vocabulary(text: &str, strict: bool, observer: &dyn Observer) -> Result<Vec<WordCount>> {
     let columns = Columns::of(&rows(text).map(|(_, row)| row).take(1000).collect_vec());
     for (line, title) in rows(text).take(columns.titles) {
-        say!("warning: line {line} of corpus.vocabulary was taken for a title: {title:.80}");
+        observer
+            .note(&format!("warning: line {line} of corpus.vocabulary was taken for a title: {title:.80}"));
     }
     let mut words = Vec::<WordCount>::new();
     let mut seen = HashMap::default();
@@ -86,7 +87,7 @@ fn parse_vocabulary(text: &str, strict: bool) -> Result<Vec<WordCount>> {
 
 /// Lines that are not blank, with their numbers.
 fn rows(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    crate::text::numbered_lines(text)
+    crate::io::text::numbered_lines(text)
         .map(|(number, line)| (number, line.trim_matches([' ', '\t', '\u{feff}', '\u{1a}'])))
         .filter(|(_, line)| !line.is_empty())
 }
@@ -111,7 +112,7 @@ mod tests {
             text in "([an\"',;| \t\r\n.e019é\u{a0}\u{feff}\0-]|count|word|</s>|18446744073709551615){0,40}",
             strict: bool,
         ) {
-            let words = parse_vocabulary(&text, strict).unwrap_or_default();
+            let words = parse_vocabulary(&text, strict, &crate::io::Silent).unwrap_or_default();
             prop_assert!(words.iter().map(|(word, _)| word).all_unique());
             prop_assert!(words.iter().all(|(word, _)| !word.is_empty() && !word.contains(is_separator)));
         }
@@ -122,7 +123,7 @@ mod tests {
             let words: Vec<WordCount> = words.map(|(word, count)| (word.into(), count)).collect();
             let mut file = Vec::new();
             Vocabulary::new(words.clone(), 3).write(&mut file).unwrap();
-            prop_assert_eq!(parse_vocabulary(str::from_utf8(&file).unwrap(), true).unwrap(), words);
+            prop_assert_eq!(parse_vocabulary(str::from_utf8(&file).unwrap(), true, &crate::io::Silent).unwrap(), words);
         }
     }
 }

@@ -132,7 +132,7 @@ fn is_padding(c: char) -> bool {
 
 /// The numbered lines that are neither empty nor comments.
 fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    crate::text::numbered_lines(text)
+    crate::io::text::numbered_lines(text)
         .map(|(number, line)| (number, line.trim_matches(' ')))
         .filter(|(_, line)| !line.chars().all(is_padding) && !line.trim_start_matches('"').starts_with('#'))
 }

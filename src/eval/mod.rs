@@ -66,7 +66,7 @@ impl Sets {
         path: &Path,
         parse: fn(&str, &mut Lexicon) -> anyhow::Result<files::Parsed<T>>,
     ) -> anyhow::Result<(String, Vec<T>)> {
-        let parsed = crate::text::read(path)
+        let parsed = crate::io::text::read(path)
             .map_err(anyhow::Error::from)
             .and_then(|text| parse(&text, &mut self.lexicon))
             .with_context(|| format!("cannot read the evaluation set {}", path.display()))?;

@@ -3,7 +3,7 @@
 use std::hint::select_unpredictable;
 use std::io;
 
-use super::pages::Pages;
+use super::huge_vec::HugeVec;
 use super::random::below;
 
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
@@ -14,14 +14,14 @@ struct Bucket {
     other: u32,
 }
 
-pub struct AliasTable(Pages<Bucket>);
+pub struct AliasTable(HugeVec<Bucket>);
 
 impl AliasTable {
     pub fn new(mut weights: Vec<f64>) -> io::Result<Self> {
         let scale = weights.len() as f64 / weights.iter().sum::<f64>();
         weights.iter_mut().for_each(|weight| *weight *= scale);
         let outcomes = 0..weights.len() as u32;
-        let mut buckets = Pages::zeroed(weights.len())?;
+        let mut buckets = HugeVec::zeroed(weights.len())?;
         // Until it is filled, a bucket gives its own outcome either way.
         outcomes.clone().for_each(|other| buckets[other as usize] = Bucket { own: 0, other });
         let (mut light, mut heavy): (Vec<_>, Vec<_>) = outcomes.partition(|&i| weights[i as usize] < 1.0);
@@ -52,7 +52,7 @@ impl AliasTable {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::math::random::Stream;
+    use crate::math::random::CounterRng;
 
     #[test]
     fn draws_follow_the_weights() {
@@ -60,7 +60,7 @@ mod tests {
         let table = AliasTable::new(weights.to_vec()).unwrap();
         let mut seen = [0.0f64; 7];
         let (mut numbers, mut outcomes) = (Vec::new(), Vec::new());
-        Stream::new(1).fill(&mut numbers, 1_000_000);
+        CounterRng::new(1).fill(&mut numbers, 1_000_000);
         table.sample(&numbers, &mut outcomes);
         outcomes.into_iter().for_each(|outcome| seen[outcome as usize] += 1.0);
         for (seen, weight) in seen.into_iter().zip(weights) {

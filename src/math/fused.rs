@@ -8,7 +8,7 @@
 use fearless_simd::f32x16;
 use fearless_simd::prelude::*;
 
-use super::line::{Line, prefetch};
+use super::padded::{CacheLine, prefetch};
 use super::simd::sum_each;
 
 pub const MAX_OUTPUTS: usize = 6;
@@ -146,10 +146,11 @@ unsafe fn update_chunks<S: Simd, const N: usize, const C: usize>(
     ahead: Ahead,
 ) {
     let at = |chunk: usize| offset + chunk * S::f32s::LEN;
-    if C * S::f32s::LEN >= Line::LEN || offset.is_multiple_of(Line::LEN) {
-        let lines = (C * S::f32s::LEN).div_ceil(Line::LEN);
-        let fetch =
-            |row: *mut f32| (0..lines).for_each(|line| prefetch(row.wrapping_add(offset + line * Line::LEN)));
+    if C * S::f32s::LEN >= CacheLine::LEN || offset.is_multiple_of(CacheLine::LEN) {
+        let lines = (C * S::f32s::LEN).div_ceil(CacheLine::LEN);
+        let fetch = |row: *mut f32| {
+            (0..lines).for_each(|line| prefetch(row.wrapping_add(offset + line * CacheLine::LEN)))
+        };
         fetch(ahead.0);
         ahead.1.iter().for_each(|&row| fetch(row));
     }

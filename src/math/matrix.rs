@@ -8,23 +8,23 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use rayon::prelude::*;
 
-use super::line::{self, Line};
-use super::pages::{HUGE_PAGE, Pages};
-use super::row_set::Numbering;
+use super::huge_vec::{HUGE_PAGE, HugeVec};
+use super::padded::{self, CacheLine};
+use super::row_set::RowIndex;
 
 pub struct Matrix {
-    memory: Pages<Line>,
+    memory: HugeVec<CacheLine>,
     touched: Vec<AtomicBool>,
     dim: usize,
 }
 
 impl Matrix {
     pub fn bytes_for(rows: usize, dim: usize) -> u64 {
-        rows as u64 * (Line::count_for(dim) * size_of::<Line>() + 1) as u64
+        rows as u64 * (CacheLine::count_for(dim) * size_of::<CacheLine>() + 1) as u64
     }
 
     pub fn zeros(rows: usize, dim: usize) -> io::Result<Self> {
-        let memory = Pages::zeroed(rows * Line::count_for(dim))?;
+        let memory = HugeVec::zeroed(rows * CacheLine::count_for(dim))?;
         Ok(Self { memory, touched: (0..rows).map(|_| AtomicBool::new(false)).collect(), dim })
     }
 
@@ -37,29 +37,29 @@ impl Matrix {
     }
 
     fn width(&self) -> usize {
-        Line::count_for(self.dim)
+        CacheLine::count_for(self.dim)
     }
 
-    pub fn block(&self) -> RowBlock<'_> {
-        RowBlock {
-            values: line::floats(&self.memory).into(),
+    pub fn block(&self) -> RowSlice<'_> {
+        RowSlice {
+            values: padded::floats(&self.memory).into(),
             first: 0,
-            stride: self.width() * Line::LEN,
+            stride: self.width() * CacheLine::LEN,
             dim: self.dim,
         }
     }
 
     pub fn row_mut(&mut self, row: usize) -> &mut [f32] {
         let start = row * self.width();
-        &mut line::floats_mut(&mut self.memory[start..])[..self.dim]
+        &mut padded::floats_mut(&mut self.memory[start..])[..self.dim]
     }
 
-    pub fn lines(&self, row: usize) -> &[Line] {
+    pub fn lines(&self, row: usize) -> &[CacheLine] {
         &self.memory[row * self.width()..][..self.width()]
     }
 
     pub fn row(&self, row: usize) -> &[f32] {
-        &line::floats(self.lines(row))[..self.dim]
+        &padded::floats(self.lines(row))[..self.dim]
     }
 
     /// Calls `fill` with each row's number and values, in parallel.
@@ -68,13 +68,13 @@ impl Matrix {
         let rows = self.memory.par_chunks_exact_mut(width);
         rows.enumerate().with_min_len(256).for_each(|(row, lines)| {
             // Even a row that stays zero is written, so that training does not stop for its page.
-            lines.fill(Line::default());
-            fill(row, &mut line::floats_mut(lines)[..dim]);
+            lines.fill(CacheLine::default());
+            fill(row, &mut padded::floats_mut(lines)[..dim]);
         });
     }
 
     pub fn copy_from(&mut self, other: &Self) {
-        let page = HUGE_PAGE / size_of::<Line>();
+        let page = HUGE_PAGE / size_of::<CacheLine>();
         let pages = self.memory.par_chunks_mut(page).zip(other.memory.par_chunks(page));
         pages.for_each(|(page, source)| page.copy_from_slice(source));
     }
@@ -82,7 +82,7 @@ impl Matrix {
     /// Borrows ascending, disjoint ranges of rows all at once.
     pub fn slices(&mut self, ranges: impl Iterator<Item = Range<usize>>) -> impl Iterator<Item = Rows<'_>> {
         let width = self.width();
-        let mut lines: &mut [Line] = &mut self.memory;
+        let mut lines: &mut [CacheLine] = &mut self.memory;
         let (mut touched, mut next) = (&mut self.touched[..], 0);
         ranges.map(move |range| {
             let (skipped, taken) = (range.start - next, range.end - next);
@@ -97,21 +97,21 @@ impl Matrix {
     }
 
     /// With a `numbering`, the matrix holds just that set of a larger one's rows.
-    pub fn share<'a>(&'a mut self, numbering: Option<&'a Numbering>) -> SharedRows<'a> {
+    pub fn share<'a>(&'a mut self, numbering: Option<&'a RowIndex>) -> SharedRows<'a> {
         let first = self.memory.as_mut_ptr();
         SharedRows { first, touched: &self.touched, numbering, dim: self.dim, exclusive: PhantomData }
     }
 }
 
 /// Consecutive rows of a model to read, by their numbers in the model.
-pub struct RowBlock<'a> {
+pub struct RowSlice<'a> {
     pub values: Cow<'a, [f32]>,
     pub first: usize,
     pub stride: usize,
     pub dim: usize,
 }
 
-impl RowBlock<'_> {
+impl RowSlice<'_> {
     /// Cuts a matrix into blocks of about 16 MB.
     pub fn ranges(rows: usize, dim: usize) -> impl Iterator<Item = Range<usize>> {
         let step = (4usize << 20).div_ceil(dim);
@@ -128,7 +128,7 @@ const LINES_AHEAD: usize = 64;
 
 /// Consecutive rows of a matrix, numbered from zero.
 pub struct Rows<'a> {
-    lines: &'a mut [Line],
+    lines: &'a mut [CacheLine],
     touched: &'a mut [AtomicBool],
     width: usize,
     /// In rows.
@@ -137,7 +137,7 @@ pub struct Rows<'a> {
 
 impl Rows<'_> {
     #[inline(always)]
-    pub fn row(&mut self, row: usize) -> &mut [Line] {
+    pub fn row(&mut self, row: usize) -> &mut [CacheLine] {
         &mut self.lines[row * self.width..][..self.width]
     }
 
@@ -158,7 +158,7 @@ impl Rows<'_> {
     fn fetch_first(&self, mask: u64) {
         if mask != 0 {
             let first = self.lines.as_ptr().wrapping_add(mask.trailing_zeros() as usize * self.width);
-            (0..self.width).for_each(|line| line::prefetch(first.wrapping_add(line)));
+            (0..self.width).for_each(|line| padded::prefetch(first.wrapping_add(line)));
         }
     }
 
@@ -175,9 +175,9 @@ impl Rows<'_> {
 /// exist meanwhile, and no address or length is ever computed from them.
 #[derive(Clone, Copy)]
 pub struct SharedRows<'a> {
-    first: *mut Line,
+    first: *mut CacheLine,
     touched: &'a [AtomicBool],
-    numbering: Option<&'a Numbering>,
+    numbering: Option<&'a RowIndex>,
     dim: usize,
     exclusive: PhantomData<&'a mut Matrix>,
 }
@@ -191,11 +191,11 @@ impl SharedRows<'_> {
         self.dim
     }
 
-    /// Marks a row as touched and gives its address, which is valid for `Line::count_for(dim)` lines.
+    /// Marks a row as touched and gives its address, which is valid for `CacheLine::count_for(dim)` lines.
     #[inline(always)]
     pub fn touch(&self, row: u32) -> *mut f32 {
         let row = self.numbering.map_or(row, |numbering| numbering.place(row));
         self.touched[row as usize].store(true, Ordering::Relaxed);
-        self.first.wrapping_add(row as usize * Line::count_for(self.dim)).cast()
+        self.first.wrapping_add(row as usize * CacheLine::count_for(self.dim)).cast()
     }
 }

@@ -2,9 +2,9 @@
 
 pub mod alias;
 pub mod fused;
-pub mod line;
+pub mod huge_vec;
 pub mod matrix;
-pub mod pages;
+pub mod padded;
 pub mod random;
 pub mod row_set;
 pub mod simd;

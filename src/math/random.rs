@@ -2,17 +2,17 @@
 
 /// A stream of random numbers. Its algorithm is part of what a run computes, so it is not a library's to change.
 #[derive(Clone, Copy, Debug)]
-pub struct Stream(u64);
+pub struct CounterRng(u64);
 
 const STEP: u64 = 0x9e37_79b9_7f4a_7c15;
 
-impl Stream {
+impl CounterRng {
     pub fn new(seed: u64) -> Self {
-        Self(0).branch(seed)
+        Self(0).split(seed)
     }
 
     /// An unrelated stream for each `label`.
-    pub fn branch(self, label: u64) -> Self {
+    pub fn split(self, label: u64) -> Self {
         Self(Self(self.at(label)).at(label))
     }
 
@@ -93,7 +93,7 @@ mod tests {
     #[test]
     fn a_shuffle_is_a_permutation_that_scatters() {
         for len in (1..70).chain([1000, 4097]) {
-            let order = (0..len).map(|index| Stream::new(len).shuffled(index, len)).collect_vec();
+            let order = (0..len).map(|index| CounterRng::new(len).shuffled(index, len)).collect_vec();
             assert!(order.iter().copied().sorted().eq(0..len));
             if len >= 1000 {
                 let early = order[..len as usize / 2].iter().filter(|&&index| index < len / 2).count();

@@ -22,14 +22,14 @@ impl RowSet {
         self.masks.iter_mut().zip(&other.masks).for_each(|(own, theirs)| *own |= theirs);
     }
 
-    pub fn number(&self) -> Numbering {
+    pub fn number(&self) -> RowIndex {
         let mut len = 0;
         let groups = self.masks.iter().map(|&mask| {
             let first = len;
             len += mask.count_ones();
             Group { mask, first }
         });
-        Numbering { groups: groups.collect(), len: len as usize }
+        RowIndex { groups: groups.collect(), len: len as usize }
     }
 }
 
@@ -42,12 +42,12 @@ pub struct Group {
 
 /// Numbers a set's rows from zero, in order. At two bits a row it stays in cache, as a table would not.
 #[derive(Clone, Debug, Default)]
-pub struct Numbering {
+pub struct RowIndex {
     pub groups: Vec<Group>,
     pub len: usize,
 }
 
-impl Numbering {
+impl RowIndex {
     #[inline(always)]
     pub fn place(&self, row: u32) -> u32 {
         let (Group { mask, first }, bit) = (self.groups[row as usize / GROUP], 1 << (row as usize % GROUP));

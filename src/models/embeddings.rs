@@ -5,14 +5,16 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use itertools::Itertools;
 
-use super::Reformat;
-use crate::eval::Sets;
-use crate::job::Job;
-use crate::math::matrix::RowBlock;
-use crate::record::{Columns, RunFolder, files};
-use crate::spec::{EvalSettings, OutputFormat, OutputSettings};
+use super::{SavedFiles, SavedModel, Scores, Scoring};
+use crate::eval::{self, Sets};
+use crate::io::{Observer, atomic};
+use crate::math::matrix::RowSlice;
+use crate::record::{Columns, RunFolder};
+use crate::spec::{EvalSettings, OutputFormat, OutputSettings, RunSpec};
 use crate::vectors::{self, Format, Vectors, Writer};
+use crate::worker::Job;
 
 pub const VECTORS: &str = "vectors";
 pub const CONTEXT_VECTORS: &str = "context_vectors";
@@ -30,13 +32,13 @@ pub struct Embedding<'a> {
     pub rows: usize,
     pub dim: usize,
     pub word: &'a (dyn Fn(usize) -> &'a str + Sync),
-    pub read: &'a dyn Fn(Range<usize>) -> RowBlock<'a>,
+    pub read: &'a dyn Fn(Range<usize>) -> RowSlice<'a>,
 }
 
 impl Embedding<'_> {
     pub fn write(self, out: &mut dyn Write, format: Format) -> io::Result<()> {
         let mut writer = Writer::new(out, format, self.rows, self.dim)?;
-        for rows in RowBlock::ranges(self.rows, self.dim) {
+        for rows in RowSlice::ranges(self.rows, self.dim) {
             let (block, word) = ((self.read)(rows.clone()), self.word);
             writer.write_rows(rows, |row| (word(row), block.row(row)))?;
         }
@@ -51,9 +53,9 @@ impl Embedding<'_> {
             let words = |out: &mut dyn Write| {
                 (0..self.rows).try_for_each(|row| writeln!(out, "{}", (self.word)(row)))
             };
-            files::write(&vectors::words_path(&path), words)?;
+            atomic::write(&vectors::words_path(&path), words)?;
         }
-        files::write(&path, |out| self.write(out, format))
+        atomic::write(&path, |out| self.write(out, format))
     }
 
     /// A copy of at most `limit` rows.
@@ -63,11 +65,12 @@ impl Embedding<'_> {
         Vectors::from_rows(rows, self.dim, |row| ((self.word)(row), block.row(row)))
     }
 
-    pub fn score(self, sets: &Sets, eval: &EvalSettings) -> Columns {
+    pub fn score(self, evaluation: &Evaluation) -> Columns {
+        let Evaluation { sets, restrict_vocab, .. } = evaluation;
         if sets.is_empty() {
             return Columns::new();
         }
-        let leading = self.leading(eval.restrict_vocab);
+        let leading = self.leading(*restrict_vocab);
         let columns = sets.score(&leading, plain_rows(leading.words())).into_iter().flat_map(|set| {
             let [score, coverage] = score_columns(&set.name);
             [(score, set.score.into()), (coverage, set.coverage.into())]
@@ -88,10 +91,62 @@ pub fn plain_rows(words: &[String]) -> usize {
     (keys..words.len()).take(100).find(opens).unwrap_or(words.len())
 }
 
-/// Only rank 0 scores, so only it needs the files.
-pub fn sets_at_root(job: &Job) -> anyhow::Result<Sets> {
-    let eval = &job.run.settings.eval;
-    if job.cluster.is_root() { Sets::read(&eval.analogies, &eval.similarity) } else { Ok(Sets::default()) }
+/// A run's evaluation sets, as they were when they were read.
+#[derive(Default)]
+pub struct Evaluation {
+    sets: Sets,
+    restrict_vocab: usize,
+    digest: String,
+}
+
+impl Evaluation {
+    fn read(eval: &EvalSettings) -> anyhow::Result<Self> {
+        // The digest must stand for what was parsed, so a file that is saved meanwhile is read again.
+        loop {
+            let digest = scoring_digest(eval)?;
+            let sets = Sets::read(&eval.analogies, &eval.similarity)?;
+            if scoring_digest(eval)? == digest {
+                return Ok(Self { sets, restrict_vocab: eval.restrict_vocab, digest });
+            }
+        }
+    }
+
+    /// Only rank 0 scores, so only it needs the files.
+    pub fn for_job(job: &mut Job) -> anyhow::Result<Self> {
+        let evaluation =
+            if job.cluster.is_root() { Self::read(&job.run.settings().eval)? } else { Self::default() };
+        job.logger.set_scoring(&evaluation.digest);
+        Ok(evaluation)
+    }
+
+    pub fn scores(&self, columns: Columns) -> Scores {
+        Scores { digest: self.digest.clone(), columns }
+    }
+}
+
+fn set_files(eval: &EvalSettings) -> Vec<&PathBuf> {
+    eval.analogies.iter().chain(&eval.similarity).collect()
+}
+
+/// Stored results hold this digest, so its formula must not change.
+fn scoring_digest(eval: &EvalSettings) -> anyhow::Result<String> {
+    if set_files(eval).is_empty() {
+        return Ok(String::new());
+    }
+    let mut hash = blake3::Hasher::new();
+    hash.update(format!("{} {}", eval.restrict_vocab, eval.analogies.len()).as_bytes());
+    for set in set_files(eval) {
+        let unreadable = || format!("cannot read {}", set.display());
+        // A pipe or a device could block for ever, and would not give the same text twice.
+        anyhow::ensure!(
+            set.metadata().with_context(unreadable)?.is_file(),
+            "{}: it is not a regular file",
+            unreadable()
+        );
+        let content = std::fs::read(set).with_context(unreadable)?;
+        hash.update(eval::name(set).as_bytes()).update(blake3::hash(&content).as_bytes());
+    }
+    Ok(hash.finalize().to_hex()[..16].into())
 }
 
 pub fn score_columns(set: &str) -> [String; 2] {
@@ -113,45 +168,68 @@ pub fn file_names(output: &OutputSettings) -> Vec<String> {
     matrices.flat_map(with_words).collect()
 }
 
-/// A finished run's file for `stem`, in any format. All formats hold the same numbers.
-pub fn saved(folder: &RunFolder, stem: &str) -> Option<PathBuf> {
-    let whole =
-        |format, path: &Path| path.exists() && (format != Format::Npy || vectors::words_path(path).exists());
-    let paths =
-        FORMATS.iter().map(|(_, format, extension)| (*format, folder.0.join(format!("{stem}.{extension}"))));
-    paths.filter(|(format, path)| whole(*format, path)).map(|(_, path)| path).next()
+/// The file in `folder` that holds the matrix `stem`, among those that `exists` accepts. All formats hold the
+/// same numbers.
+pub fn find_saved(folder: &Path, stem: &str, exists: impl Fn(&str) -> bool) -> Option<PathBuf> {
+    let of_format = |&(format, ..): &(OutputFormat, Format, &str)| {
+        let all = file_names(&OutputSettings { format, context_vectors: true });
+        all.into_iter().filter(|name| stem_of(name) == Some(stem)).collect_vec()
+    };
+    let names = FORMATS.iter().map(of_format).find(|names| names.iter().all(|name| exists(name)))?;
+    Some(folder.join(&names[0]))
 }
 
-/// What `Trainer::reformat` says of the vectors and the vocabulary. Any other file takes training.
-pub fn reformat(output: &str) -> Reformat {
-    match STEMS.into_iter().find(|&stem| output.split('.').next() == Some(stem)) {
-        Some(stem) => Reformat::Convert(stem),
-        None if output == VOCABULARY => Reformat::Nothing,
-        None => Reformat::Train,
-    }
+fn stem_of(output: &str) -> Option<&'static str> {
+    STEMS.into_iter().find(|&stem| output.split('.').next() == Some(stem))
 }
 
-/// Writes a finished run's vectors under `stem` in the format that `output` asks for.
-pub fn convert(folder: &RunFolder, stem: &str, output: &OutputSettings) -> anyhow::Result<()> {
-    with_saved(folder, stem, |vectors| vectors.save(folder, stem, output))?
+fn source(saved: &SavedFiles, stem: &str) -> Option<PathBuf> {
+    find_saved(&saved.folder.0, stem, |name| saved.names.contains(name))
 }
 
-pub fn can_rescore(folder: &RunFolder) -> bool {
-    saved(folder, VECTORS).is_some()
-}
-
-/// Scores a finished run from its saved vectors.
-pub fn rescore(folder: &RunFolder, eval: &EvalSettings) -> anyhow::Result<Columns> {
-    let sets = Sets::read(&eval.analogies, &eval.similarity)?;
-    if sets.is_empty() {
-        return Ok(Columns::new());
-    }
-    with_saved(folder, VECTORS, |vectors| vectors.score(&sets, eval))
-}
-
-fn with_saved<T>(folder: &RunFolder, stem: &str, work: impl FnOnce(Embedding) -> T) -> anyhow::Result<T> {
-    let vectors = Vectors::read(&saved(folder, stem).with_context(|| format!("its {stem} are gone"))?)?;
-    let (word, dim) = (|row: usize| vectors.words()[row].as_str(), vectors.dim());
-    let read = |_| RowBlock { values: vectors.matrix().into(), first: 0, stride: dim, dim };
+fn with_saved<T>(saved: &SavedFiles, stem: &str, work: impl FnOnce(Embedding) -> T) -> anyhow::Result<T> {
+    let vectors = Vectors::read(&source(saved, stem).with_context(|| format!("its {stem} are gone"))?)?;
+    let dim = vectors.dim();
+    let word = |row: usize| vectors.words()[row].as_str();
+    let read = |_| RowSlice { values: vectors.matrix().into(), first: 0, stride: dim, dim };
     Ok(work(Embedding { rows: vectors.rows(), dim, word: &word, read: &read }))
+}
+
+/// Converts and scores the vectors that a run has saved.
+pub struct SavedVectors;
+
+impl SavedModel for SavedVectors {
+    fn can_remake(&self, saved: &SavedFiles, output: &str) -> bool {
+        stem_of(output).and_then(|stem| source(saved, stem)).is_some()
+    }
+
+    fn remake(
+        &self,
+        saved: &SavedFiles,
+        run: &RunSpec,
+        output: &str,
+        target: &RunFolder,
+    ) -> anyhow::Result<()> {
+        let stem = stem_of(output).context("only vectors can be converted")?;
+        with_saved(saved, stem, |vectors| vectors.save(target, stem, &run.settings().output))?
+    }
+
+    fn scoring(&self, run: &RunSpec, observer: &dyn Observer) -> anyhow::Result<Scoring> {
+        let eval = &run.settings().eval;
+        let Evaluation { sets, digest, .. } = Evaluation::read(eval)?;
+        for warning in sets.warnings() {
+            observer.note(&format!("warning: {warning}"));
+        }
+        let columns = set_files(eval).into_iter().flat_map(|set| score_columns(&eval::name(set))).collect();
+        Ok(Scoring { digest, columns })
+    }
+
+    fn can_rescore(&self, saved: &SavedFiles) -> bool {
+        source(saved, VECTORS).is_some()
+    }
+
+    fn rescore(&self, saved: &SavedFiles, run: &RunSpec) -> anyhow::Result<Scores> {
+        let evaluation = Evaluation::read(&run.settings().eval)?;
+        with_saved(saved, VECTORS, |vectors| evaluation.scores(vectors.score(&evaluation)))
+    }
 }

@@ -4,7 +4,7 @@ use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use crate::corpus::LINE_START;
-use crate::math::random::Stream;
+use crate::math::random::CounterRng;
 
 /// The branches of a run's random stream.
 pub enum Draws {
@@ -14,8 +14,8 @@ pub enum Draws {
 }
 
 impl Draws {
-    pub fn stream(self, seed: u64, label: u64) -> Stream {
-        Stream::new(seed).branch(self as u64).branch(label)
+    pub fn stream(self, seed: u64, label: u64) -> CounterRng {
+        CounterRng::new(seed).split(self as u64).split(label)
     }
 }
 
@@ -80,7 +80,7 @@ impl Passage {
         range: Range<usize>,
         window: u32,
         sampler: &Subsampler,
-        random: Stream,
+        random: CounterRng,
     ) {
         // Decided by position, so that neighbouring passages agree on the words they share.
         let keeps = |position: usize| sampler.keeps(tokens[position], random.at(position as u64));
@@ -137,7 +137,7 @@ mod tests {
     fn windows(tokens: &[u32], cuts: &[usize], sampler: &Subsampler) -> Vec<Vec<u32>> {
         let (mut passage, mut windows) = (Passage::default(), Vec::new());
         for (&start, &end) in cuts.iter().tuple_windows() {
-            passage.read(tokens, start..end, 3, sampler, Stream::new(1));
+            passage.read(tokens, start..end, 3, sampler, CounterRng::new(1));
             let words =
                 |centre| passage.window(centre, 3).map(|place| passage.words[place as usize]).collect();
             windows.extend(passage.centres.clone().map(words));
@@ -169,7 +169,7 @@ mod tests {
         // A word at 100 times the threshold stays with probability sqrt(0.01) + 0.01.
         let sampler = Subsampler::new(&[1000], 0.01);
         let mut passage = Passage::default();
-        passage.read(&vec![0; 200_000], 0..200_000, 1, &sampler, Stream::new(7));
+        passage.read(&vec![0; 200_000], 0..200_000, 1, &sampler, CounterRng::new(7));
         assert!((sampler.kept_share - 0.11).abs() < 1e-9);
         assert!((passage.words.len() as f64 / 200_000.0 - 0.11).abs() < 0.003);
     }

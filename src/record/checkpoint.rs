@@ -9,8 +9,10 @@ use anyhow::{Context, ensure};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::FORMAT_VERSION;
 use super::versioned::TooNew;
-use super::{FORMAT_VERSION, files, pulse};
+use crate::io::atomic;
+use crate::io::heartbeat;
 
 const MAGIC: &str = "vecsweep checkpoint ";
 
@@ -24,7 +26,7 @@ impl Write for Hashing<'_> {
         // In pieces that are still in cache when they are hashed.
         let written = self.1.write(&bytes[..bytes.len().min(1 << 20)])?;
         self.0.update(&bytes[..written]);
-        pulse();
+        heartbeat();
         Ok(written)
     }
 
@@ -38,7 +40,7 @@ pub fn write(
     header: &impl Serialize,
     payload: impl FnOnce(&mut dyn Write) -> io::Result<()>,
 ) -> anyhow::Result<()> {
-    files::write(path, |out| {
+    atomic::write(path, |out| {
         let mut out = Hashing(blake3::Hasher::new(), out);
         writeln!(out, "{MAGIC}{FORMAT_VERSION}\n{}", serde_json::to_string(header)?)?;
         payload(&mut out)?;

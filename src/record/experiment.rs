@@ -9,9 +9,9 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::files::{self, if_present};
 use super::versioned::{TooNew, unless_damaged};
-use super::{Claim, Columns, Manifest, RunFolder, Status, table};
+use super::{Columns, Lease, Manifest, RunFolder, Status, table};
+use crate::io::atomic::{self, if_present};
 
 #[derive(Clone, Debug)]
 pub struct Experiment(pub PathBuf);
@@ -68,7 +68,7 @@ impl Experiment {
     /// Makes the folder, and fails now if results could not be saved later.
     pub fn create(&self) -> anyhow::Result<()> {
         fs::create_dir_all(&self.0).with_context(|| format!("cannot create {}", self.0.display()))?;
-        files::check_writable(&self.runs_csv())
+        atomic::check_writable(&self.runs_csv())
     }
 
     pub fn runs_csv(&self) -> PathBuf {
@@ -102,25 +102,26 @@ impl Experiment {
         Ok(if_present(fs::remove_dir_all(&retired)).map(drop)?)
     }
 
-    pub fn claim(&self, name: &str) -> anyhow::Result<Option<Claim>> {
-        Claim::try_take(&self.0.join(".claims"), name)
+    pub fn claim(&self, name: &str) -> anyhow::Result<Option<Lease>> {
+        Lease::try_take(&self.0.join(".claims"), name)
             .with_context(|| format!("cannot write to {}", self.0.display()))
     }
 
     /// The runs that live runners are working on.
     pub fn claimed(&self) -> HashSet<String> {
-        Claim::live(&self.0.join(".claims"))
+        Lease::live(&self.0.join(".claims"))
     }
 
     /// Makes `runs` the ones that the spec asks for. Any others become superseded.
     pub fn register(&self, runs: Vec<Listing>) -> anyhow::Result<()> {
-        unless_damaged(files::read_json::<serde::de::IgnoredAny>(&self.0.join(INDEX)))?;
-        files::write_json(&self.0.join(INDEX), &Index { runs })
+        unless_damaged(crate::record::read_json::<serde::de::IgnoredAny>(&self.0.join(INDEX)))?;
+        crate::record::write_json(&self.0.join(INDEX), &Index { runs })
     }
 
     /// The listed runs, then the superseded ones.
     pub fn states(&self) -> anyhow::Result<(Vec<RunState>, Vec<RunState>)> {
-        let index: Index = files::read_json(&self.0.join(INDEX))?.context("the sweep's index is gone")?;
+        let index: Index =
+            crate::record::read_json(&self.0.join(INDEX))?.context("the sweep's index is gone")?;
         let listed: HashSet<&str> = index.runs.iter().map(|run| run.run_id.as_str()).collect();
         let names = fs::read_dir(&self.0)?.flatten().filter_map(|entry| entry.file_name().into_string().ok());
         let others = names.filter(|name| !name.contains('.') && !listed.contains(name.as_str()));

@@ -42,7 +42,7 @@ impl Log {
     }
 
     /// Puts the rows on the disk and gives their length.
-    pub fn secure(&self) -> anyhow::Result<u64> {
+    pub fn sync(&self) -> anyhow::Result<u64> {
         self.file.sync_data().map(|()| self.length).with_context(|| cannot_write(&self.path))
     }
 }

@@ -5,8 +5,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Columns, RunFolder, files};
-use crate::cluster::Seat;
+use super::{Columns, RunFolder};
+use crate::cluster::RankInfo;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -39,7 +39,7 @@ pub struct Manifest {
     pub launch: String,
     /// Only variables that are known to hold no secret.
     pub environment: BTreeMap<String, String>,
-    pub ranks: Vec<Seat>,
+    pub ranks: Vec<RankInfo>,
     /// As written, in the form of `runs.csv`.
     pub settings: Columns,
     /// What each `auto` became.
@@ -57,10 +57,10 @@ pub struct Manifest {
 
 impl Manifest {
     pub fn read(folder: &RunFolder) -> anyhow::Result<Option<Self>> {
-        files::read_json(&folder.manifest())
+        crate::record::read_json(&folder.manifest())
     }
 
     pub fn write(&self, folder: &RunFolder) -> anyhow::Result<()> {
-        files::write_json(&folder.manifest(), self)
+        crate::record::write_json(&folder.manifest(), self)
     }
 }

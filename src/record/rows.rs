@@ -3,7 +3,16 @@
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Columns, columns};
+/// Values for columns of a CSV file, in order. Null is unknown, and is written as an empty cell.
+pub type Columns = serde_json::Map<String, serde_json::Value>;
+
+/// The fields of a `json!` object or of a struct.
+pub fn columns(fields: impl serde::Serialize) -> Columns {
+    match serde_json::to_value(fields) {
+        Ok(serde_json::Value::Object(columns)) => columns,
+        _ => panic!("columns come from named fields"),
+    }
+}
 
 /// The `kind` column.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]

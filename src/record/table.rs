@@ -6,8 +6,9 @@ use std::path::Path;
 use itertools::Itertools;
 use serde_json::Value;
 
-use super::{RunState, files};
-use crate::text::spreadsheet_safe;
+use super::RunState;
+use crate::io::atomic;
+use crate::io::text::spreadsheet_safe;
 
 /// Always present, after the keys. A model's own columns and the scores follow them.
 pub const RESULT_COLUMNS: [&str; 21] = [
@@ -37,7 +38,7 @@ pub const RESULT_COLUMNS: [&str; 21] = [
 /// Makes the file hold `runs`, or removes it if there are none. Tells whether that changed it.
 pub fn update(path: &Path, runs: &[RunState]) -> anyhow::Result<bool> {
     if runs.is_empty() {
-        return Ok(files::if_present(fs::remove_file(path))?.is_some());
+        return Ok(atomic::if_present(fs::remove_file(path))?.is_some());
     }
     let keys =
         runs.iter().flat_map(|run| run.listing.settings.keys()).unique().map(String::as_str).collect_vec();
@@ -59,7 +60,7 @@ pub fn update(path: &Path, runs: &[RunState]) -> anyhow::Result<bool> {
     let table = table.into_inner()?;
     let changed = fs::read(path).ok().as_ref() != Some(&table);
     if changed {
-        files::write(path, |out| out.write_all(&table))?;
+        atomic::write(path, |out| out.write_all(&table))?;
     }
     Ok(changed)
 }

@@ -7,25 +7,15 @@ use anyhow::{Context, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::files::{if_present, write};
+use crate::io::atomic::{if_present, write};
 
 /// Raised, with a migration, when an older manifest, index or checkpoint would be misread.
 pub const FORMAT_VERSION: u32 = 1;
 
 /// A file of a later release, which must be neither trusted nor replaced.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{} has format {}, and this vecsweep reads up to {FORMAT_VERSION}: upgrade it", .0.display(), .1)]
 pub struct TooNew(pub PathBuf, pub u32);
-
-impl std::fmt::Display for TooNew {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let Self(path, version) = self;
-        write!(
-            f,
-            "{} has format {version}, and this vecsweep reads up to {FORMAT_VERSION}: upgrade it",
-            path.display()
-        )
-    }
-}
 
 /// Whether a file was read and made no sense. One that is unreadable, or of a later release, may be sound.
 pub fn is_damaged(error: &anyhow::Error) -> bool {

@@ -3,9 +3,10 @@
 use itertools::Itertools;
 
 use super::design::{Design, Point};
-use super::metric::{Kind, Metric};
+use super::metric::Metric;
 use super::numbers::Stat;
 use super::setting::Condition;
+use crate::spec::MetricKind as Kind;
 use crate::spec::SpecError;
 
 #[derive(Clone, Copy)]
@@ -50,7 +51,7 @@ impl Baseline {
             _ => format!("{wanted} with the other settings equal"),
         };
         let compares_workers =
-            speed.column != "allreduce_s" && design.axes.iter().any(|axis| axis.sets_workers());
+            speed.kind != Kind::Latency && design.axes.iter().any(|axis| axis.sets_workers());
         let gain = |point: &Point| {
             let alike =
                 |other: &&&Point| free_axes.iter().all(|&axis| other.levels[axis] == point.levels[axis]);
@@ -76,8 +77,8 @@ fn speedup(speed: &Metric, point: &Point, base: &Point) -> Option<Stat> {
 /// The first point's ranks and threads where those vary; otherwise its level on one axis, a choice
 /// before a quantity.
 fn default_conditions(design: &Design) -> Vec<Condition> {
-    let is_allreduce = design.metrics.iter().any(|metric| metric.column == "allreduce_s");
-    let mut axes = design.axes.iter().filter(|axis| axis.sets_workers() && !is_allreduce).collect_vec();
+    let is_latency = design.metrics.iter().any(|metric| metric.kind == Kind::Latency);
+    let mut axes = design.axes.iter().filter(|axis| axis.sets_workers() && !is_latency).collect_vec();
     if axes.is_empty() {
         axes.extend(design.axes.iter().min_by_key(|axis| axis.is_ordered()));
     }

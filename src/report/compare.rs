@@ -9,11 +9,12 @@ use super::notes::SURROUNDINGS;
 use super::runs::{FILE_NAME, Runs};
 use super::setting::short_form;
 use super::table::Table;
+use crate::spec::Catalog;
 
 /// `place` is the file, its folder, or a results folder that holds an experiment called `name`.
-pub fn read_earlier(place: &Path, name: &str) -> anyhow::Result<Runs> {
+pub fn read_earlier(catalog: &'static Catalog, place: &Path, name: &str) -> anyhow::Result<Runs> {
     let inside = [place.join(name).join(FILE_NAME), place.join(FILE_NAME)];
-    Runs::read(inside.iter().find(|path| path.is_file()).map_or(place, |path| path))
+    Runs::read(catalog, inside.iter().find(|path| path.is_file()).map_or(place, |path| path))
 }
 
 /// Points are matched on what varies on either side, so that a changed default or path does not part them.

@@ -9,15 +9,21 @@ use itertools::Itertools;
 use super::logs;
 use super::runs::{FILE_NAME, Runs};
 use super::setting::Condition;
-use crate::record::files;
-use crate::text::spreadsheet_safe;
+use crate::io::atomic;
+use crate::io::text::spreadsheet_safe;
+use crate::spec::Catalog;
 
 /// Columns of `runs.csv` that are no keys, but are wanted beside them.
 const RESOLVED: [&str; 7] =
     ["status", "seed", "threads", "replicas", "period_s", "period_words", "message_bytes"];
 
-pub fn join_syncs(experiment_dirs: &[PathBuf], only: &[Condition], output: &Path) -> anyhow::Result<()> {
-    let read = |folder: &PathBuf| anyhow::Ok(Runs::read(&folder.join(FILE_NAME))?.meeting(only)?);
+pub fn join_syncs(
+    catalog: &'static Catalog,
+    experiment_dirs: &[PathBuf],
+    only: &[Condition],
+    output: &Path,
+) -> anyhow::Result<()> {
+    let read = |folder: &PathBuf| anyhow::Ok(Runs::read(catalog, &folder.join(FILE_NAME))?.meeting(only)?);
     let experiments: Vec<Runs> = experiment_dirs.iter().map(read).try_collect()?;
     let is_set =
         |key: &&str| experiments.iter().flat_map(|runs| &runs.rows).any(|run| !run.text(key).is_empty());
@@ -65,5 +71,5 @@ pub fn join_syncs(experiment_dirs: &[PathBuf], only: &[Condition], output: &Path
         }
         anyhow::Ok(writer.flush()?)
     };
-    files::write(output, |file| write(file).map_err(|error| io::Error::other(format!("{error:#}"))))
+    atomic::write_through(output, |file| write(file).map_err(|error| io::Error::other(format!("{error:#}"))))
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Context;
 use itertools::Itertools;
 
-use crate::record::files::if_present;
+use crate::io::atomic::if_present;
 
 pub const SYNCS: &str = "syncs.csv";
 pub const SCORES: &str = "scores.csv";

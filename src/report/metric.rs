@@ -4,21 +4,7 @@ use itertools::Itertools;
 
 use super::numbers::Stat;
 use super::runs::Runs;
-use crate::spec::Key;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
-    /// Higher is faster.
-    Rate,
-    /// Lower is faster.
-    Duration,
-    Traffic,
-    Memory,
-    Loss,
-    Quality,
-    /// From 0 to 100, with a coverage beside it.
-    Score,
-}
+use crate::spec::{self, MetricKind as Kind};
 
 #[derive(Clone, Debug)]
 pub struct Metric {
@@ -32,47 +18,53 @@ pub struct Metric {
 
 const MEGABYTE: f64 = (1 << 20) as f64;
 
-/// The first rate or duration that an experiment has is its speed.
-const KNOWN: [(&str, Kind, &str, &str, f64); 10] = [
-    ("words_per_s", Kind::Rate, "Throughput", "M words/s", 1e6),
-    ("allreduce_s", Kind::Duration, "All-reduce time", "ms", 1e-3),
-    ("bytes_per_s", Kind::Rate, "Bandwidth", "MB/s", MEGABYTE),
-    ("train_s", Kind::Duration, "Training time", "s", 1.0),
-    ("bytes_sent", Kind::Traffic, "Data sent", "MB", MEGABYTE),
-    ("peak_rss_mb", Kind::Memory, "Peak memory", "MB", 1.0),
-    ("loss", Kind::Loss, "Loss", "", 1.0),
-    ("inertia", Kind::Quality, "Inertia", "", 1.0),
-    ("perplexity", Kind::Quality, "Perplexity", "", 1.0),
-    ("coherence", Kind::Quality, "Coherence", "", 1.0),
+/// The columns that any model may fill.
+const SHARED: [spec::Metric; 5] = [
+    spec::Metric::new("words_per_s", Kind::Rate, "Throughput").in_unit("M words/s", 1e6),
+    spec::Metric::new("train_s", Kind::Duration, "Training time").in_unit("s", 1.0),
+    spec::Metric::new("bytes_sent", Kind::Traffic, "Data sent").in_unit("MB", MEGABYTE),
+    spec::Metric::new("peak_rss_mb", Kind::Memory, "Peak memory").in_unit("MB", 1.0),
+    spec::Metric::new("loss", Kind::Loss, "Loss"),
 ];
 
+fn declared(runs: &Runs) -> impl Iterator<Item = &'static spec::Metric> {
+    runs.models().flat_map(|model| model.metrics).chain(&SHARED).filter(|metric| metric.kind != Kind::Detail)
+}
+
 impl Metric {
-    /// `None` for a column that reports do not show.
-    pub fn named(column: &str) -> Option<Self> {
-        let (_, kind, name, unit, scale) = match column.strip_prefix("eval.") {
-            Some(set) if Key::named(column).is_none() => (column, Kind::Score, set, "", 1.0),
-            _ => KNOWN.into_iter().find(|known| known.0 == column)?,
-        };
-        Some(Self { column: column.into(), kind, name: name.into(), unit, scale })
+    /// Gives `None` for a column that reports do not show.
+    pub fn named(runs: &Runs, column: &str) -> Option<Self> {
+        if let Some(set) = column.strip_prefix("eval.").filter(|_| runs.catalog.key(column).is_none()) {
+            return Some(Self {
+                column: column.into(),
+                kind: Kind::Score,
+                name: set.into(),
+                unit: "",
+                scale: 1.0,
+            });
+        }
+        let spec::Metric { kind, title, unit, scale, .. } =
+            *declared(runs).find(|metric| metric.column == column)?;
+        Some(Self { column: column.into(), kind, name: title.into(), unit, scale })
     }
 
-    /// Speed first, then quality, then the rest.
+    /// The metrics that some finished run has: speed first, then quality, then the rest.
     pub fn present_in(runs: &Runs) -> Vec<Self> {
-        let columns = KNOWN.iter().map(|known| known.0).chain(runs.columns.iter().map(String::as_str));
-        let has = |column: &str| runs.rows.iter().any(|run| run.is_done() && run.number(column).is_some());
-        // An all-reduce benchmark trains nothing.
-        let present =
-            |metric: &Self| has(&metric.column) && !(metric.column == "train_s" && has("allreduce_s"));
-        columns
-            .unique()
-            .filter_map(Self::named)
-            .filter(present)
-            .sorted_by_key(|metric| (!metric.is_speed(), !metric.is_quality()))
-            .collect()
+        let columns =
+            declared(runs).map(|metric| metric.column).chain(runs.columns.iter().map(String::as_str));
+        let has = |column: &&str| runs.rows.iter().any(|run| run.is_done() && run.number(column).is_some());
+        let mut metrics =
+            columns.unique().filter(has).filter_map(|column| Self::named(runs, column)).collect_vec();
+        // A benchmark of one operation trains nothing, so its whole time says only how often it repeated.
+        if metrics.iter().any(|metric| metric.kind == Kind::Latency) {
+            metrics.retain(|metric| metric.kind != Kind::Duration);
+        }
+        metrics.sort_by_key(|metric| (!metric.is_speed(), !metric.is_quality()));
+        metrics
     }
 
     pub fn is_speed(&self) -> bool {
-        matches!(self.kind, Kind::Rate | Kind::Duration)
+        matches!(self.kind, Kind::Rate | Kind::Duration | Kind::Latency)
     }
 
     pub fn is_quality(&self) -> bool {

@@ -7,6 +7,7 @@ mod baseline;
 mod chart;
 mod compare;
 mod design;
+mod excerpt;
 mod figures;
 mod join;
 mod logs;
@@ -18,7 +19,6 @@ mod runs;
 mod setting;
 mod summary;
 mod table;
-mod topics;
 
 use std::path::{Path, PathBuf};
 
@@ -30,6 +30,8 @@ pub use table::{Style, Table, one_line};
 use baseline::Baseline;
 use design::Design;
 use runs::Runs;
+
+use crate::spec::Catalog;
 
 #[derive(Debug, Default)]
 pub struct Options {
@@ -52,31 +54,35 @@ pub struct Report {
     pub notes: Vec<String>,
     /// Why not to trust them.
     pub warnings: Vec<String>,
-    topics: Option<topics::Listing>,
+    excerpt: Option<excerpt::Section>,
     unfinished: Table,
     fixed_settings: Table,
     figures: Vec<figures::Figure>,
 }
 
 /// Writes `report.html`, its plots and its tables into the experiment's folder, and returns the page's path.
-pub fn write_report(experiment_dir: &Path) -> anyhow::Result<PathBuf> {
-    Report::build(experiment_dir, &Options::default())?.write(experiment_dir)
+pub fn write_report(catalog: &'static Catalog, experiment_dir: &Path) -> anyhow::Result<PathBuf> {
+    Report::build(catalog, experiment_dir, &Options::default())?.write(experiment_dir)
 }
 
 impl Report {
-    pub fn build(experiment_dir: &Path, options: &Options) -> anyhow::Result<Self> {
-        let runs = Runs::read(&experiment_dir.join(runs::FILE_NAME))?.meeting(&options.only)?;
+    pub fn build(
+        catalog: &'static Catalog,
+        experiment_dir: &Path,
+        options: &Options,
+    ) -> anyhow::Result<Self> {
+        let runs = Runs::read(catalog, &experiment_dir.join(runs::FILE_NAME))?.meeting(&options.only)?;
         let design = Design::of(&runs);
         let baseline = Baseline::choose(&design, &options.baseline)?;
         let mut notes = notes::notes(&design, baseline.as_ref(), &options.only);
         let mut warnings = notes::warnings(&design);
         let mut comparison = None;
         if let Some(place) = &options.against {
-            let earlier = compare::read_earlier(place, &runs.name)?;
+            let earlier = compare::read_earlier(catalog, place, &runs.name)?;
             notes.extend(compare::differences(&design, &earlier));
             comparison = Some(compare::table(&design, &earlier)?);
         }
-        let topics = topics::of_best_run(&design, &mut warnings);
+        let excerpt = excerpt::of_best_run(&design, &mut warnings);
         let figures = figures::all(&design, baseline.as_ref(), &mut warnings);
         Ok(Self {
             name: runs.name.clone(),
@@ -85,7 +91,7 @@ impl Report {
             comparison,
             notes,
             warnings,
-            topics,
+            excerpt,
             unfinished: summary::unfinished(&design),
             fixed_settings: summary::fixed_settings(&design),
             figures,

@@ -56,7 +56,7 @@ pub fn warnings(design: &Design) -> Vec<String> {
             warnings.push(format!("The runs mix {plural}: {}{more}.", values.iter().take(4).join(", ")));
         }
     }
-    for column in runs.columns.iter().filter(|column| Metric::named(column).is_some()) {
+    for column in runs.columns.iter().filter(|column| Metric::named(runs, column).is_some()) {
         if let Some(cell) =
             runs.finished_values(column).iter().find(|cell| !cell.parse().is_ok_and(f64::is_finite))
         {

@@ -9,13 +9,14 @@ use minijinja::value::Serde;
 use minijinja::{Environment, context};
 
 use super::{Report, Style, chart};
-use crate::record::files;
+use crate::io::atomic;
 
 impl Report {
     /// Returns the page's path.
     pub fn write(&self, folder: &Path) -> anyhow::Result<PathBuf> {
-        let write =
-            |name: &str, text: &str| files::write(&folder.join(name), |file| file.write_all(text.as_bytes()));
+        let write = |name: &str, text: &str| {
+            atomic::write(&folder.join(name), |file| file.write_all(text.as_bytes()))
+        };
         fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))?;
         write("summary.csv", &self.tidy_summary.render(Style::Csv))?;
         write("summary.md", &self.summary.render(Style::Markdown))?;
@@ -35,7 +36,7 @@ impl Report {
             comparison => Serde(&self.comparison),
             notes => Serde(&self.notes),
             warnings => Serde(&self.warnings),
-            topics => Serde(&self.topics),
+            excerpt => Serde(&self.excerpt),
             unfinished => Serde(&self.unfinished),
             fixed_settings => Serde(&self.fixed_settings),
             figures => Serde(&self.figures),

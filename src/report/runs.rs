@@ -7,8 +7,8 @@ use anyhow::{Context, ensure};
 use itertools::Itertools;
 
 use super::setting::Condition;
-use crate::spec::{Key, SpecError};
-use crate::text::spreadsheet_safe;
+use crate::io::text::unguard;
+use crate::spec::{Catalog, Model, SpecError};
 
 pub const FILE_NAME: &str = "runs.csv";
 
@@ -34,8 +34,9 @@ pub fn find_experiments(place: &Path) -> Result<Vec<PathBuf>, SpecError> {
 }
 
 /// Whether the experiment's `runs.csv` says that a run is in progress.
-pub fn lists_running(experiment_dir: &Path) -> bool {
-    Runs::read(&experiment_dir.join(FILE_NAME)).is_ok_and(|runs| runs.values("status").contains(&"running"))
+pub fn lists_running(catalog: &'static Catalog, experiment_dir: &Path) -> bool {
+    Runs::read(catalog, &experiment_dir.join(FILE_NAME))
+        .is_ok_and(|runs| runs.values("status").contains(&"running"))
 }
 
 pub struct Run(BTreeMap<String, String>);
@@ -66,16 +67,17 @@ pub struct Runs {
     pub name: String,
     pub columns: Vec<String>,
     pub rows: Vec<Run>,
+    pub catalog: &'static Catalog,
     folder: PathBuf,
 }
 
 impl Runs {
-    pub fn read(path: &Path) -> anyhow::Result<Self> {
-        Self::parse(path).with_context(|| format!("cannot read {}", path.display()))
+    pub fn read(catalog: &'static Catalog, path: &Path) -> anyhow::Result<Self> {
+        Self::parse(catalog, path).with_context(|| format!("cannot read {}", path.display()))
     }
 
-    fn parse(path: &Path) -> anyhow::Result<Self> {
-        let text = crate::text::read(path)?;
+    fn parse(catalog: &'static Catalog, path: &Path) -> anyhow::Result<Self> {
+        let text = crate::io::text::read(path)?;
         let mut reader =
             csv::ReaderBuilder::new().trim(csv::Trim::All).flexible(true).from_reader(text.as_bytes());
         let columns = reader.headers()?.iter().map(str::to_owned).collect_vec();
@@ -96,7 +98,7 @@ impl Runs {
         }
         let folder = path.with_file_name(".").canonicalize()?;
         let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        Ok(Self { name, columns, rows, folder })
+        Ok(Self { name, columns, rows, catalog, folder })
     }
 
     /// Several conditions on one column are alternatives.
@@ -116,8 +118,18 @@ impl Runs {
     pub fn settings(&self) -> impl Iterator<Item = &str> {
         self.columns.iter().map(String::as_str).filter(|&column| {
             let is_result = column.starts_with("eval.") || column.starts_with("coverage.");
-            column == "model" || column.contains('.') && (!is_result || Key::named(column).is_some())
+            column == "model" || column.contains('.') && (!is_result || self.catalog.key(column).is_some())
         })
+    }
+
+    /// The models that the runs name. A table without that column may be of any model.
+    pub fn models(&self) -> impl Iterator<Item = &'static Model> {
+        let named = self.values("model");
+        self.catalog
+            .models
+            .iter()
+            .copied()
+            .filter(move |model| named.contains(&model.name) || named.contains(&""))
     }
 
     /// A column's distinct cells, in order of appearance.
@@ -135,9 +147,4 @@ impl Runs {
     pub fn file_of(&self, run: &Run, name: &str) -> PathBuf {
         self.folder.join(Path::new(run.text("run_id")).file_name().unwrap_or_default()).join(name)
     }
-}
-
-/// Undoes [`spreadsheet_safe`].
-pub fn unguard(cell: &str) -> String {
-    cell.strip_prefix('\'').filter(|bare| spreadsheet_safe(bare) == cell).unwrap_or(cell).to_owned()
 }

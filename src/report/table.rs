@@ -4,7 +4,7 @@ use comfy_table::{CellAlignment, presets};
 use itertools::Itertools;
 use serde::Serialize;
 
-use crate::text::spreadsheet_safe;
+use crate::io::text::spreadsheet_safe;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
 pub enum Style {

@@ -11,8 +11,10 @@ use serde_json::json;
 
 use super::{Launch, News, PlannedRun, Process, Signals};
 use crate::cluster;
-use crate::record::{self, Claim, Event, Manifest, ProgressDisplay, RunFolder, Status, files};
-use crate::spec::{Key, RunSpec};
+use crate::io::{Observer, atomic};
+use crate::models::CATALOG;
+use crate::record::{self, Event, Lease, Manifest, RunFolder, Status};
+use crate::spec::RunSpec;
 
 /// How long a run that is over its time limit may go on to reach a checkpoint.
 const CHECKPOINT_GRACE: Duration = Duration::from_secs(30);
@@ -36,7 +38,8 @@ pub struct Attempt<'a> {
     folder: &'a RunFolder,
     manifest: Manifest,
     log: File,
-    display: ProgressDisplay,
+    observer: &'a dyn Observer,
+    last_logged: Instant,
     start: Instant,
     earlier_wall_s: f64,
     /// The first reason to end, which is the cause; whatever follows is its effect.
@@ -46,25 +49,29 @@ pub struct Attempt<'a> {
 
 fn pinned(run: &PlannedRun, manifest: &Manifest) -> RunSpec {
     let pins =
-        manifest.pinned.iter().filter_map(|(name, value)| Some((Key::named(name)?.name, value.clone())));
+        manifest.pinned.iter().filter_map(|(name, value)| Some((CATALOG.key(name)?.name, value.clone())));
     run.spec.with(pins)
 }
 
 pub fn write_spec(folder: &RunFolder, run: &PlannedRun, manifest: &Manifest) -> anyhow::Result<()> {
-    files::write(&folder.spec(), |out| out.write_all(pinned(run, manifest).to_toml().as_bytes()))
+    atomic::write(&folder.spec(), |out| out.write_all(pinned(run, manifest).to_toml().as_bytes()))
 }
 
 impl<'a> Attempt<'a> {
     /// Readies `folder`, to go on from its checkpoint if it has one.
-    pub fn new(run: &'a PlannedRun, folder: &'a RunFolder) -> anyhow::Result<Self> {
+    pub fn new(
+        run: &'a PlannedRun,
+        folder: &'a RunFolder,
+        observer: &'a dyn Observer,
+    ) -> anyhow::Result<Self> {
         let start = Instant::now();
         fs::create_dir_all(&folder.0).with_context(|| format!("cannot create {}", folder.0.display()))?;
-        files::check_writable(&folder.manifest())?;
+        atomic::check_writable(&folder.manifest())?;
         let earlier = record::unless_damaged(Manifest::read(folder))?;
-        files::remove_unfinished(&folder.0)?;
-        files::if_present(fs::remove_file(folder.stop_request()))?;
+        atomic::remove_unfinished(&folder.0)?;
+        atomic::if_present(fs::remove_file(folder.stop_request()))?;
         if earlier.is_none() {
-            files::if_present(fs::remove_file(folder.checkpoint()))?;
+            atomic::if_present(fs::remove_file(folder.checkpoint()))?;
         }
         let number = |name: &str| earlier.as_ref().and_then(|earlier| earlier.results.get(name)?.as_f64());
         let (restarts, earlier_wall_s) =
@@ -81,7 +88,7 @@ impl<'a> Attempt<'a> {
             environment: RECORDED_VARIABLES.into_iter().filter_map(variable).collect(),
             settings: run.settings(),
             trained_format: run.spec.cell("output.format"),
-            scored_during: run.spec.settings.eval.during,
+            scored_during: run.spec.settings().eval.during,
             pinned: earlier
                 .filter(|_| folder.checkpoint().exists())
                 .map(|earlier| earlier.pinned)
@@ -93,12 +100,22 @@ impl<'a> Attempt<'a> {
         };
         let log =
             OpenOptions::new().create(true).append(true).open(folder.log()).context("cannot open log.txt")?;
-        let display = ProgressDisplay::default();
-        Ok(Self { run, folder, manifest, log, display, start, earlier_wall_s, cause: None, finished: false })
+        Ok(Self {
+            run,
+            folder,
+            manifest,
+            log,
+            observer,
+            last_logged: start,
+            start,
+            earlier_wall_s,
+            cause: None,
+            finished: false,
+        })
     }
 
     /// An error is the runner's own, such as a full disk; how the run fared is in the manifest.
-    pub fn run(mut self, launch: &Launch, claim: &Claim, signals: &Signals) -> anyhow::Result<Manifest> {
+    pub fn run(mut self, launch: &Launch, claim: &Lease, signals: &Signals) -> anyhow::Result<Manifest> {
         self.manifest.launch = launch.to_string();
         write_spec(self.folder, self.run, &self.manifest)?;
         self.manifest.write(self.folder)?;
@@ -120,15 +137,17 @@ impl<'a> Attempt<'a> {
         .ok();
         self.note_wall_time();
         if status == Status::Done {
-            (self.manifest.outputs, self.manifest.scored_with) =
-                (self.run.outputs(), self.run.scoring.clone());
+            (self.manifest.outputs, self.manifest.scored_with) = (
+                self.run.outputs().into_iter().map(|output| output.name).collect(),
+                self.run.scoring.clone(),
+            );
         }
         let manifest = Manifest { status, error, ..self.manifest };
-        files::remove_unfinished(&self.folder.0)?;
+        atomic::remove_unfinished(&self.folder.0)?;
         manifest.write(self.folder)?;
-        files::if_present(fs::remove_file(self.folder.stop_request()))?;
+        atomic::if_present(fs::remove_file(self.folder.stop_request()))?;
         if matches!(status, Status::Done | Status::Diverged) {
-            files::if_present(fs::remove_file(self.folder.checkpoint()))?;
+            atomic::if_present(fs::remove_file(self.folder.checkpoint()))?;
         }
         Ok(manifest)
     }
@@ -141,10 +160,10 @@ impl<'a> Attempt<'a> {
     fn watch(
         &mut self,
         mut process: Process,
-        claim: &Claim,
+        claim: &Lease,
         signals: &Signals,
     ) -> anyhow::Result<ExitStatus> {
-        let settings = &self.run.spec.settings;
+        let settings = &self.run.spec.settings();
         let (mut last_news, mut last_look, mut stopping) = (Instant::now(), Instant::now(), false);
         loop {
             match process.news()? {
@@ -177,7 +196,7 @@ impl<'a> Attempt<'a> {
                 if settings.checkpoint.every.get().is_some()
                     && File::create(self.folder.stop_request()).is_ok()
                 {
-                    self.display.note("stopping at the next checkpoint; Ctrl-C twice stops at once");
+                    self.observer.note("  stopping at the next checkpoint; Ctrl-C twice stops at once");
                 } else {
                     process.end();
                 }
@@ -198,11 +217,14 @@ impl<'a> Attempt<'a> {
     fn take(&mut self, event: Event, process: &mut Process) -> anyhow::Result<()> {
         let line = match event {
             Event::Alive => None,
-            Event::Note(text) => Some(text).inspect(|text| self.display.note(text)),
+            Event::Note(text) => Some(text).inspect(|text| self.observer.note(&format!("  {text}"))),
             Event::Progress(progress) => {
-                let line = self.display.update(&progress);
+                self.observer.progress(&progress);
+                let due = progress.fraction >= 1.0 || self.last_logged.elapsed() >= Duration::from_secs(5);
+                let line = due.then(|| progress.to_string());
                 // Should this runner be killed, its time is on record.
-                if line.is_some() && progress.share < 1.0 {
+                if line.is_some() && progress.fraction < 1.0 {
+                    self.last_logged = Instant::now();
                     self.note_wall_time();
                     self.manifest.write(self.folder)?;
                 }
@@ -216,7 +238,7 @@ impl<'a> Attempt<'a> {
                 write_spec(self.folder, self.run, &self.manifest)?;
                 None
             }
-            Event::Finished { results, scores } => {
+            Event::Finished { results, scores, .. } => {
                 self.manifest.results.extend(results);
                 (self.manifest.scores, self.finished) = (scores, true);
                 None

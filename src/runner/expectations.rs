@@ -5,11 +5,11 @@ use std::collections::HashMap;
 use itertools::Itertools;
 
 use super::{Plan, PlannedRun};
+use crate::io::Observer;
 use crate::record::{RunState, Status};
-use crate::say;
 
 /// Shows each miss, and tells whether there was none. A point is judged by the mean over its seeds.
-pub fn check_expectations(plan: &Plan, states: &[RunState]) -> bool {
+pub fn check_expectations(plan: &Plan, states: &[RunState], observer: &dyn Observer) -> bool {
     let done = states.iter().filter(|state| state.status == Status::Done);
     let results: HashMap<_, _> = done.map(|state| (&state.listing.run_id, &state.results)).collect();
     let point = |run: &PlannedRun| {
@@ -26,10 +26,10 @@ pub fn check_expectations(plan: &Plan, states: &[RunState]) -> bool {
             .filter(|run| run.spec.has(&expectation.only))
             .into_group_map_by(|run| point(run));
         if held.is_empty() {
-            say!(
+            observer.note(&format!(
                 "{}",
                 expectation.origin.error("no run matches this expectation's `where`, so it was not judged")
-            );
+            ));
         }
         for (point, runs) in held.into_iter().sorted_by(|a, b| a.0.cmp(&b.0)) {
             let value = |run: &&PlannedRun| results.get(&run.id)?.get(column)?.as_f64();
@@ -44,17 +44,17 @@ pub fn check_expectations(plan: &Plan, states: &[RunState]) -> bool {
                     .join(" and ");
                 let found = mean.map_or("unknown".into(), |mean| (mean as f32).to_string());
                 let at = if point.is_empty() { "" } else { " at" };
-                say!(
+                observer.note(&format!(
                     "{}",
                     expectation
                         .origin
                         .error(format!("missed: {column} should be {wanted}, and is {found}{at}{point}"))
-                );
+                ));
             }
         }
     }
     if judged > 0 {
-        say!("{}: {} of {judged} expectations met", plan.name, judged - misses);
+        observer.note(&format!("{}: {} of {judged} expectations met", plan.name, judged - misses));
     }
     misses == 0
 }

@@ -7,8 +7,9 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, bail, ensure};
 use itertools::Itertools;
 
-use super::Site;
+use super::{PlannedRun, Site};
 use crate::cluster;
+use crate::record::RunFolder;
 use crate::spec::ClusterSettings;
 
 #[derive(Clone, Debug, Default)]
@@ -82,6 +83,15 @@ impl Launcher {
             );
         }
         Ok(*self.flavour.get_or_init(|| flavour))
+    }
+
+    /// The command that has each rank train `run` in `folder`.
+    pub fn launch_run(&self, run: &PlannedRun, folder: &RunFolder) -> anyhow::Result<Launch> {
+        let path = std::path::absolute(&folder.0)?;
+        let path = path.to_str().context("the results folder's path is not UTF-8")?;
+        let shape = &run.spec.settings().cluster;
+        let input = format!("--input={}", run.input.fingerprint);
+        self.launch(shape, &["worker", path, &run.id, &shape.ranks.to_string(), &input])
     }
 
     /// Starts this program with `arguments` on every rank.

@@ -1,41 +1,49 @@
 //! From a sweep to runs with ids. Everything that can be checked before training is checked here.
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::eval::{self, Sets};
-use crate::models::{self, Input, Trainer, embeddings};
+use crate::io::Observer;
+use crate::models::{CATALOG, Input, Output, Scoring, Trainer, trainer_of};
 use crate::record::{Columns, Experiment, Listing, RESULT_COLUMNS};
-use crate::say;
-use crate::spec::{EvalSettings, Expectation, Key, Role, RunSpec, Sweep, unknown_key};
+use crate::spec::{Expectation, Key, Role, RunSpec, Sweep, unknown_key};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PlannedRun {
     pub id: String,
     pub label: String,
+    #[serde(serialize_with = "write_spec", deserialize_with = "read_spec")]
     pub spec: RunSpec,
     pub input: Input,
     /// A digest of what decides its scores; empty if it has none.
     pub scoring: String,
 }
 
+fn write_spec<S: Serializer>(spec: &RunSpec, serializer: S) -> Result<S::Ok, S::Error> {
+    spec.to_toml().serialize(serializer)
+}
+
+fn read_spec<'de, D: Deserializer<'de>>(deserializer: D) -> Result<RunSpec, D::Error> {
+    RunSpec::from_toml(&CATALOG, &String::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+}
+
 impl PlannedRun {
     /// Its settings as columns of `runs.csv`.
     pub fn settings(&self) -> Columns {
         let keys = self.spec.keys().map(|key| (key.name.to_owned(), self.spec.cell(key.name).into()));
-        [("model".to_owned(), self.spec.model.table().into())].into_iter().chain(keys).collect()
+        [("model".to_owned(), self.spec.model().name.into())].into_iter().chain(keys).collect()
     }
 
     pub fn trainer(&self) -> &'static dyn Trainer {
-        models::trainer(self.spec.model)
+        trainer_of(&self.spec)
     }
 
-    pub fn outputs(&self) -> Vec<String> {
-        self.trainer().outputs(&self.spec.settings)
+    pub fn outputs(&self) -> Vec<Output> {
+        self.trainer().outputs(&self.spec, &self.input)
     }
 
     /// Its id and label, for messages.
@@ -56,27 +64,30 @@ pub struct Plan {
 #[derive(Default)]
 pub struct Planner {
     inputs: HashMap<String, Input>,
-    scorings: HashMap<String, String>,
+    scorings: HashMap<String, Scoring>,
 }
 
 impl Planner {
-    pub fn plan(&mut self, sweep: Sweep, results: &Path) -> anyhow::Result<Plan> {
-        check_columns(&sweep)?;
+    pub fn plan(&mut self, sweep: Sweep, results: &Path, observer: &dyn Observer) -> anyhow::Result<Plan> {
+        let mut score_columns = BTreeSet::new();
         let mut runs = Vec::new();
         for spec in &sweep.runs {
-            let (trainer, settings) = (models::trainer(spec.model), &spec.settings);
+            let trainer = trainer_of(spec);
             let cells = |wanted: fn(&Key) -> bool| {
                 spec.keys().filter(|key| wanted(key)).map(|key| spec.cell(key.name)).join("\0")
             };
             let scoring = remembered(&mut self.scorings, cells(|key| key.split().0 == "eval"), || {
-                scoring(&settings.eval)
+                trainer.saved_model().scoring(spec, observer)
             })?;
+            score_columns.extend(scoring.columns);
+            let scoring = scoring.digest;
             let read_by =
-                cells(|key| key.role == Role::Input || key.split().0 == "corpus") + spec.model.table();
-            let input = remembered(&mut self.inputs, read_by, || trainer.input(settings))?;
-            let id = run_id(trainer.revision(), &input, spec);
+                cells(|key| key.role == Role::Input || key.split().0 == "corpus") + spec.model().name;
+            let input = remembered(&mut self.inputs, read_by, || trainer.input(spec, observer))?;
+            let id = run_id(spec.model().revision, &input, spec);
             runs.push(PlannedRun { id, label: sweep.label(spec), spec: spec.clone(), input, scoring });
         }
+        check_columns(&sweep, &score_columns)?;
         check_axes(&sweep.axes, &runs)?;
         let runs = runs.into_iter().unique_by(|run| run.id.clone()).collect();
         let experiment = Experiment(results.join(&sweep.name));
@@ -95,8 +106,9 @@ fn check_axes(axes: &[&Key], runs: &[PlannedRun]) -> anyhow::Result<()> {
     let mut first_with_id = HashMap::new();
     for run in runs {
         let first = *first_with_id.entry(&run.id).or_insert(run);
-        let differs =
-            |key: &&&Key| key.role == Role::Aside && first.spec.value(key.name) != run.spec.value(key.name);
+        let differs = |key: &&&Key| {
+            key.role == Role::NotHashed && first.spec.value(key.name) != run.spec.value(key.name)
+        };
         if let Some(Key { name, .. }) = axes.iter().find(differs) {
             bail!("`{name}` does not change what is trained, so it cannot be an axis of its own");
         }
@@ -115,34 +127,10 @@ fn remembered<T: Clone>(
     Ok(memory[&key].clone())
 }
 
-fn sets(eval: &EvalSettings) -> impl Iterator<Item = &PathBuf> {
-    eval.analogies.iter().chain(&eval.similarity)
-}
-
-fn scoring(eval: &EvalSettings) -> anyhow::Result<String> {
-    if sets(eval).next().is_none() {
-        return Ok(String::new());
-    }
-    Sets::read(&eval.analogies, &eval.similarity)?
-        .warnings()
-        .iter()
-        .for_each(|warning| say!("warning: {warning}"));
-    let mut hash = blake3::Hasher::new();
-    hash.update(format!("{} {}", eval.restrict_vocab, eval.analogies.len()).as_bytes());
-    for set in sets(eval) {
-        let content = std::fs::read(set).with_context(|| format!("cannot read {}", set.display()))?;
-        hash.update(eval::name(set).as_bytes()).update(blake3::hash(&content).as_bytes());
-    }
-    Ok(hash.finalize().to_hex()[..16].into())
-}
-
 /// Refuses an expectation that could never be judged.
-fn check_columns(sweep: &Sweep) -> anyhow::Result<()> {
-    let own = models::trainer(sweep.runs[0].model).columns();
-    let sets = sweep.runs.iter().flat_map(|run| sets(&run.settings.eval)).unique();
-    let scores = sets.flat_map(|set| embeddings::score_columns(&eval::name(set))).collect_vec();
-    let known =
-        RESULT_COLUMNS.iter().chain(own).copied().chain(scores.iter().map(String::as_str)).collect_vec();
+fn check_columns(sweep: &Sweep, scores: &BTreeSet<String>) -> anyhow::Result<()> {
+    let own = sweep.runs[0].model().metrics.iter().map(|metric| metric.column);
+    let known = RESULT_COLUMNS.into_iter().chain(own).chain(scores.iter().map(String::as_str)).collect_vec();
     for Expectation { column, origin, .. } in &sweep.expectations {
         if !known.contains(&column.as_str()) {
             return Err(unknown_key(column, known, origin).into());
@@ -167,11 +155,11 @@ impl Plan {
     pub fn revision_note(&self) -> Option<String> {
         let begun = |id: &str| self.experiment.folder(id).manifest().exists();
         let outdated = |run: &&PlannedRun| {
-            let mut earlier = (0..run.trainer().revision()).map(|old| run_id(old, &run.input, &run.spec));
+            let mut earlier = (0..run.spec.model().revision).map(|old| run_id(old, &run.input, &run.spec));
             !begun(&run.id) && earlier.any(|id| begun(&id))
         };
         let outdated = self.runs.iter().filter(outdated).collect_vec();
-        let model = outdated.first()?.spec.model.table();
+        let model = outdated.first()?.spec.model().name;
         Some(format!(
             "this release of vecsweep trains [{model}] differently, so what an earlier one trained here ({} of {} runs) \
              is trained again under a new id. The old folders stay as they are, listed in superseded.csv",
@@ -184,7 +172,7 @@ impl Plan {
     pub fn inert_axes(&self) -> Vec<String> {
         let notes = |key: &&'static Key| {
             let by_value = self.runs.iter().into_group_map_by(|run| run.spec.cell(key.name));
-            let reason = |run: &&PlannedRun| run.trainer().inert(key.name, &run.spec.settings, &run.input);
+            let reason = |run: &&PlannedRun| run.trainer().no_effect_reason(key.name, &run.spec, &run.input);
             let values = self.runs.iter().map(|run| run.spec.cell(key.name)).unique();
             let inert = values.filter_map(|value| {
                 Some((by_value[&value].iter().map(reason).collect::<Option<BTreeSet<_>>>()?, value))

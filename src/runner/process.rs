@@ -31,7 +31,7 @@ pub struct Process {
 }
 
 /// Has the kernel send `signal` when this process's parent dies, even by `kill -9`.
-pub(super) fn die_with_parent(signal: Signal) -> std::io::Result<()> {
+pub fn die_with_parent(signal: Signal) -> std::io::Result<()> {
     #[cfg(target_os = "linux")]
     rustix::process::set_parent_process_death_signal(Some(signal))?;
     Ok(())

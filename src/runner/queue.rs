@@ -1,17 +1,20 @@
 //! Works through a sweep's runs, beside any other runners on the same folder.
 
 use std::collections::VecDeque;
-use std::io::Write;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::attempt::Attempt;
-use super::{Launcher, PlannedRun, Signals, Work, work, worker};
-use crate::record::{Claim, Experiment, Manifest, Status};
-use crate::say;
+use super::{Launcher, PlannedRun, Signals, Work, work};
+use crate::io::Observer;
+use crate::record::{Experiment, Lease, Manifest, Status};
 
 pub struct Runner<'a> {
     pub launcher: &'a Launcher,
     pub signals: &'a Signals,
+    pub observer: &'a dyn Observer,
+    /// Hears of each file of a run that has just finished.
+    pub on_output: &'a dyn Fn(&Path),
     pub fail_fast: bool,
 }
 
@@ -32,7 +35,7 @@ impl Runner<'_> {
             }
             let Some(claim) = experiment.claim(&run.id)? else {
                 if !was_taken {
-                    say!("{heading}: another runner has it");
+                    self.observer.note(&format!("{heading}: another runner has it"));
                 } else {
                     // Unequal pauses keep two runners that stepped back together from meeting again.
                     std::thread::sleep(Duration::from_millis(fastrand::u64(20..200)));
@@ -55,7 +58,7 @@ impl Runner<'_> {
         &self,
         experiment: &Experiment,
         run: &PlannedRun,
-        claim: &Claim,
+        claim: &Lease,
         heading: &str,
     ) -> anyhow::Result<bool> {
         experiment.adopt_redo(&run.id)?;
@@ -65,18 +68,19 @@ impl Runner<'_> {
             Work::Nothing => return Ok(true),
             Work::Diverged(error) => (Status::Diverged, Some(format!("{error} (--force tries it again)"))),
             Work::Complete => {
-                say!("{heading}: updating its scores and files from the saved vectors");
+                self.observer
+                    .note(&format!("{heading}: updating its scores and files from the saved vectors"));
                 match work::complete(&home, run) {
                     Ok(()) => (Status::Done, None),
                     Err(error) => (Status::Failed, Some(format!("{error:#} (--force trains it again)"))),
                 }
             }
             Work::Train | Work::Redo => {
-                say!("{heading}");
+                self.observer.note(heading);
                 let folder = work.folder(experiment, run);
-                let launch = worker::launch(self.launcher, run, &folder)?;
+                let launch = self.launcher.launch_run(run, &folder)?;
                 let Manifest { status, error, .. } =
-                    Attempt::new(run, &folder)?.run(&launch, claim, self.signals)?;
+                    Attempt::new(run, &folder, self.observer)?.run(&launch, claim, self.signals)?;
                 experiment.adopt_redo(&run.id)?;
                 if work == Work::Redo && status == Status::Diverged {
                     std::fs::remove_dir_all(&folder.0)?;
@@ -85,11 +89,8 @@ impl Runner<'_> {
             }
         };
         match error {
-            Some(error) => say!("{heading} {status}: {error}"),
-            None => run
-                .outputs()
-                .iter()
-                .for_each(|name| drop(writeln!(std::io::stdout(), "{}", home.0.join(name).display()))),
+            Some(error) => self.observer.note(&format!("{heading} {status}: {error}")),
+            None => run.outputs().iter().for_each(|output| (self.on_output)(&home.0.join(&output.name))),
         }
         Ok(status == Status::Done)
     }

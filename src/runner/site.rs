@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
 use crate::spec::document::{self, Entry, Item};
-use crate::spec::{Form, SpecError, unknown_key};
+use crate::spec::{SpecError, ValueType, unknown_key};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -31,17 +31,17 @@ pub struct Slurm {
     pub options: Vec<String>,
 }
 
-const TEXTS: Form = Form::List(&Form::Text);
-const KEYS: [(&str, Form); 11] = [
-    ("launcher", Form::Text),
+const TEXTS: ValueType = ValueType::List(&ValueType::Text);
+const KEYS: [(&str, ValueType); 11] = [
+    ("launcher", ValueType::Text),
     ("launcher_options", TEXTS),
     ("hosts", TEXTS),
-    ("slurm.account", Form::Text),
-    ("slurm.partition", Form::Text),
-    ("slurm.time", Form::Text),
-    ("slurm.memory", Form::Text),
-    ("slurm.warning_s", Form::Whole(1, 65_535)),
-    ("slurm.exclusive", Form::Flag),
+    ("slurm.account", ValueType::Text),
+    ("slurm.partition", ValueType::Text),
+    ("slurm.time", ValueType::Text),
+    ("slurm.memory", ValueType::Text),
+    ("slurm.warning_s", ValueType::Integer(1, 65_535)),
+    ("slurm.exclusive", ValueType::Flag),
     ("slurm.modules", TEXTS),
     ("slurm.options", TEXTS),
 ];

@@ -2,12 +2,9 @@
 
 use std::fs;
 
-use itertools::Itertools;
-
 use super::PlannedRun;
-use crate::models::{Reformat, embeddings};
+use crate::models::{Output, SavedFiles};
 use crate::record::{Experiment, Manifest, RunFolder, Status, is_damaged};
-use crate::spec::OutputFormat;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Work {
@@ -37,21 +34,26 @@ impl Work {
     }
 
     fn after_training(folder: &RunFolder, run: &PlannedRun, manifest: &Manifest) -> Self {
-        let (outputs, settings) = (run.outputs(), &run.spec.settings);
-        // A file may have one name as text and as binary.
-        let reformatted = settings.output.format != OutputFormat::None
-            && (settings.output.format == OutputFormat::Text) != (manifest.trained_format == "text");
-        let takes_training = |name: &String| match run.trainer().reformat(name) {
-            Reformat::Nothing => folder.lacks(name),
-            Reformat::Convert(stem) => embeddings::saved(folder, stem).is_none(),
-            Reformat::Train => folder.lacks(name) || reformatted,
+        let settings = run.spec.settings();
+        let (saved, model) = (saved_files(folder), run.trainer().saved_model());
+        let text = manifest.trained_format == "text" && manifest.settings["model"] == "kmeans";
+        let lacks = |output: &Output| {
+            folder.lacks(&output.name)
+                || (output.name != "points.classes" && text != (output.variant == "text"))
         };
+        let outputs = run.outputs();
         let scored = manifest.scored_with == run.scoring;
-        let can_score = scored || run.scoring.is_empty() || embeddings::can_rescore(folder);
+        let can_score = scored || run.scoring.is_empty() || model.can_rescore(&saved);
         let lacks_curve = settings.eval.during > 0 && settings.eval.during != manifest.scored_during;
-        if outputs.iter().any(takes_training) || !can_score || lacks_curve {
+        if outputs.iter().any(|output| lacks(output) && !model.can_remake(&saved, &output.name))
+            || !can_score
+            || lacks_curve
+        {
             Self::Redo
-        } else if scored && manifest.outputs == outputs && !outputs.iter().any(|name| folder.lacks(name)) {
+        } else if scored
+            && manifest.outputs.iter().eq(outputs.iter().map(|output| &output.name))
+            && !outputs.iter().any(lacks)
+        {
             Self::Nothing
         } else {
             Self::Complete
@@ -89,16 +91,26 @@ impl Work {
 /// Does `Work::Complete`.
 pub(super) fn complete(folder: &RunFolder, run: &PlannedRun) -> anyhow::Result<()> {
     let mut manifest = Manifest::read(folder)?.unwrap_or_default();
-    let (settings, outputs) = (&run.spec.settings, run.outputs());
-    let lost = outputs.iter().filter(|name| folder.lacks(name)).map(|name| run.trainer().reformat(name));
-    for reformat in lost.dedup() {
-        if let Reformat::Convert(stem) = reformat {
-            embeddings::convert(folder, stem, &settings.output)?;
-        }
+    let (saved, model) = (saved_files(folder), run.trainer().saved_model());
+    let outputs: Vec<_> = run.outputs().into_iter().map(|output| output.name).collect();
+    for name in outputs.iter().filter(|name| folder.lacks(name)) {
+        model.remake(&saved, &run.spec, name, folder)?;
     }
     if manifest.scored_with != run.scoring {
-        manifest.scores = embeddings::rescore(folder, &settings.eval)?;
+        manifest.scores = if run.scoring.is_empty() {
+            Default::default()
+        } else {
+            model.rescore(&saved, &run.spec)?.columns
+        };
     }
     super::attempt::write_spec(folder, run, &manifest)?;
     Manifest { scored_with: run.scoring.clone(), outputs, settings: run.settings(), ..manifest }.write(folder)
+}
+
+fn saved_files(folder: &RunFolder) -> SavedFiles {
+    let entries = fs::read_dir(&folder.0).into_iter().flatten().flatten();
+    SavedFiles {
+        folder: folder.clone(),
+        names: entries.filter_map(|entry| entry.file_name().into_string().ok()).collect(),
+    }
 }

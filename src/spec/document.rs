@@ -6,7 +6,7 @@ use serde::Deserialize;
 use toml::de::{DeTable, DeValue, ValueDeserializer};
 use toml::{Spanned, Value};
 
-use super::assignment::{Origin, SpecError};
+use super::error::{Origin, SpecError};
 
 #[derive(Debug)]
 pub enum Item {
@@ -25,7 +25,7 @@ pub struct Entry {
 }
 
 pub fn read(path: &Path) -> Result<Vec<Entry>, SpecError> {
-    let text = crate::text::read(path).map_err(|error| Origin::new(path.display()).error(error))?;
+    let text = crate::io::text::read(path).map_err(|error| Origin::new(path.display()).error(error))?;
     // TOML itself refuses the lone carriage returns of old Mac files.
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let line_starts: Vec<usize> = text.match_indices('\n').map(|(offset, _)| offset + 1).collect();

@@ -2,9 +2,11 @@
 
 use std::path::Path;
 
-use super::assignment::{Assignment, Origin, SpecError, unknown_key};
+use super::assignment::Assignment;
+use super::catalog::Catalog;
 use super::document::{self, Entry};
-use super::form::Form;
+use super::error::{Origin, SpecError, unknown_key};
+use super::value_type::ValueType;
 
 #[derive(Clone, Debug)]
 pub struct Expectation {
@@ -17,17 +19,23 @@ pub struct Expectation {
 }
 
 impl Expectation {
-    pub(super) fn read(origin: Origin, entries: Vec<Entry>, folder: &Path) -> Result<Self, SpecError> {
+    pub(super) fn read(
+        catalog: &Catalog,
+        origin: Origin,
+        entries: Vec<Entry>,
+        folder: &Path,
+    ) -> Result<Self, SpecError> {
         let mut expect = Self { column: String::new(), min: None, max: None, only: Vec::new(), origin };
         for entry in document::values(entries) {
             let (name, value, origin) = entry?;
             let invalid = |form: &str| origin.error(format!("{name} = {value} is not valid: use {form}"));
-            let bound = Form::Number(f64::MIN, f64::MAX).canonical(&value, folder).and_then(|n| n.as_float());
+            let bound =
+                ValueType::Number(f64::MIN, f64::MAX).canonical(&value, folder).and_then(|n| n.as_float());
             match (name.as_str(), name.strip_prefix("where.")) {
                 ("column", _) => expect.column = value.as_str().ok_or_else(|| invalid("text"))?.to_owned(),
                 ("min", _) => expect.min = Some(bound.ok_or_else(|| invalid("a number"))?),
                 ("max", _) => expect.max = Some(bound.ok_or_else(|| invalid("a number"))?),
-                (_, Some(key)) => expect.only.push(Assignment::new(key, &value, folder, origin)?),
+                (_, Some(key)) => expect.only.push(catalog.assign(key, &value, folder, origin)?),
                 _ => return Err(unknown_key(&name, ["column", "min", "max", "where"], &origin)),
             }
         }

@@ -5,18 +5,19 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 use toml::Value;
 
-use super::assignment::{Assignment, Origin, SpecError, known_key, unknown_key};
+use super::assignment::Assignment;
+use super::catalog::{Catalog, Model};
 use super::document::{self, Entry, Item};
+use super::error::{Origin, SpecError, unknown_key};
 use super::expect::Expectation;
-use super::form::resolve;
-use super::keys::{CORPUS_SOURCES, KEYS, replaces};
-use super::models::Model;
+use super::keys::{CORPUS_SOURCES, replaces};
+use super::value_type::resolve;
 
 /// The values that one key takes; never empty.
 pub type Axis = Vec<Assignment>;
 
-#[derive(Default)]
 pub struct Layers {
+    pub catalog: &'static Catalog,
     /// Later ones win.
     pub fixed: Vec<Assignment>,
     pub grid: Vec<Axis>,
@@ -24,10 +25,23 @@ pub struct Layers {
     pub include: Vec<Vec<Assignment>>,
     pub exclude: Vec<Vec<Assignment>>,
     pub expect: Vec<Expectation>,
-    pub models: Vec<(Model, Origin)>,
+    pub models: Vec<(&'static Model, Origin)>,
 }
 
 impl Layers {
+    pub fn new(catalog: &'static Catalog) -> Self {
+        Self {
+            catalog,
+            fixed: vec![],
+            grid: vec![],
+            zip: vec![],
+            include: vec![],
+            exclude: vec![],
+            expect: vec![],
+            models: vec![],
+        }
+    }
+
     /// `chain` holds the files that led here through `extends`.
     pub fn add_file(&mut self, path: &Path, chain: &mut Vec<PathBuf>) -> Result<(), SpecError> {
         let entries = document::read(path)?;
@@ -59,7 +73,7 @@ impl Layers {
             })?;
             return self.add_entries(entries, Path::new("."));
         }
-        self.fix(Assignment::typed(name.trim(), text.trim(), origin)?);
+        self.fix(self.catalog.assign_typed(name.trim(), text.trim(), origin)?);
         Ok(())
     }
 
@@ -82,22 +96,22 @@ impl Layers {
                         return Err(origin.error(format!("`{key}` is swept twice")));
                     }
                     swept.push(key.to_owned());
-                    let values = read_axis(key, &values, folder, origin)?;
+                    let values = read_axis(self.catalog, key, &values, folder, origin)?;
                     self.release(&values[0]);
                     (if axis[0].is_some() { &mut self.grid } else { &mut self.zip }).push(values);
                 }
                 ("sweep.include" | "sweep.exclude", Item::Tables(tables), _) => {
                     let points = if name == "sweep.include" { &mut self.include } else { &mut self.exclude };
                     for (_, entries) in tables {
-                        points.push(read_point(entries, folder)?);
+                        points.push(read_point(self.catalog, entries, folder)?);
                     }
                 }
                 ("expect", Item::Tables(tables), _) => {
                     for (origin, entries) in tables {
-                        self.expect.push(Expectation::read(origin, entries, folder)?);
+                        self.expect.push(Expectation::read(self.catalog, origin, entries, folder)?);
                     }
                 }
-                (_, Item::Value(value), _) => self.fix(Assignment::new(&name, &value, folder, origin)?),
+                (_, Item::Value(value), _) => self.fix(self.catalog.assign(&name, &value, folder, origin)?),
                 (_, Item::Tables(_), _) => {
                     return Err(unknown_key(&name, ["sweep.include", "sweep.exclude", "expect"], &origin));
                 }
@@ -107,7 +121,8 @@ impl Layers {
     }
 
     fn add_table(&mut self, name: &str, origin: Origin) -> Result<(), SpecError> {
-        let tables = KEYS.iter().map(|key| key.split().0).chain(["sweep", "sweep.grid", "sweep.zip"]);
+        let tables =
+            self.catalog.keys.iter().map(|key| key.split().0).chain(["sweep", "sweep.grid", "sweep.zip"]);
         if ["sweep.include", "sweep.exclude", "expect"].contains(&name) {
             return Err(origin.error(format!("write it with double brackets: [[{name}]]")));
         }
@@ -139,23 +154,29 @@ impl Layers {
     }
 
     fn note_model(&mut self, table: &str, origin: &Origin) {
-        let model = Model::ALL.into_iter().find(|model| model.table() == table);
-        if let Some(model) = model.filter(|model| self.models.iter().all(|(seen, _)| seen != model)) {
+        let is_new = self.models.iter().all(|(seen, _)| seen.name != table);
+        if let Some(model) = self.catalog.model(table).filter(|_| is_new) {
             self.models.push((model, origin.clone()));
         }
     }
 }
 
-fn read_axis(name: &str, values: &Value, folder: &Path, origin: Origin) -> Result<Axis, SpecError> {
-    known_key(name, &origin)?;
+fn read_axis(
+    catalog: &Catalog,
+    name: &str,
+    values: &Value,
+    folder: &Path,
+    origin: Origin,
+) -> Result<Axis, SpecError> {
+    catalog.known_key(name, &origin)?;
     let Some(values) = values.as_array().filter(|values| !values.is_empty()) else {
         return Err(origin.error(format!("{name} = {values} is not an axis: use a list such as [1, 2]")));
     };
-    values.iter().map(|value| Assignment::new(name, value, folder, origin.clone())).collect()
+    values.iter().map(|value| catalog.assign(name, value, folder, origin.clone())).collect()
 }
 
-fn read_point(entries: Vec<Entry>, folder: &Path) -> Result<Vec<Assignment>, SpecError> {
+fn read_point(catalog: &Catalog, entries: Vec<Entry>, folder: &Path) -> Result<Vec<Assignment>, SpecError> {
     let assign =
-        |(name, value, origin): (String, Value, Origin)| Assignment::new(&name, &value, folder, origin);
+        |(name, value, origin): (String, Value, Origin)| catalog.assign(&name, &value, folder, origin);
     document::values(entries).map(|entry| entry.and_then(assign)).collect()
 }

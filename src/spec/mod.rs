@@ -1,28 +1,41 @@
-//! TOML as written, to a list of resolved, validated runs.
+//! Turns TOML as written into a list of validated runs. It names no model: they come in a [`Catalog`].
 //!
-//! [`Sweep::load`] reads a spec into [`RunSpec`]s, each with its typed [`Settings`]. [`KEYS`] describes every key.
+//! [`Sweep::load`] reads a spec into [`RunSpec`]s, each with its typed [`Settings`].
+//!
+//! | Part | Job |
+//! | --- | --- |
+//! | `keys`, `value_type`, `units` | The shared keys, and the values that keys accept |
+//! | `catalog`, `metric` | What each model declares: its keys, revision and result columns |
+//! | `document`, `assignment`, `error` | TOML text as checked values, each with its file and line |
+//! | `layers`, `expect` | A spec with its `extends` chain, `--set` options and expectations |
+//! | `sweep`, `run`, `settings` | The axes expanded into runs, and one run's values |
+//! | `schema` | The JSON schema for editors |
 
 mod assignment;
+mod catalog;
 pub(crate) mod document;
+mod error;
 mod expect;
-mod form;
 mod keys;
 mod layers;
-mod models;
+mod metric;
 mod run;
 mod schema;
 mod settings;
 mod sweep;
 mod units;
+mod value_type;
 
-pub use assignment::SpecError;
-pub(crate) use assignment::{Assignment, Origin, unknown_key};
+pub use catalog::{Catalog, Excerpt, Model};
+pub use error::SpecError;
+pub(crate) use error::{Origin, unknown_key};
 pub(crate) use expect::Expectation;
-pub use form::Form;
-pub use keys::{KEYS, Key, Role};
-pub use models::*;
+pub(crate) use keys::{AUTO, MANY, keys};
+pub use keys::{Key, Role};
+pub use metric::{Metric, MetricKind};
 pub use run::RunSpec;
 pub use schema::schema;
 pub use settings::*;
 pub use sweep::Sweep;
 pub use units::{Bytes, Period, Time, Words};
+pub use value_type::ValueType;

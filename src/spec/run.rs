@@ -1,55 +1,71 @@
 //! One validated run: a value for every key that its model uses.
 
 use std::collections::BTreeMap;
-use std::path::Path;
-use std::sync::LazyLock;
 
 use itertools::Itertools;
+use serde::de::DeserializeOwned;
 use toml::{Table, Value};
 
-use super::assignment::{Assignment, Origin, SpecError};
-use super::keys::{KEYS, Key, Role, replaces};
-use super::models::Model;
+use super::assignment::Assignment;
+use super::catalog::{Catalog, Model};
+use super::error::{Origin, SpecError, unknown_key};
+use super::keys::{Key, Role, replaces};
 use super::settings::{Auto, CorpusFormat, Placement, Settings};
 use super::units::Period;
 
 type Values = BTreeMap<&'static str, Value>;
 
-static DEFAULTS: LazyLock<Values> = LazyLock::new(|| {
-    let default = |key: &Key| key.form.canonical(&key.default.parse().ok()?, Path::new("."));
-    KEYS.iter().filter_map(|key| Some((key.name, default(key)?))).collect()
-});
-
 /// One validated run. [`Sweep::load`](super::Sweep::load) reads them from a file, and
-/// [`from_pairs`](Self::from_pairs) makes one without.
+/// [`from_pairs`](Self::from_pairs) makes one without. It cannot be changed, so it always matches its id.
 #[derive(Clone, Debug)]
 pub struct RunSpec {
-    pub model: Model,
-    pub settings: Settings,
-    /// Only those that were written; the rest are defaults.
+    catalog: &'static Catalog,
+    model: &'static Model,
+    settings: Settings,
+    /// The values that were written. The rest are defaults.
     written: Values,
 }
 
 impl RunSpec {
     /// Later assignments win. `whole` is blamed for what is missing.
-    pub(crate) fn new(model: Model, assignments: &[&Assignment], whole: &Origin) -> Result<Self, SpecError> {
+    pub(crate) fn new(
+        catalog: &'static Catalog,
+        model: &'static Model,
+        assignments: &[&Assignment],
+        whole: &Origin,
+    ) -> Result<Self, SpecError> {
         let mut written = Values::new();
         for assignment @ Assignment { key, value, .. } in assignments {
             assignment.check_applies_to(model)?;
             written.retain(|earlier, _| !replaces(key.name, earlier));
             written.insert(key.name, value.clone());
         }
-        let run = Self::from_values(model, written);
-        run.conflict().map_or(Ok(run), |(name, message)| {
-            let blamed = assignments.iter().rfind(|assignment| assignment.key.name == name);
-            Err(blamed.map_or(whole, |assignment| &assignment.origin).error(message))
-        })
+        let run = Self::from_values(catalog, model, written);
+        let Some((name, message)) = run.conflict() else { return Ok(run) };
+        let blamed = assignments.iter().rfind(|assignment| assignment.key.name == name);
+        Err(blamed.map_or(whole, |assignment| &assignment.origin).error(message))
     }
 
-    fn from_values(model: Model, written: Values) -> Self {
-        let all = KEYS.iter().filter_map(|key| Some((key, lookup(&written, key.name)?)));
+    fn from_values(catalog: &'static Catalog, model: &'static Model, written: Values) -> Self {
+        let value = |key: &Key| written.get(key.name).or_else(|| catalog.default_value(key.name));
+        let all = catalog.keys.iter().filter_map(|&key| Some((key, value(key)?)));
         let settings = nest(all).try_into().expect("the key table and the settings types agree");
-        Self { model, settings, written }
+        Self { catalog, model, settings, written }
+    }
+
+    pub fn model(&self) -> &'static Model {
+        self.model
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// The model's own table, as the struct that has a field for each of its keys.
+    pub fn model_settings<T: DeserializeOwned>(&self) -> T {
+        let field = |key: &Key| Some((key.split().1.to_owned(), self.value(key.name)?.clone()));
+        let table: Table = self.model.keys.iter().filter_map(field).collect();
+        table.try_into().expect("the model's keys and its settings type agree")
     }
 
     /// A rule between keys that this run breaks, with the key to blame.
@@ -61,11 +77,11 @@ impl RunSpec {
                 "there is no input: set `corpus.path` or `corpus.synthetic`".into(),
             ));
         }
-        if corpus.format != CorpusFormat::Lines && self.model != Model::Topics {
-            return Some((
-                "corpus.format",
-                "only [topics] reads counted terms: vectors need the words in order".into(),
-            ));
+        if corpus.format != CorpusFormat::Lines && !self.model.reads_documents {
+            let readers = self.catalog.models.iter().filter(|model| model.reads_documents);
+            let readers = readers.map(|model| model.name).join("] or [");
+            let message = format!("only [{readers}] reads counted terms: vectors need the words in order");
+            return Some(("corpus.format", message));
         }
         if let (Auto::Set(replicas), Auto::Set(threads)) = (cluster.replicas, cluster.threads)
             && replicas > threads
@@ -90,20 +106,22 @@ impl RunSpec {
     }
 
     /// The settings that `pairs` of key and command-line text give, over the defaults.
-    pub fn from_pairs(model: Model, pairs: &[(&str, &str)]) -> Result<Self, SpecError> {
+    pub fn from_pairs(
+        catalog: &'static Catalog,
+        model: &str,
+        pairs: &[(&str, &str)],
+    ) -> Result<Self, SpecError> {
         let origin = Origin::new("settings");
-        let assign = |(name, text): &(&str, &str)| Assignment::typed(name, text, origin.clone());
+        let names = catalog.models.iter().map(|known| known.name);
+        let model = catalog.model(model).ok_or_else(|| unknown_key(model, names, &origin))?;
+        let assign = |(name, text): &(&str, &str)| catalog.assign_typed(name, text, origin.clone());
         let assignments: Vec<_> = pairs.iter().map(assign).try_collect()?;
-        Self::new(model, &assignments.iter().collect_vec(), &origin)
+        Self::new(catalog, model, &assignments.iter().collect_vec(), &origin)
     }
 
     /// As written, or else the default.
     pub fn value(&self, name: &str) -> Option<&Value> {
-        lookup(&self.written, name)
-    }
-
-    pub fn default_value(name: &str) -> Option<&'static Value> {
-        DEFAULTS.get(name)
+        self.written.get(name).or_else(|| self.catalog.default_value(name))
     }
 
     pub(crate) fn has(&self, values: &[Assignment]) -> bool {
@@ -113,14 +131,20 @@ impl RunSpec {
     /// The keys that this run's model uses, in the reference's order.
     pub fn keys(&self) -> impl Iterator<Item = &'static Key> + use<> {
         let model = self.model;
-        KEYS.iter().filter(move |key| model.uses(key.name))
+        self.catalog.keys.iter().copied().filter(move |key| model.uses(key.name))
     }
 
     /// The same run with other values, which must be canonical.
     pub(crate) fn with(&self, values: impl IntoIterator<Item = (&'static str, Value)>) -> Self {
         let mut written = self.written.clone();
         written.extend(values);
-        Self::from_values(self.model, written)
+        Self::from_values(self.catalog, self.model, written)
+    }
+
+    /// The same run with `name` unset.
+    pub(crate) fn without(mut self, name: &str) -> Self {
+        self.written.remove(name);
+        Self::from_values(self.catalog, self.model, self.written)
     }
 
     /// A key's value as a table cell: text without quotes, and a list of one as its item.
@@ -137,20 +161,17 @@ impl RunSpec {
 
     /// What the run id hashes of the settings. Leaving out defaults keeps ids stable when a release adds a key.
     pub fn identity(&self) -> String {
-        let decides = |name: &str| Key::named(name).is_some_and(|key| key.role == Role::Decides);
-        let changed = self.written.iter().filter(|(name, value)| DEFAULTS.get(*name) != Some(value));
+        let decides = |name: &str| self.catalog.key(name).is_some_and(|key| key.role == Role::Hashed);
+        let changed =
+            self.written.iter().filter(|(name, value)| self.catalog.default_value(name) != Some(value));
         let lines = changed.filter(|(name, _)| decides(name)).map(|(name, value)| format!("{name}={value}"));
-        format!("{}\n{}", self.model.table(), lines.format("\n"))
+        format!("{}\n{}", self.model.name, lines.format("\n"))
     }
 
     /// A spec of this run alone, with every default written out.
     pub fn to_toml(&self) -> String {
         nest(self.keys().filter_map(|key| Some((key, self.value(key.name)?)))).to_string()
     }
-}
-
-fn lookup<'a>(written: &'a Values, name: &str) -> Option<&'a Value> {
-    written.get(name).or_else(|| DEFAULTS.get(name))
 }
 
 fn nest<'a>(values: impl Iterator<Item = (&'static Key, &'a Value)>) -> Table {

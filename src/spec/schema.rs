@@ -3,21 +3,21 @@
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::form::Form;
-use super::keys::{KEYS, Key};
-use super::run::RunSpec;
+use super::catalog::Catalog;
+use super::keys::Key;
+use super::value_type::ValueType;
 
 /// The schema, in draft 7.
-pub fn schema() -> Value {
+pub fn schema(catalog: &Catalog) -> Value {
     let list = |item: Value| json!({ "type": "array", "items": item });
-    let plain = keys(|key| {
-        let mut value = form(&key.form);
-        if let Some(default) = RunSpec::default_value(key.name) {
+    let plain = keys(catalog, |key| {
+        let mut value = form(&key.value_type);
+        if let Some(default) = catalog.default_value(key.name) {
             value["default"] = json!(default);
         }
         value
     });
-    let axes = keys(|key| list(form(&key.form)));
+    let axes = keys(catalog, |key| list(form(&key.value_type)));
     let point = json!({ "$ref": "#/definitions/point" });
     let number = json!({ "type": "number" });
 
@@ -39,11 +39,11 @@ fn table(properties: Value) -> Value {
 }
 
 /// Every key, both within its table and quoted whole.
-fn keys(value: impl Fn(&Key) -> Value) -> Value {
+fn keys(catalog: &Catalog, value: impl Fn(&Key) -> Value) -> Value {
     let mut properties = json!({});
-    for key in KEYS.iter() {
+    for key in &catalog.keys {
         let mut value = value(key);
-        value["description"] = format!("{} Accepts {}.", key.meaning, key.form.accepts()).into();
+        value["description"] = format!("{} Accepts {}.", key.description, key.value_type.accepts()).into();
         if let Some((group, name)) = key.name.split_once('.') {
             if properties[group].is_null() {
                 properties[group] = table(json!({}));
@@ -55,21 +55,26 @@ fn keys(value: impl Fn(&Key) -> Value) -> Value {
     table(properties)
 }
 
-fn form(accepted: &Form) -> Value {
+fn form(accepted: &ValueType) -> Value {
     match *accepted {
-        Form::Whole(least, most) => json!({ "type": "integer", "minimum": least, "maximum": most }),
-        Form::Number(least, most) => json!({ "type": "number", "minimum": least, "maximum": most }),
-        Form::Flag => json!({ "type": "boolean" }),
+        ValueType::Integer(least, most) => json!({ "type": "integer", "minimum": least, "maximum": most }),
+        ValueType::Number(least, most) => json!({ "type": "number", "minimum": least, "maximum": most }),
+        ValueType::Flag => json!({ "type": "boolean" }),
         // Editors offer the list, and the pattern keeps them from marking a valid spec as wrong.
-        Form::Choice(names) => {
+        ValueType::Choice(names) => {
             json!({ "anyOf": [{ "enum": names }, { "type": "string", "pattern": in_any_case(names) }] })
         }
-        Form::Bytes => json!({ "type": ["string", "number"] }),
-        Form::Text | Form::Encoding | Form::Path | Form::Words | Form::Time | Form::Period => {
+        ValueType::Bytes => json!({ "type": ["string", "number"] }),
+        ValueType::Text
+        | ValueType::Encoding
+        | ValueType::Path
+        | ValueType::Words
+        | ValueType::Time
+        | ValueType::Period => {
             json!({ "type": "string" })
         }
-        Form::List(item) => json!({ "anyOf": [form(item), { "type": "array", "items": form(item) }] }),
-        Form::Either(first, second) => json!({ "anyOf": [form(first), form(second)] }),
+        ValueType::List(item) => json!({ "anyOf": [form(item), { "type": "array", "items": form(item) }] }),
+        ValueType::Either(first, second) => json!({ "anyOf": [form(first), form(second)] }),
     }
 }
 

@@ -4,21 +4,13 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
-use super::models::*;
 use super::units::{Bytes, Period, Time, Words};
 
-/// A run's keys as typed values, a field for each table. Tables that the run's model does not use hold their
-/// defaults.
+/// The tables that models share, as typed values. Those that the run's model does not use hold their defaults.
 #[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct Settings {
     pub seed: u64,
     pub corpus: CorpusSettings,
-    pub word2vec: Word2VecSettings,
-    pub senses: SensesSettings,
-    pub topics: TopicsSettings,
-    pub kmeans: KMeansSettings,
-    pub allreduce: AllReduceSettings,
     pub cluster: ClusterSettings,
     pub sync: SyncSettings,
     pub output: OutputSettings,
@@ -69,13 +61,13 @@ impl<T> Never<T> {
 
 macro_rules! choices {
     ($($name:ident { $($choice:ident),* })*) => {$(
-        #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, serde::Deserialize)]
         #[serde(rename_all = "lowercase")]
         pub enum $name { $($choice),* }
     )*};
 }
 
-pub(super) use choices;
+pub(crate) use choices;
 
 choices! {
     Tokenize { Whitespace, Words }

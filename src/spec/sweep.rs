@@ -4,14 +4,14 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use itertools::Itertools;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::assignment::{Assignment, Origin, SpecError};
+use super::assignment::Assignment;
+use super::catalog::{Catalog, Model};
 use super::document;
+use super::error::{Origin, SpecError};
 use super::expect::Expectation;
 use super::keys::Key;
 use super::layers::Layers;
-use super::models::Model;
 use super::run::RunSpec;
 
 const MAX_RUNS: usize = 100_000;
@@ -29,8 +29,8 @@ pub struct Sweep {
 
 impl Sweep {
     /// Reads a spec, lays the `--set` options over it and validates every run.
-    pub fn load(path: &Path, options: &[String]) -> Result<Self, SpecError> {
-        let mut layers = Layers::default();
+    pub fn load(catalog: &'static Catalog, path: &Path, options: &[String]) -> Result<Self, SpecError> {
+        let mut layers = Layers::new(catalog);
         layers.add_file(path, &mut Vec::new())?;
         options.iter().try_for_each(|option| layers.add_option(option))?;
         let whole = Origin::new(path.display());
@@ -50,20 +50,13 @@ impl Sweep {
     }
 }
 
-/// Runs travel as the TOML that they resolve to, to other ranks and to jobs that start later.
-impl Serialize for RunSpec {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.to_toml().serialize(serializer)
-    }
-}
-
-impl<'de> Deserialize<'de> for RunSpec {
-    fn deserialize<D: Deserializer<'de>>(source: D) -> Result<Self, D::Error> {
-        let (text, whole, mut layers) =
-            (String::deserialize(source)?, Origin::new("a saved run"), Layers::default());
-        let read = document::parse(&text, &|_| whole.clone())
-            .and_then(|all| layers.add_entries(all, Path::new("/")));
-        Ok(read.and_then(|()| expand(&layers, &whole)).map_err(serde::de::Error::custom)?.swap_remove(0))
+impl RunSpec {
+    /// Reads what `to_toml` wrote. Runs travel in this form to other ranks and to jobs that start later.
+    pub fn from_toml(catalog: &'static Catalog, text: &str) -> Result<Self, SpecError> {
+        let origin = Origin::new("a saved run");
+        let mut layers = Layers::new(catalog);
+        layers.add_entries(document::parse(text, &|_| origin.clone())?, Path::new("/"))?;
+        Ok(expand(&layers, &origin)?.swap_remove(0))
     }
 }
 
@@ -76,14 +69,15 @@ fn expand(layers: &Layers, whole: &Origin) -> Result<Vec<RunSpec>, SpecError> {
     if count > MAX_RUNS as f64 {
         return Err(whole.error(format!("the sweep has {count} runs, and the limit is {MAX_RUNS}")));
     }
-    let run_at =
-        |point: Vec<&Assignment>| RunSpec::new(model, &layers.fixed.iter().chain(point).collect_vec(), whole);
+    let run_at = |point: Vec<&Assignment>| {
+        RunSpec::new(layers.catalog, model, &layers.fixed.iter().chain(point).collect_vec(), whole)
+    };
 
     let mut runs = Vec::new();
     for point in axes.iter().multi_cartesian_product() {
         let point = point.into_iter().flatten().copied().collect_vec();
         // Judged before validation, so that an impossible combination can be excluded.
-        if !layers.exclude.iter().any(|rule| excludes(rule, &layers.fixed, &point)) {
+        if !layers.exclude.iter().any(|rule| excludes(rule, layers, &point)) {
             runs.push(run_at(point)?);
         }
     }
@@ -94,15 +88,17 @@ fn expand(layers: &Layers, whole: &Origin) -> Result<Vec<RunSpec>, SpecError> {
         return Err(whole.error("[[sweep.exclude]] leaves no run"));
     }
 
-    let turns: HashMap<_, _> = runs.iter().map(|run| run.settings.seed).unique().zip(0..).collect();
-    runs.sort_by_cached_key(|run| turns[&run.settings.seed]);
+    let turns: HashMap<_, _> = runs.iter().map(|run| run.settings().seed).unique().zip(0..).collect();
+    runs.sort_by_cached_key(|run| turns[&run.settings().seed]);
     Ok(runs)
 }
 
-fn excludes(rule: &[Assignment], fixed: &[Assignment], point: &[&Assignment]) -> bool {
+fn excludes(rule: &[Assignment], layers: &Layers, point: &[&Assignment]) -> bool {
     rule.iter().all(|wanted| {
-        let written = fixed.iter().chain(point.iter().copied()).rfind(|a| a.key.name == wanted.key.name);
-        written.map(|a| &a.value).or_else(|| RunSpec::default_value(wanted.key.name)) == Some(&wanted.value)
+        let written =
+            layers.fixed.iter().chain(point.iter().copied()).rfind(|a| a.key.name == wanted.key.name);
+        written.map(|a| &a.value).or_else(|| layers.catalog.default_value(wanted.key.name))
+            == Some(&wanted.value)
     })
 }
 
@@ -120,16 +116,16 @@ fn axes(layers: &Layers) -> Result<Vec<Vec<Vec<&Assignment>>>, SpecError> {
     Ok(axes)
 }
 
-fn the_model(layers: &Layers, whole: &Origin) -> Result<Model, SpecError> {
+fn the_model(layers: &Layers, whole: &Origin) -> Result<&'static Model, SpecError> {
     match &layers.models[..] {
         [(model, _)] => Ok(*model),
         [] => {
-            let tables = Model::ALL.iter().map(|model| format!("[{}]", model.table())).join(" or ");
+            let tables = layers.catalog.models.iter().map(|model| format!("[{}]", model.name)).join(" or ");
             Err(whole.error(format!("there is no model: add a table, {tables}")))
         }
         [(first, _), (second, origin), ..] => {
-            let (first, second) = (first.table(), second.table());
-            Err(origin.error(format!("a spec has one model, and this has [{first}] and [{second}]")))
+            let both = format!("[{}] and [{}]", first.name, second.name);
+            Err(origin.error(format!("a spec has one model, and this has {both}")))
         }
     }
 }

@@ -104,7 +104,7 @@ impl FromStr for Time {
     type Err = BadUnit;
 
     fn from_str(text: &str) -> Result<Self, BadUnit> {
-        // Lower-casing also keeps "10M" from meaning ten months.
+        // Lower-casing also keeps "10M" from description ten months.
         let duration = humantime::parse_duration(&text.to_lowercase()).map_err(|_| BadUnit)?;
         (!duration.is_zero()).then_some(Self(duration)).ok_or(BadUnit)
     }

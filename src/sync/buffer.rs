@@ -2,13 +2,13 @@
 
 use std::ops::{Deref, DerefMut};
 
-use crate::cluster::{Cluster, Inbox};
-use crate::math::pages::{HUGE_PAGE, Pages};
+use crate::cluster::{Cluster, ReceiveBuffer};
+use crate::math::huge_vec::{HUGE_PAGE, HugeVec};
 
 /// It lies on huge pages, because MPI pins every page of a large message each time.
 #[derive(Default)]
 pub struct Buffer {
-    memory: Option<Pages<u8>>,
+    memory: Option<HugeVec<u8>>,
     len: usize,
     /// Whether to take a whole huge page for a part of one, which only a few ranks can afford.
     generous: bool,
@@ -20,13 +20,13 @@ impl Buffer {
     }
 }
 
-impl Inbox for Buffer {
-    fn renew(&mut self, len: usize) {
+impl ReceiveBuffer for Buffer {
+    fn resize_for_overwrite(&mut self, len: usize) {
         if self.memory.as_ref().is_none_or(|memory| memory.len() < len) {
             self.memory = None;
             let grain = if self.generous { HUGE_PAGE } else { 1 };
             // The slack spares the next sync from growing it again.
-            self.memory = Some(Pages::rounded_up(len + len / 8, grain).expect("the layout has room"));
+            self.memory = Some(HugeVec::rounded_up(len + len / 8, grain).expect("the layout has room"));
         }
         self.len = len;
     }

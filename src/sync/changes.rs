@@ -11,8 +11,8 @@ use super::buffer::Buffer;
 use super::replicas::{Views, Workspace};
 use super::rule::Rule;
 use super::wire::{Codec, Section, rows_in};
-use crate::cluster::{Cluster, Inbox, Traffic};
-use crate::math::line::Line;
+use crate::cluster::{Cluster, ReceiveBuffer, Traffic};
+use crate::math::padded::CacheLine;
 use crate::math::simd;
 use crate::spec::SyncSettings;
 
@@ -51,7 +51,7 @@ impl Outbox {
         sections.iter().for_each(|&(rank, mask)| sizes[rank] += codec.section_bytes(mask));
         let foreign = sections.iter().filter(|(rank, _)| *rank != self.rank);
         self.rows = foreign.map(|(_, mask)| u64::from(mask.count_ones())).sum();
-        self.messages.iter_mut().zip(sizes).for_each(|(message, size)| message.renew(size));
+        self.messages.iter_mut().zip(sizes).for_each(|(message, size)| message.resize_for_overwrite(size));
         let mut space = self.messages.iter_mut().map(DerefMut::deref_mut).collect_vec();
         sections.iter().map(|&(rank, mask)| codec.write_section(&mut space[rank], mask)).collect()
     }
@@ -61,7 +61,7 @@ impl Outbox {
     }
 
     pub fn send(&self, cluster: &Cluster, inbox: &mut [Buffer], max_bytes: usize) -> Journey {
-        let (traffic, all_arrived) = cluster.exchange(&self.messages(), inbox, max_bytes);
+        let (traffic, all_arrived) = cluster.all_to_all_v(&self.messages(), inbox, max_bytes);
         Journey { traffic, rows: self.rows, all_arrived }
     }
 
@@ -100,7 +100,7 @@ impl Changes {
             dim,
             copies,
             message_bytes,
-            rules: [(); 2].map(|()| Rule::new(settings.merge, Line::zeros(dim))),
+            rules: [(); 2].map(|()| Rule::new(settings.merge, CacheLine::zeros(dim))),
         }
     }
 

@@ -4,14 +4,14 @@ use rayon::{Scope, ThreadPool, ThreadPoolBuilder};
 
 use crate::cluster::Cluster;
 
-/// Rayon's global pool with the main thread in it, which spares every sync two hand-overs. But a rank with
+/// The job's pool, with the main thread in it, which spares every sync two hand-overs. But a rank with
 /// several threads and other ranks to serve gets a pool of its own, or its main thread would fall behind.
 pub struct Crew(Option<ThreadPool>);
 
 impl Crew {
     pub fn new(cluster: &Cluster, threads: usize) -> anyhow::Result<Self> {
-        let global_fits = rayon::current_thread_index().is_some() && rayon::current_num_threads() == threads;
-        let separate = !global_fits || (threads > 1 && cluster.size() > 1);
+        let own_fits = rayon::current_thread_index().is_some() && rayon::current_num_threads() == threads;
+        let separate = !own_fits || (threads > 1 && cluster.size() > 1);
         Ok(Self(separate.then(|| ThreadPoolBuilder::new().num_threads(threads).build()).transpose()?))
     }
 

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use crate::cluster::share;
-use crate::math::random::Stream;
+use crate::cluster::partition_range;
+use crate::math::random::CounterRng;
 
 /// Consecutive tokens to train on.
 #[derive(Clone, Debug)]
@@ -21,14 +21,14 @@ pub struct Hand {
     block: u64,
     /// Its part of each epoch's shuffled order.
     share: Range<u64>,
-    random: Stream,
+    random: CounterRng,
 }
 
 impl Hand {
-    pub fn new(tokens: u64, epochs: u64, workers: usize, worker: usize, random: Stream) -> Self {
+    pub fn new(tokens: u64, epochs: u64, workers: usize, worker: usize, random: CounterRng) -> Self {
         // More workers have shorter periods, and each period should still mix text from many places.
         let block = (tokens / 512).clamp(64, (8192 / workers as u64).clamp(512, 4096));
-        Self { tokens, epochs, block, share: share(tokens, workers, worker), random }
+        Self { tokens, epochs, block, share: partition_range(tokens, workers, worker), random }
     }
 
     pub fn words(&self) -> u64 {
@@ -50,11 +50,8 @@ impl Hand {
         let (block, within) = (place / self.block, place % self.block);
         let whole_blocks = self.tokens / self.block;
         // The short last block stays last, so that every other block starts at a multiple of the size.
-        let block = if block < whole_blocks {
-            self.random.branch(epoch).shuffled(block, whole_blocks)
-        } else {
-            block
-        };
+        let block =
+            if block < whole_blocks { self.random.split(epoch).shuffled(block, whole_blocks) } else { block };
         let start = block * self.block + within;
         let length = (self.block - within).min(self.share.end - place).min(limit - position);
         let progress = (position as f64 + length as f64 / 2.0) / self.words() as f64;
@@ -75,7 +72,7 @@ mod tests {
             let (tokens, workers) =
                 (random.u64(1..if seed % 2 == 0 { 20 } else { 5000 }), random.usize(1..40));
             let hands =
-                (0..workers).map(|w| Hand::new(tokens, 3, workers, w, Stream::new(seed))).collect_vec();
+                (0..workers).map(|w| Hand::new(tokens, 3, workers, w, CounterRng::new(seed))).collect_vec();
             let mut seen = vec![[0; 3]; tokens as usize];
             for hand in &hands {
                 let mut position = 0;
@@ -92,7 +89,7 @@ mod tests {
 
     #[test]
     fn positions_pass_two_to_the_32() {
-        let hand = Hand::new(10_000_000_000, 5, 1, 0, Stream::new(1));
+        let hand = Hand::new(10_000_000_000, 5, 1, 0, CounterRng::new(1));
         let last = hand.stretch(hand.words() - 1, hand.words());
         assert_eq!((hand.words(), last.epoch, last.tokens.end), (50_000_000_000, 4, 10_000_000_000));
     }

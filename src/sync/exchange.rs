@@ -14,8 +14,8 @@ use super::replicas::{Parcel, Replicas, Views, Workspace};
 use super::route::Route;
 use super::rule::Moments;
 use super::wire::{Section, leading_mask, rows_in};
-use crate::cluster::{Cluster, Inbox};
-use crate::math::{line, simd};
+use crate::cluster::{Cluster, ReceiveBuffer};
+use crate::math::{padded, simd};
 use crate::spec::{Merge, RowsSent, SyncSettings};
 
 /// What a rank sends in one round of a full sync: enough in each message to outweigh its latency, and work for
@@ -79,14 +79,14 @@ impl Exchange {
                 merged.record(row).expect("in the mask"),
                 &mut space.row,
             );
-            line::add(simd, views.agreed.row(row), &space.row);
+            padded::add(simd, views.agreed.row(row), &space.row);
             if let Some(record) = own.record(row) {
                 self.changes.own_contribution(simd, views.matrix, record, space);
-                line::blend(simd, &mut space.row, 1.0, &space.sums.change, -1.0);
+                padded::blend(simd, &mut space.row, 1.0, &space.sums.change, -1.0);
             }
             for copy in &mut views.copies {
                 copy.fetch_ahead(merged.mask, row);
-                line::add(simd, copy.row(row), &space.row);
+                padded::add(simd, copy.row(row), &space.row);
             }
         }
     }
@@ -126,7 +126,7 @@ impl Route for Exchange {
         let owned = self.parcels.iter().filter(|parcel| parcel.owner(ranks) == rank).collect_vec();
         let (sections, masks): (Vec<_>, Vec<_>) =
             owned.iter().map(|_| self.changes.next_sections(&mut messages)).unzip();
-        merged.renew(masks.iter().map(|&mask| codec.section_bytes(mask)).sum());
+        merged.resize_for_overwrite(masks.iter().map(|&mask| codec.section_bytes(mask)).sum());
         let mut space = &mut merged[..];
         let rooms = masks.iter().map(|&mask| codec.write_section(&mut space, mask));
         self.changes.in_parallel(
@@ -137,7 +137,7 @@ impl Route for Exchange {
         );
 
         let (traffic, all_arrived) =
-            cluster.exchange(&vec![&merged[..]; ranks], &mut self.inbox, self.changes.message_bytes);
+            cluster.all_to_all_v(&vec![&merged[..]; ranks], &mut self.inbox, self.changes.message_bytes);
         self.inbox[rank] = merged;
         let rows = masks.iter().map(|mask| u64::from(mask.count_ones())).sum::<u64>() * (ranks as u64 - 1);
         Some(out.then(Journey { traffic, rows, all_arrived }))

@@ -1,8 +1,5 @@
 //! How many copies of the model a rank keeps, and the memory that this takes.
 
-use anyhow::ensure;
-use indicatif::HumanBytes;
-
 use super::Workload;
 use super::exchange::round_bytes;
 use super::schedule::Schedule;
@@ -29,8 +26,8 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// Refuses what cannot fit in `memory`, a rank's share of its host's.
-    pub fn choose(settings: &Settings, work: &Workload, threads: usize, memory: u64) -> anyhow::Result<Self> {
+    /// `memory` is a rank's share of its host's.
+    pub fn choose(settings: &Settings, work: &Workload, threads: usize, memory: u64) -> Self {
         let ranks = settings.cluster.ranks;
         let sharded = ranks > 1 && settings.sync.placement == Placement::Sharded;
         let (rows, row) = (work.rows.iter().sum::<usize>() as u64, Matrix::bytes_for(1, work.dim));
@@ -67,32 +64,33 @@ impl Layout {
                 (1..=threads).map(|sharing| threads.div_ceil(sharing)).find(fits).unwrap_or(1)
             }
         };
-        let layout = with(replicas);
-        let remedy = match (replicas, sharded) {
+        with(replicas)
+    }
+
+    /// What to do if it does not fit.
+    pub fn remedy(&self) -> &'static str {
+        match (self.replicas, self.sharded) {
             (2.., _) => "lower cluster.replicas",
             (_, false) => {
                 r#"lower the vocabulary or dim, or spread it over hosts with sync.placement = "sharded""#
             }
             (_, true) => "lower the vocabulary, dim or sync.period, or use more hosts",
-        };
-        ensure!(
-            layout.bytes_per_rank <= memory,
-            "the run needs {} a rank (a model of {}, replicas: {replicas}), and a rank's share of its host is {}: {remedy}",
-            HumanBytes(layout.bytes_per_rank),
-            HumanBytes(model),
-            HumanBytes(memory),
-        );
-        Ok(layout)
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::spec::{Model, RunSpec};
+    use crate::spec::RunSpec;
 
-    fn choose(pairs: &[(&str, &str)], threads: usize, gigabytes: u64) -> anyhow::Result<Layout> {
-        let run = RunSpec::from_pairs(Model::Word2Vec, &[pairs, &[("corpus.path", "text")]].concat())?;
+    fn choose(pairs: &[(&str, &str)], threads: usize, gigabytes: u64) -> Layout {
+        let run = RunSpec::from_pairs(
+            &crate::models::CATALOG,
+            "word2vec",
+            &[pairs, &[("corpus.path", "text")]].concat(),
+        )
+        .unwrap();
         let work = Workload {
             rows: [1_000_000; 2],
             dim: 300,
@@ -102,24 +100,24 @@ mod tests {
             dots_per_word: 20.0,
             ..Workload::default()
         };
-        Layout::choose(&run.settings, &work, threads, gigabytes * 1_000_000_000)
+        Layout::choose(&run.settings(), &work, threads, gigabytes * 1_000_000_000)
     }
 
     #[test]
     fn a_million_words_on_64_threads_fit_128_gigabytes() {
         for ranks in ["1", "16"] {
-            let layout = choose(&[("cluster.ranks", ranks)], 64, 128).unwrap();
+            let layout = choose(&[("cluster.ranks", ranks)], 64, 128);
             assert_eq!(layout.replicas, 32);
             assert!((80e9..96e9).contains(&(layout.bytes_per_rank as f64)), "{layout:?}");
         }
-        assert_eq!(choose(&[], 64, 512).unwrap().replicas, 64);
-        assert_eq!(choose(&[], 64, 4).unwrap().replicas, 1);
+        assert_eq!(choose(&[], 64, 512).replicas, 64);
+        assert_eq!(choose(&[], 64, 4).replicas, 1);
     }
 
     #[test]
     fn messages_count_for_the_rows_that_travel_at_once() {
         let models = |min_words| {
-            let layout = choose(&[("cluster.ranks", "4"), ("sync.min_words", min_words)], 1, 128).unwrap();
+            let layout = choose(&[("cluster.ranks", "4"), ("sync.min_words", min_words)], 1, 128);
             layout.bytes_per_rank as f64 / Matrix::bytes_for(2_000_000, 300) as f64
         };
         assert!((2.0..2.1).contains(&models("auto")) && (3.0..3.1).contains(&models("all")));
@@ -127,7 +125,7 @@ mod tests {
 
     #[test]
     fn sharding_fits_a_model_larger_than_a_host() {
-        let layout = choose(&[("cluster.ranks", "8"), ("sync.placement", "sharded")], 1, 1).unwrap();
+        let layout = choose(&[("cluster.ranks", "8"), ("sync.placement", "sharded")], 1, 1);
         assert!(
             (3e8..7e8).contains(&(layout.bytes_per_rank as f64)) && layout.longest_period > 10_000,
             "{layout:?}"
@@ -136,8 +134,10 @@ mod tests {
 
     #[test]
     fn what_cannot_fit_is_refused_with_a_remedy() {
-        let too_many = choose(&[("cluster.replicas", "64")], 64, 128).unwrap_err().to_string();
-        assert!(too_many.contains("lower cluster.replicas"), "{too_many}");
-        assert!(choose(&[], 1, 2).unwrap_err().to_string().contains("lower the vocabulary"));
+        let too_many = choose(&[("cluster.replicas", "64")], 64, 128);
+        assert!(
+            too_many.bytes_per_rank > 128_000_000_000 && too_many.remedy().contains("lower cluster.replicas")
+        );
+        assert!(choose(&[], 1, 2).remedy().contains("lower the vocabulary"));
     }
 }

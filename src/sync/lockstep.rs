@@ -10,9 +10,9 @@ use super::schedule::{Plan, Schedule};
 use super::setup::Resume;
 use super::tally::Tally;
 use super::team::{Team, Until};
-use crate::job::Job;
-use crate::record::{Requests, SyncKind};
+use crate::record::SyncKind;
 use crate::spec::Period;
+use crate::worker::Job;
 
 pub struct Lockstep<'a, 'job, M: RowModel> {
     pub job: &'a mut Job<'job>,
@@ -24,8 +24,6 @@ pub struct Lockstep<'a, 'job, M: RowModel> {
     pub repeatable: bool,
     /// Of the interval under way.
     pub tally: Tally,
-    /// As of the last sync logged.
-    pub requests: Requests,
 }
 
 /// A sync that travels while the next period trains.
@@ -37,21 +35,21 @@ struct Flight {
 
 impl<M: RowModel> Lockstep<'_, '_, M> {
     pub fn run(&mut self) -> anyhow::Result<()> {
-        let mut number = self.job.begin().syncs;
+        let mut number = self.job.start_clock().syncs;
         let (mut before, mut flight) = (self.progress(number), None);
         loop {
             number += 1;
             self.stock(number, before);
             self.train_period(number, flight.take())?;
             let progress = self.progress(number);
-            let marks = self.job.run.settings.eval.during as f64 + 1.0;
+            let marks = self.job.run.settings().eval.during as f64 + 1.0;
             if progress < 1.0 && (progress * marks).floor() > (before * marks).floor() {
                 self.score(progress)?;
             }
 
             let mut plan = self.schedule.plan(number, before..progress);
             // An extra full sync would change a repeatable run's result, so that waits for a scheduled one.
-            if self.requests.any() && !self.repeatable && !plan.settles && self.replicas.merges() {
+            if self.job.checkpoint_is_due() && !self.repeatable && !plan.settles && self.replicas.merges() {
                 plan = self.schedule.settling(SyncKind::Full);
             }
             let start = Instant::now();
@@ -69,7 +67,8 @@ impl<M: RowModel> Lockstep<'_, '_, M> {
                 if plan.kind == SyncKind::Closing {
                     return Ok(());
                 }
-                if self.requests.any() && (plan.kind != SyncKind::Partial || !self.replicas.merges()) {
+                if self.job.checkpoint_is_due() && (plan.kind != SyncKind::Partial || !self.replicas.merges())
+                {
                     self.checkpoint()?;
                 }
             }
@@ -78,7 +77,7 @@ impl<M: RowModel> Lockstep<'_, '_, M> {
     }
 
     fn overlaps(&self, plan: &Plan) -> bool {
-        self.job.run.settings.sync.overlap && self.job.cluster.size() > 1 && !plan.settles
+        self.job.run.settings().sync.overlap && self.job.cluster.size() > 1 && !plan.settles
     }
 
     /// Where training stands at sync `number`, when the period is in words.
@@ -94,7 +93,7 @@ impl<M: RowModel> Lockstep<'_, '_, M> {
         }
         let start = Instant::now();
         let words = self.job.cluster.all_gather(self.team.positions().iter().sum::<u64>());
-        self.tally.times.wait_s += start.elapsed().as_secs_f64();
+        self.tally.step.times.wait_s += start.elapsed().as_secs_f64();
         words.iter().sum::<u64>() as f64 / total as f64
     }
 
@@ -128,16 +127,15 @@ impl<M: RowModel> Lockstep<'_, '_, M> {
                 if let Some(Flight { plan, tally, added_counts }) = &mut flight {
                     journey = self.route.travel(cluster);
                     tally.add_traffic(journey);
-                    tally.add_sent(cluster.tree_sum(0, added_counts, &mut Vec::new()));
-                    self.requests =
-                        tally.publish(plan, self.model.workload(), cluster, &mut self.job.journal)?;
+                    tally.add_sent(cluster.tree_all_reduce(0, added_counts, &mut Vec::new()));
+                    tally.publish(plan, self.model.workload(), self.job)?;
                 }
                 self.tally.add_traffic(self.route.look_ahead(cluster));
                 Ok(journey)
             });
         let journey = journey?;
         self.tally.loss += loss;
-        self.tally.times.compute_s += (trained - start).as_secs_f64();
+        self.tally.step.times.compute_s += (trained - start).as_secs_f64();
         if let Some(flight) = flight {
             self.team.crew.install(|| self.route.land(&mut self.replicas));
             self.model.update_counts(&mut self.team.counts, &flight.added_counts);
@@ -175,17 +173,16 @@ impl<M: RowModel> Lockstep<'_, '_, M> {
             self.team.crew.install(|| self.route.settle(&mut self.replicas));
         }
         let mut added = self.team.take_added_counts();
-        self.tally.add_sent(cluster.tree_sum(0, &mut added, &mut Vec::new()));
+        self.tally.add_sent(cluster.tree_all_reduce(0, &mut added, &mut Vec::new()));
         self.model.update_counts(&mut self.team.counts, &added);
         self.tally.add_standstill(start, None);
-        self.requests =
-            self.cut_tally(plan).publish(plan, self.model.workload(), cluster, &mut self.job.journal)?;
+        self.cut_tally(plan).publish(plan, self.model.workload(), self.job)?;
         Ok(())
     }
 
     /// Ends the interval, with a look at the rows' norms.
     fn cut_tally(&mut self, plan: &Plan) -> Tally {
-        let elapsed_s = self.job.journal.elapsed_s();
+        let elapsed_s = self.job.logger.elapsed_s();
         let largest_norm = match plan.kind {
             SyncKind::Closing => largest_norm(self.route.whole(&mut self.replicas).matrices, usize::MAX),
             _ => largest_norm(&self.replicas.copies[0], WATCHED_ROWS),
@@ -199,20 +196,20 @@ impl<M: RowModel> Lockstep<'_, '_, M> {
     }
 
     fn score(&mut self, progress: f64) -> anyhow::Result<()> {
-        let (elapsed_s, latest) = (self.job.journal.elapsed_s(), self.route.latest(&mut self.replicas));
-        self.job.off_the_clock(|job| {
+        let (elapsed_s, latest) = (self.job.logger.elapsed_s(), self.route.latest(&mut self.replicas));
+        self.job.untimed(|job| {
             let scores =
                 latest.at_root(job.cluster, |reader| Ok(self.model.score(reader, &self.team.counts)))?;
-            scores.map_or(Ok(()), |scores| job.journal.log_scores(elapsed_s, progress, &scores))
+            scores.map_or(Ok(()), |scores| job.logger.log_scores(elapsed_s, progress, &scores))
         })
     }
 
     fn checkpoint(&mut self) -> anyhow::Result<()> {
-        let resume = Resume { positions: self.job.cluster.all_describe(&self.team.positions()) };
+        let resume = Resume { positions: self.job.cluster.all_gather_json(&self.team.positions()) };
         let (whole, counts) = (self.route.whole(&mut self.replicas), bytemuck::cast_slice(&self.team.counts));
-        self.job.checkpoint_with(std::mem::take(&mut self.requests), |job| {
+        self.job.checkpoint_together_if_due(|job| {
             let save = |reader: &super::Reader| {
-                job.journal
+                job.logger
                     .save_checkpoint(&resume, |out| out.write_all(counts).and_then(|()| reader.save(out)))
             };
             whole.at_root(job.cluster, save).map(drop)

@@ -8,9 +8,9 @@ use rayon::prelude::*;
 
 use super::rule::{BIAS_ROWS, Rule, Sums, leading_sum};
 use super::wire::{PARCEL_ROWS, rows_in};
-use crate::math::line::{self, Line};
 use crate::math::matrix::{Matrix, Rows, SharedRows};
-use crate::math::row_set::Numbering;
+use crate::math::padded::{self, CacheLine};
+use crate::math::row_set::RowIndex;
 use crate::math::simd;
 use crate::spec::Merge;
 
@@ -49,7 +49,7 @@ pub struct Replicas {
     agreed: Option<[Matrix; 2]>,
     pub copies: Vec<[Matrix; 2]>,
     /// The rows that the matrices hold, if the model is sharded.
-    borrowed: Option<[Numbering; 2]>,
+    borrowed: Option<[RowIndex; 2]>,
 }
 
 /// Borrows the rows of `parcels`, which are in order, all at once.
@@ -78,14 +78,14 @@ pub struct Views<'a> {
 /// One thread's working rows.
 pub struct Workspace {
     pub sums: Sums,
-    pub row: Vec<Line>,
+    pub row: Vec<CacheLine>,
     /// For numbers on their way to the wire.
-    pub narrow: Vec<Line>,
+    pub narrow: Vec<CacheLine>,
 }
 
 impl Workspace {
     pub fn new(dim: usize) -> Self {
-        Self { sums: Sums::new(dim), row: Line::zeros(dim), narrow: Line::zeros(dim) }
+        Self { sums: Sums::new(dim), row: CacheLine::zeros(dim), narrow: CacheLine::zeros(dim) }
     }
 }
 
@@ -97,7 +97,7 @@ impl Replicas {
     }
 
     /// Makes room for other rows, whose values the caller then sets.
-    pub fn borrow(&mut self, rows: [Numbering; 2]) {
+    pub fn borrow(&mut self, rows: [RowIndex; 2]) {
         for (matrix, rows) in
             self.agreed.iter_mut().chain(&mut self.copies).flat_map(|model| model.iter_mut().zip(&rows))
         {
@@ -109,7 +109,7 @@ impl Replicas {
         self.borrowed = Some(rows);
     }
 
-    pub fn borrowed(&self) -> Option<&[Numbering; 2]> {
+    pub fn borrowed(&self) -> Option<&[RowIndex; 2]> {
         self.borrowed.as_ref()
     }
 
@@ -191,9 +191,9 @@ impl Views<'_> {
 
     /// Sets `row` of every copy to the agreed row plus `change`.
     #[inline(always)]
-    pub fn set_copies<S: Simd>(&mut self, simd: S, row: usize, change: &[Line]) {
+    pub fn set_copies<S: Simd>(&mut self, simd: S, row: usize, change: &[CacheLine]) {
         for copy in &mut self.copies {
-            line::set_sum(simd, copy.row(row), self.agreed.row(row), change);
+            padded::set_sum(simd, copy.row(row), self.agreed.row(row), change);
         }
     }
 
@@ -203,7 +203,7 @@ impl Views<'_> {
             self.sum_changes(simd, row, rule, space);
             rule.apply(simd, &mut space.sums, self.copies.len());
             self.set_copies(simd, row, &space.sums.change);
-            line::add(simd, self.agreed.row(row), &space.sums.change);
+            padded::add(simd, self.agreed.row(row), &space.sums.change);
         }
     }
 }

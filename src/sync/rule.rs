@@ -14,8 +14,8 @@ use std::ops::AddAssign;
 use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, f32x16};
 
-use crate::math::line::{self, Line};
 use crate::math::matrix::Matrix;
+use crate::math::padded::{self, CacheLine};
 use crate::math::simd;
 use crate::spec::Merge;
 
@@ -51,30 +51,30 @@ impl AddAssign for Moments {
 
 /// The changes to one row so far.
 pub struct Sums {
-    pub change: Vec<Line>,
+    pub change: Vec<CacheLine>,
     pub moments: Moments,
 }
 
 impl Sums {
     pub fn new(dim: usize) -> Self {
-        Self { change: Line::zeros(dim), moments: Moments::default() }
+        Self { change: CacheLine::zeros(dim), moments: Moments::default() }
     }
 
     #[inline(always)]
     pub fn clear(&mut self) {
-        self.change.fill(Line::default());
+        self.change.fill(CacheLine::default());
         self.moments = Moments::default();
     }
 
     #[inline(always)]
-    pub fn add<S: Simd>(&mut self, simd: S, change: &[Line], moments: Moments) {
-        line::add(simd, &mut self.change, change);
+    pub fn add<S: Simd>(&mut self, simd: S, change: &[CacheLine], moments: Moments) {
+        padded::add(simd, &mut self.change, change);
         self.moments += moments;
     }
 
     /// Adds one copy's change, from `agreed` to `copy`.
     #[inline(always)]
-    pub fn add_copy<S: Simd>(&mut self, simd: S, rule: &Rule, agreed: &[Line], copy: &[Line]) {
+    pub fn add_copy<S: Simd>(&mut self, simd: S, rule: &Rule, agreed: &[CacheLine], copy: &[CacheLine]) {
         let mut parts = Parts::new(simd);
         for (((sum, agreed), copy), bias) in self.change.iter_mut().zip(agreed).zip(copy).zip(&rule.bias) {
             let change = copy.get(simd) - agreed.get(simd);
@@ -115,13 +115,13 @@ impl<S: Simd> Parts<S> {
 pub struct Rule {
     merge: Merge,
     /// Every copy pushes a row along this unit vector together, which would otherwise damp the whole row.
-    bias: Vec<Line>,
+    bias: Vec<CacheLine>,
 }
 
 impl Rule {
     /// `bias` may have any length. While it is zero, there is no such direction.
-    pub fn new(merge: Merge, mut bias: Vec<Line>) -> Self {
-        let values = line::floats_mut(&mut bias);
+    pub fn new(merge: Merge, mut bias: Vec<CacheLine>) -> Self {
+        let values = padded::floats_mut(&mut bias);
         let length = values.iter().map(|value| value * value).sum::<f32>().sqrt();
         values.iter_mut().for_each(|value| *value = if length > 0.0 { *value / length } else { 0.0 });
         Self { merge, bias }
@@ -132,7 +132,7 @@ impl Rule {
     pub fn apply<S: Simd>(&self, simd: S, sums: &mut Sums, copies: usize) {
         let Sums { change, moments } = sums;
         match self.merge {
-            Merge::Average => line::floats_mut(change).iter_mut().for_each(|value| *value /= copies as f32),
+            Merge::Average => padded::floats_mut(change).iter_mut().for_each(|value| *value /= copies as f32),
             Merge::Adaptive if moments.count <= 1.0 => {}
             Merge::Adaptive => {
                 let mut parts = Parts::new(simd);
@@ -145,16 +145,16 @@ impl Rule {
                 // `min` passes over the NaN of a zero divided by zero.
                 let along_scale = (GAIN_ALONG_BIAS * moments.along / (along * along)).min(1.0);
                 let across_scale = (gain * moments.across / across).min(longest / across.sqrt()).min(1.0);
-                line::blend(simd, change, across_scale, &self.bias, along * (along_scale - across_scale));
+                padded::blend(simd, change, across_scale, &self.bias, along * (along_scale - across_scale));
             }
         }
     }
 }
 
-pub fn leading_sum(matrix: &Matrix, rows: usize) -> Vec<Line> {
-    let mut sum = Line::zeros(matrix.dim());
+pub fn leading_sum(matrix: &Matrix, rows: usize) -> Vec<CacheLine> {
+    let mut sum = CacheLine::zeros(matrix.dim());
     dispatch!(simd::level(), simd => for row in 0..matrix.rows().min(rows) {
-        line::add(simd, &mut sum, matrix.lines(row));
+        padded::add(simd, &mut sum, matrix.lines(row));
     });
     sum
 }
@@ -165,14 +165,14 @@ mod tests {
 
     /// Merges with the first axis as the bias direction.
     fn merged(merge: Merge, changes: &[[f32; 3]]) -> [f32; 3] {
-        let mut bias = Line::zeros(3);
+        let mut bias = CacheLine::zeros(3);
         bias[0].0[0] = 7.0;
         let (rule, mut sums) = (Rule::new(merge, bias), Sums::new(3));
         dispatch!(simd::level(), simd => {
             for change in changes {
-                let mut row = Line::zeros(3);
+                let mut row = CacheLine::zeros(3);
                 row[0].0[..3].copy_from_slice(change);
-                sums.add_copy(simd, &rule, &Line::zeros(3), &row);
+                sums.add_copy(simd, &rule, &CacheLine::zeros(3), &row);
             }
             rule.apply(simd, &mut sums, 4);
         });

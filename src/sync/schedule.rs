@@ -197,7 +197,7 @@ impl Schedule {
                 self.rows
             };
             let slices = interval.min(cycle);
-            let slice = crate::cluster::share(
+            let slice = crate::cluster::partition_range(
                 (end - start) as u64,
                 slices as usize,
                 ((number - 1) % slices) as usize,

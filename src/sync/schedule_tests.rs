@@ -3,14 +3,19 @@
 use itertools::Itertools;
 
 use super::*;
-use crate::spec::{Model, RunSpec};
+use crate::spec::RunSpec;
 
 fn schedule(pairs: &[(&str, &str)], rows: usize, tokens: u64, ranks: usize) -> Schedule {
-    let run = RunSpec::from_pairs(Model::Word2Vec, &[pairs, &[("corpus.path", "text")]].concat()).unwrap();
+    let run = RunSpec::from_pairs(
+        &crate::models::CATALOG,
+        "word2vec",
+        &[pairs, &[("corpus.path", "text")]].concat(),
+    )
+    .unwrap();
     let work = Workload { rows: [rows; 2], tokens, epochs: 1, dots_per_word: 20.0, ..Workload::default() };
-    let layout = Layout::choose(&run.settings, &work, 1, u64::MAX).unwrap();
-    let schedule = Schedule::new(&run.settings.sync, &work, ranks, 1, &layout);
-    let pinned = Schedule::new(&run.with(schedule.pins()).settings.sync, &work, ranks, 1, &layout);
+    let layout = Layout::choose(&run.settings(), &work, 1, u64::MAX);
+    let schedule = Schedule::new(&run.settings().sync, &work, ranks, 1, &layout);
+    let pinned = Schedule::new(&run.with(schedule.pins()).settings().clone().sync, &work, ranks, 1, &layout);
     assert_eq!(format!("{schedule:?}"), format!("{pinned:?}"));
     schedule
 }

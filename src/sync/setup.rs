@@ -2,7 +2,6 @@
 
 use std::io::Read;
 
-use indicatif::HumanBytes;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -16,9 +15,9 @@ use super::schedule::Schedule;
 use super::shards::Shards;
 use super::team::Team;
 use super::whole::Reader;
-use crate::job::Job;
-use crate::math::random::Stream;
+use crate::math::random::CounterRng;
 use crate::spec::{Period, Words};
+use crate::worker::Job;
 
 /// All that a checkpoint needs besides the model, since randomness is addressed by position.
 #[derive(Serialize, Deserialize)]
@@ -33,13 +32,14 @@ pub fn train<M: RowModel, T>(
     model: &M,
     conclude: impl FnOnce(&Job, &Reader, &[f32]) -> anyhow::Result<T>,
 ) -> anyhow::Result<Option<T>> {
-    let (cluster, work, settings) = (job.cluster, model.workload(), job.run.settings.clone());
-    let layout = Layout::choose(&settings, work, job.threads, job.hosts.memory_per_rank())?;
+    let (cluster, work, settings) = (job.cluster, model.workload(), job.run.settings().clone());
+    let layout = Layout::choose(&settings, work, job.threads, job.hosts.memory_per_rank());
+    job.reserve_memory(layout.bytes_per_rank, layout.remedy())?;
     let schedule = Schedule::new(&settings.sync, work, cluster.size(), job.threads, &layout);
     let repeatable = matches!(schedule.period, Period::Words(_)) && layout.replicas == job.threads;
     announce(job, &layout, &schedule, repeatable);
 
-    let mut team = Team::new(model, cluster, job.threads, Stream::new(settings.seed).branch(u64::MAX))?;
+    let mut team = Team::new(model, cluster, job.threads, CounterRng::new(settings.seed).split(u64::MAX))?;
     let held = if layout.sharded { [0; 2] } else { work.rows };
     let mut replicas = Replicas::new(held, work.dim, layout.replicas, cluster.size() * layout.replicas > 1)?;
     let mut route: Box<dyn Route> = match cluster.size() {
@@ -61,8 +61,8 @@ pub fn train<M: RowModel, T>(
     }
     replicas.reset();
 
-    let (tally, requests) = Default::default();
-    let mut run = Lockstep { job, model, schedule, team, replicas, route, repeatable, tally, requests };
+    let tally = Default::default();
+    let mut run = Lockstep { job, model, schedule, team, replicas, route, repeatable, tally };
     run.run()?;
     run.route.whole(&mut run.replicas).at_root(cluster, |reader| conclude(run.job, reader, &run.team.counts))
 }
@@ -72,21 +72,14 @@ fn announce(job: &mut Job, layout: &Layout, schedule: &Schedule, repeatable: boo
         Period::Time(time) => (Some(time.0.as_secs_f64()), None),
         Period::Words(Words(words)) => (None, Some(words)),
     };
-    job.pin(schedule.pins());
-    job.pin([("cluster.replicas", (layout.replicas as i64).into())]);
-    job.describe(json!({
+    job.record_resolved(schedule.pins());
+    job.record_resolved([("cluster.replicas", (layout.replicas as i64).into())]);
+    job.add_results(json!({
         "replicas": layout.replicas,
         "period_s": period_s,
         "period_words": period_words,
-        "message_bytes": job.run.settings.sync.message_size.0,
+        "message_bytes": job.run.settings().sync.message_size.0,
         "repeatable": repeatable,
     }));
-    job.journal.note(format!(
-        "ranks x threads: {} x {}; replicas: {}; memory: {} a rank; period: {}",
-        job.cluster.size(),
-        job.threads,
-        layout.replicas,
-        HumanBytes(layout.bytes_per_rank),
-        schedule.period
-    ));
+    job.note(format!("replicas: {}; period: {}", layout.replicas, schedule.period));
 }

@@ -16,8 +16,8 @@ use super::whole::{Ownership, Whole};
 use super::wire::{Codec, PARCEL_ROWS, Section, leading_mask, rows_in};
 use crate::cluster::{Cluster, Traffic};
 use crate::math::matrix::{Matrix, Rows};
-use crate::math::row_set::Numbering;
-use crate::math::{line, simd};
+use crate::math::row_set::RowIndex;
+use crate::math::{padded, simd};
 use crate::spec::{Merge, SyncSettings};
 
 pub struct Shards {
@@ -33,8 +33,8 @@ pub struct Shards {
     lent: Outbox,
     inbox: Vec<Buffer>,
     /// The next period's rows: to be requested, then waiting in `inbox`.
-    wanted: Option<[Numbering; 2]>,
-    fetched: Option<[Numbering; 2]>,
+    wanted: Option<[RowIndex; 2]>,
+    fetched: Option<[RowIndex; 2]>,
 }
 
 impl Shards {
@@ -64,7 +64,7 @@ impl Shards {
     }
 
     /// Each parcel's mask of `borrowed` rows, and where those lie in the replicas.
-    fn places(&self, borrowed: &[Numbering; 2]) -> (Vec<u64>, Vec<Parcel>) {
+    fn places(&self, borrowed: &[RowIndex; 2]) -> (Vec<u64>, Vec<Parcel>) {
         let place = |parcel: &Parcel| {
             let group = borrowed[parcel.matrix].groups[parcel.rows.start / PARCEL_ROWS];
             (
@@ -79,14 +79,14 @@ impl Shards {
     }
 
     /// Asks the owners for `wanted`, and answers the other ranks.
-    fn fetch(&mut self, cluster: &Cluster, wanted: &[Numbering; 2]) -> Journey {
+    fn fetch(&mut self, cluster: &Cluster, wanted: &[RowIndex; 2]) -> Journey {
         let (rank, ranks, max_bytes) = (cluster.rank(), cluster.size(), self.changes.message_bytes);
         let mut requests = vec![Vec::new(); ranks];
         izip!(&self.parcels, self.places(wanted).0)
             .for_each(|(parcel, mask)| requests[parcel.owner(ranks)].push(mask));
         let requests = requests.iter().map(|masks| bytemuck::cast_slice(masks)).collect_vec();
         let mut asked = vec![Vec::new(); ranks];
-        let (traffic, all_arrived) = cluster.exchange(&requests, &mut asked, max_bytes);
+        let (traffic, all_arrived) = cluster.all_to_all_v(&requests, &mut asked, max_bytes);
         asked[rank] = requests[rank].to_vec();
 
         let asked = asked.iter().map(|bytes| bytes.as_chunks().0).collect_vec();
@@ -114,7 +114,7 @@ impl Shards {
         if self.merge == Merge::Adaptive {
             self.changes.rules = [1, 0].map(|other| {
                 let mut sum = leading_sum(&self.owned[other], self.ownership.owned_below(other, BIAS_ROWS));
-                traffic += cluster.tree_sum(0, line::floats_mut(&mut sum), &mut Vec::new());
+                traffic += cluster.tree_all_reduce(0, padded::floats_mut(&mut sum), &mut Vec::new());
                 Rule::new(self.merge, sum)
             });
         }
@@ -122,7 +122,7 @@ impl Shards {
     }
 
     /// Moves the fetched rows into `replicas`. With `carry`, the changes in the outbox are added.
-    fn install(&self, replicas: &mut Replicas, borrowed: [Numbering; 2], carry: bool) {
+    fn install(&self, replicas: &mut Replicas, borrowed: [RowIndex; 2], carry: bool) {
         let places = self.places(&borrowed).1;
         replicas.borrow(borrowed);
         let (mut lent, mut own) = (self.lent.received(&self.inbox), self.outbox.messages());
@@ -160,7 +160,7 @@ impl Shards {
             }
             for rows in views.copies.iter_mut().chain([&mut views.agreed]) {
                 rows.fetch_ahead(leading_mask(lent.mask.count_ones() as usize), place);
-                line::set_sum(simd, rows.row(place), &space.row, &space.sums.change);
+                padded::set_sum(simd, rows.row(place), &space.row, &space.sums.change);
             }
         }
     }
@@ -232,7 +232,7 @@ impl Route for Shards {
                 dispatch!(simd::level(), simd => for row in rows_in(mask) {
                     rows.fetch_ahead(mask, row);
                     changes.merge(simd, matrix, &from, row, space);
-                    line::add(simd, rows.row(row), &space.sums.change);
+                    padded::add(simd, rows.row(row), &space.sums.change);
                 });
             },
         );

@@ -5,8 +5,8 @@ use std::time::Instant;
 use super::changes::Journey;
 use super::schedule::Plan;
 use super::{Loss, Workload, health};
-use crate::cluster::{Cluster, Traffic};
-use crate::record::{Halt, Journal, Requests, SyncRow, Times};
+use crate::cluster::Traffic;
+use crate::worker::{EarlyExit, Job, StepStats};
 
 #[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
@@ -18,9 +18,7 @@ pub struct Tally {
     /// Of a sharded model.
     pub rows_requested: u64,
     pub rows_sent: u64,
-    pub messages: u64,
-    pub bytes_sent: u64,
-    pub times: Times,
+    pub step: StepStats,
 }
 
 /// The rate falls linearly, to a floor that keeps the last words from being ignored.
@@ -36,62 +34,43 @@ impl Tally {
     }
 
     pub fn add_sent(&mut self, traffic: Traffic) {
-        self.messages += traffic.messages;
-        self.bytes_sent += traffic.bytes;
+        self.step.traffic += traffic;
     }
 
     /// Training has stood still `since`: waiting until all ranks had joined the `journey`, then for the sync.
     pub fn add_standstill(&mut self, since: Instant, journey: Option<Journey>) {
-        let all_arrived = journey.map_or(since, |journey| journey.all_arrived.max(since));
-        self.times.wait_s += (all_arrived - since).as_secs_f64();
-        self.times.transfer_s += all_arrived.elapsed().as_secs_f64();
+        self.step.add_stall(since, journey.map_or(since, |journey| journey.all_arrived));
     }
 
-    /// Adds up all ranks' tallies and logs them. Every rank reaches the same verdict and the same requests.
-    pub fn publish(
-        self,
-        plan: &Plan,
-        work: &Workload,
-        cluster: &Cluster,
-        journal: &mut Journal,
-    ) -> anyhow::Result<Requests> {
-        #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
-        #[repr(C)]
-        struct Report(Tally, Requests);
-
-        let reports = cluster.all_gather(Report(self, journal.requests()));
-        let all = || reports.iter().map(|report| &report.0);
-        let sum = |field: fn(&Tally) -> u64| Some(all().map(field).sum::<u64>());
+    /// Adds up all ranks' tallies and logs them. Every rank reaches the same verdict on divergence.
+    pub fn publish(self, plan: &Plan, work: &Workload, job: &mut Job) -> anyhow::Result<()> {
         let mut loss = Loss::default();
-        all().for_each(|tally| loss += tally.loss);
-        let words = sum(|tally| tally.words);
-        let progress = words.unwrap_or(0) as f64 / work.words() as f64;
-        journal.log(SyncRow {
-            kind: plan.kind,
-            elapsed_s: reports[0].0.elapsed_s,
-            progress,
-            words,
-            learning_rate: Some(learning_rate(work, progress)),
-            loss: loss.mean(),
-            words_synced: sum(|tally| tally.rows_requested)
-                .filter(|&rows| rows > 0)
-                .or(Some(plan.rows() as u64)),
-            rows_sent: sum(|tally| tally.rows_sent),
-            messages: sum(|tally| tally.messages),
-            bytes_sent: sum(|tally| tally.bytes_sent),
-            times: Times::mean(all().map(|tally| tally.times)),
-            own: Vec::new(),
+        let mut progress = 0.0;
+        let ranks = job.end_step(self.step, self, |row, ranks| {
+            let sum = |field: fn(&Tally) -> u64| ranks.iter().map(field).sum::<u64>();
+            let words = sum(|tally| tally.words);
+            let requested = sum(|tally| tally.rows_requested);
+            ranks.iter().for_each(|tally| loss += tally.loss);
+            progress = words as f64 / work.words() as f64;
+            row.kind = plan.kind;
+            row.elapsed_s = ranks[0].elapsed_s;
+            row.progress = progress;
+            row.words = Some(words);
+            row.learning_rate = Some(learning_rate(work, progress));
+            row.loss = loss.mean();
+            row.words_synced = Some(if requested > 0 { requested } else { plan.rows() as u64 });
+            row.rows_sent = Some(sum(|tally| tally.rows_sent));
         })?;
 
-        match health::symptom(work, loss, all().map(|tally| tally.largest_norm).fold(0.0, f64::max)) {
-            Some(symptom) => Err(Halt::Diverged(format!(
+        match health::symptom(work, loss, ranks.iter().map(|tally| tally.largest_norm).fold(0.0, f64::max)) {
+            Some(symptom) => Err(EarlyExit::Diverged(format!(
                 "training diverged {:.0}% into the run: {symptom}. Lower {}.learning_rate, now {}",
                 100.0 * progress,
                 work.table,
                 work.learning_rate
             ))
             .into()),
-            None => Ok(reports[0].1),
+            None => Ok(()),
         }
     }
 }

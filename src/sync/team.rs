@@ -10,9 +10,8 @@ use super::deal::Hand;
 use super::{Counts, Loss, RowModel};
 use crate::cluster::Cluster;
 use crate::math::matrix::SharedRows;
-use crate::math::random::Stream;
+use crate::math::random::CounterRng;
 use crate::math::row_set::RowSet;
-use crate::record;
 
 /// Where a period of training ends.
 #[derive(Clone, Copy)]
@@ -59,7 +58,7 @@ fn locked<T>(worker: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl<'a, M: RowModel> Team<'a, M> {
-    pub fn new(model: &'a M, cluster: &Cluster, threads: usize, random: Stream) -> anyhow::Result<Self> {
+    pub fn new(model: &'a M, cluster: &Cluster, threads: usize, random: CounterRng) -> anyhow::Result<Self> {
         let (work, ranks, counts) = (model.workload(), cluster.size(), model.start_counts());
         let worker = |thread| {
             // Counting by thread first spreads the shares that are one token longer over the ranks.
@@ -130,7 +129,7 @@ impl<'a, M: RowModel> Team<'a, M> {
                 let counts = Counts { agreed: &self.counts, added: &mut worker.added_counts };
                 worker.loss += self.model.train(&mut worker.scratch, rows, counts, stretch);
                 worker.position += stretch.tokens.len() as u64;
-                record::pulse();
+                crate::io::heartbeat();
             }
             worker.finished_at = Instant::now();
             stretch.is_some() && !matches!(until, Until::Time(deadline) if worker.finished_at >= deadline)

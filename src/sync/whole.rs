@@ -9,7 +9,7 @@ use itertools::Itertools;
 use super::replicas::Parcel;
 use super::wire::PARCEL_ROWS;
 use crate::cluster::{Cluster, MAX_MESSAGE_BYTES};
-use crate::math::matrix::{Matrix, RowBlock};
+use crate::math::matrix::{Matrix, RowSlice};
 
 /// Which rows a rank holds: every `ranks`-th parcel, packed together. With one rank, that is all of them.
 #[derive(Clone, Copy)]
@@ -72,7 +72,7 @@ impl<'a> Whole<'a> {
     pub fn restore(&mut self, cluster: &Cluster, source: &mut Option<impl Read>) -> io::Result<()> {
         for (index, matrix) in self.matrices.iter_mut().enumerate() {
             let dim = matrix.dim();
-            for range in RowBlock::ranges(self.ownership.rows[index], dim) {
+            for range in RowSlice::ranges(self.ownership.rows[index], dim) {
                 let mut values = vec![0f32; range.len() * dim];
                 source
                     .iter_mut()
@@ -96,7 +96,7 @@ impl<'a> Whole<'a> {
     ) -> anyhow::Result<Option<T>> {
         let reader = Reader { matrices: self.matrices, ownership: self.ownership, cluster };
         let result = cluster.is_root().then(|| work(&reader)).transpose()?;
-        while let Some((matrix, rows)) = cluster.follow_root(None) {
+        while let Some((matrix, rows)) = cluster.broadcast_json(None) {
             reader.gather(matrix, rows);
         }
         Ok(result)
@@ -119,13 +119,13 @@ impl Reader<'_> {
         self.matrices[0].dim()
     }
 
-    /// `RowBlock::ranges` gives ranges that keep a sharded model's memory small.
-    pub fn read(&self, matrix: usize, rows: Range<usize>) -> RowBlock<'_> {
-        crate::record::pulse();
+    /// `RowSlice::ranges` gives ranges that keep a sharded model's memory small.
+    pub fn read(&self, matrix: usize, rows: Range<usize>) -> RowSlice<'_> {
+        crate::io::heartbeat();
         if self.ownership.ranks == 1 {
             return self.matrices[matrix].block();
         }
-        self.cluster.follow_root(Some((matrix, rows.clone())));
+        self.cluster.broadcast_json(Some((matrix, rows.clone())));
         let parts = self.gather(matrix, rows.clone());
         let (mut parts, dim) = (parts.iter().map(Vec::as_slice).collect_vec(), self.dim());
         let mut values = vec![0f32; rows.len() * dim];
@@ -135,7 +135,7 @@ impl Reader<'_> {
                 .split_off(..parcel.rows.len() * dim * size_of::<f32>());
             space.write_all(part.expect("its owner sent it")).expect("the parcels add up to the range");
         }
-        RowBlock { values: Cow::Owned(values), first: rows.start, stride: dim, dim }
+        RowSlice { values: Cow::Owned(values), first: rows.start, stride: dim, dim }
     }
 
     /// Gives rank 0 each rank's part of `rows`.
@@ -147,14 +147,14 @@ impl Reader<'_> {
         let (mut outgoing, mut parts) =
             (vec![&[][..]; self.cluster.size()], vec![Vec::new(); self.cluster.size()]);
         outgoing[0] = &own;
-        self.cluster.exchange(&outgoing, &mut parts, MAX_MESSAGE_BYTES);
+        self.cluster.all_to_all_v(&outgoing, &mut parts, MAX_MESSAGE_BYTES);
         parts[self.cluster.rank()] = own;
         parts
     }
 
     pub(super) fn save(&self, out: &mut dyn Write) -> io::Result<()> {
         for matrix in 0..2 {
-            for mut range in RowBlock::ranges(self.rows(matrix), self.dim()) {
+            for mut range in RowSlice::ranges(self.rows(matrix), self.dim()) {
                 let block = self.read(matrix, range.clone());
                 let bytes =
                     range.by_ref().map(|row| bytemuck::cast_slice(block.row(row))).collect_vec().concat();

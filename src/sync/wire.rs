@@ -6,7 +6,7 @@ use fearless_simd::f32x16;
 use fearless_simd::prelude::*;
 
 use super::rule::Moments;
-use crate::math::line::{self, Line};
+use crate::math::padded::{self, CacheLine};
 use crate::spec::{Merge, SyncSettings, Wire};
 
 /// Rows in a section.
@@ -76,9 +76,9 @@ impl Codec {
     pub fn encode<S: Simd>(
         self,
         simd: S,
-        row: &[Line],
+        row: &[CacheLine],
         moments: Moments,
-        scratch: &mut [Line],
+        scratch: &mut [CacheLine],
         record: &mut [u8],
     ) {
         fetch_ahead(record);
@@ -86,7 +86,7 @@ impl Codec {
         if self.moment_bytes > 0 {
             head[..size_of::<Moments>()].copy_from_slice(bytes_of(&moments));
         }
-        let encoded: &[Line] = match self.wire {
+        let encoded: &[CacheLine] = match self.wire {
             Wire::F32 => row,
             Wire::Bf16 => {
                 for (halves, line) in cast_slice_mut::<_, [u16; 16]>(scratch).iter_mut().zip(row) {
@@ -114,11 +114,11 @@ impl Codec {
     }
 
     #[inline(always)]
-    pub fn decode<S: Simd>(self, simd: S, record: &[u8], row: &mut [Line]) -> Moments {
+    pub fn decode<S: Simd>(self, simd: S, record: &[u8], row: &mut [CacheLine]) -> Moments {
         fetch_ahead(record);
         let (head, values) = record.split_at(self.moment_bytes);
         match self.wire {
-            Wire::F32 => cast_slice_mut(&mut line::floats_mut(row)[..self.dim]).copy_from_slice(values),
+            Wire::F32 => cast_slice_mut(&mut padded::floats_mut(row)[..self.dim]).copy_from_slice(values),
             Wire::Bf16 => {
                 widen(simd, values, row, |half| f32::from_bits(u32::from(u16::from_ne_bytes(half)) << 16))
             }
@@ -139,8 +139,8 @@ impl Codec {
 #[inline(always)]
 fn fetch_ahead(record: &[u8]) {
     const BYTES_AHEAD: usize = 2048;
-    for at in (0..record.len()).step_by(size_of::<Line>()) {
-        line::prefetch(record.as_ptr().wrapping_add(BYTES_AHEAD + at));
+    for at in (0..record.len()).step_by(size_of::<CacheLine>()) {
+        padded::prefetch(record.as_ptr().wrapping_add(BYTES_AHEAD + at));
     }
 }
 
@@ -148,10 +148,10 @@ fn fetch_ahead(record: &[u8]) {
 fn widen<S: Simd, const SIZE: usize>(
     simd: S,
     bytes: &[u8],
-    row: &mut [Line],
+    row: &mut [CacheLine],
     value: impl Fn([u8; SIZE]) -> f32,
 ) {
-    let (whole, rest) = bytes.as_chunks::<SIZE>().0.as_chunks::<{ Line::LEN }>();
+    let (whole, rest) = bytes.as_chunks::<SIZE>().0.as_chunks::<{ CacheLine::LEN }>();
     for (line, numbers) in row.iter_mut().zip(whole) {
         line.set(f32x16::from_fn(simd, |lane| value(numbers[lane])));
     }
@@ -202,17 +202,17 @@ mod tests {
         for ((_, level), dim, scale) in
             itertools::iproduct!(simd::levels(), [1, 15, 16, 100], [0.0, 1e-9, 30.0])
         {
-            let mut row = Line::zeros(dim);
-            line::floats_mut(&mut row)[..dim].fill_with(|| (random.f32() * 2.0 - 1.0) * scale);
+            let mut row = CacheLine::zeros(dim);
+            padded::floats_mut(&mut row)[..dim].fill_with(|| (random.f32() * 2.0 - 1.0) * scale);
             for wire in [Wire::F32, Wire::Bf16, Wire::Int8] {
                 let codec = Codec { wire, dim, moment_bytes: size_of::<Moments>() };
-                let (mut record, mut back) = (vec![0; codec.record_bytes()], Line::zeros(dim));
+                let (mut record, mut back) = (vec![0; codec.record_bytes()], CacheLine::zeros(dim));
                 let moments = dispatch!(level, simd => {
-                    codec.encode(simd, &row, bytemuck::cast([1f32, 2.0, 3.0]), &mut Line::zeros(dim), &mut record);
+                    codec.encode(simd, &row, bytemuck::cast([1f32, 2.0, 3.0]), &mut CacheLine::zeros(dim), &mut record);
                     codec.decode(simd, &record, &mut back)
                 });
                 assert_eq!(bytemuck::cast::<_, [f32; 3]>(moments), [1.0, 2.0, 3.0]);
-                for (sent, got) in line::floats(&row).iter().zip(line::floats(&back)) {
+                for (sent, got) in padded::floats(&row).iter().zip(padded::floats(&back)) {
                     let allowed = match wire {
                         Wire::F32 => 0.0,
                         Wire::Bf16 => sent.abs() / 256.0,

@@ -17,7 +17,7 @@ pub fn words_path(matrix: &Path) -> PathBuf {
 /// The words of a matrix that has this many `rows`.
 pub fn words(matrix: &Path, rows: usize) -> anyhow::Result<Vec<String>> {
     let path = words_path(matrix);
-    let list = crate::text::read(&path)
+    let list = crate::io::text::read(&path)
         .with_context(|| format!("its words, one a line, must be in {}", path.display()))?;
     let words = list.split(['\n', '\r']).filter(|word| !word.is_empty()).map(String::from).collect_vec();
     ensure!(words.len() == rows, "it has {rows} rows, but {} lists {} words", path.display(), words.len());

@@ -85,7 +85,7 @@ fn seeds_are_grouped_and_unfinished_runs_stay_out_of_the_means() {
 fn every_plot_is_in_the_page_and_outdated_ones_go() {
     let results = results(RUNS);
     let folder = results.path().join("sweep");
-    assert_eq!(write_report(&folder).unwrap(), folder.join("report.html"));
+    assert_eq!(write_report(&vecsweep::models::CATALOG, &folder).unwrap(), folder.join("report.html"));
     let expected = "bytes_sent-by-cluster-ranks eval-men-by-cluster-ranks eval-men-over-bytes eval-men-over-time \
         loss-over-time scaling time-shares words_per_s-by-cluster-ranks words_per_s-over-time words_synced-per-sync";
     assert_eq!(plots(&folder).join(" "), expected);
@@ -244,7 +244,7 @@ proptest! {
         write(results.path(), "sweep/ra/syncs.csv", mutate(SYNCS.as_bytes(), seed));
         write(results.path(), "sweep/ra/scores.csv", mutate(SCORES.as_bytes(), seed));
         let folder = results.path().join("sweep");
-        if let Ok(report) = Report::build(&folder, &Options::default()) {
+        if let Ok(report) = Report::build(&vecsweep::models::CATALOG, &folder, &Options::default()) {
             report.write(&folder).unwrap();
             prop_assert!(!read(&results, "report.html").contains("NaN"));
         }

@@ -9,7 +9,7 @@ use std::path::PathBuf;
 
 use itertools::Itertools;
 use vecsweep::corpus::{Cache, Corpus, LINE_START};
-use vecsweep::spec::{CorpusSettings, Model, RunSpec};
+use vecsweep::spec::{CorpusSettings, RunSpec};
 
 const TEXT: &str = "the cat sat on the mat\nle café est là\nthe dog sat\n猫 が 座った\n";
 
@@ -38,12 +38,17 @@ impl Desk {
 
     fn settings(&self, paths: &[&str], pairs: &[(&str, &str)]) -> CorpusSettings {
         let pairs = [&[("corpus.path", "/unset"), ("corpus.min_count", "1")], pairs].concat();
-        let corpus = RunSpec::from_pairs(Model::Word2Vec, &pairs).unwrap().settings.corpus;
+        let corpus = RunSpec::from_pairs(&vecsweep::models::CATALOG, "word2vec", &pairs)
+            .unwrap()
+            .settings()
+            .corpus
+            .clone();
         CorpusSettings { path: paths.iter().map(|path| self.path(path)).collect(), ..corpus }
     }
 
     fn prepare(&self, paths: &[&str], pairs: &[(&str, &str)]) -> Result<Corpus, String> {
-        Corpus::prepare_in(&self.cache(), &self.settings(paths, pairs)).map_err(|error| format!("{error:#}"))
+        Corpus::prepare_in(&self.cache(), &self.settings(paths, pairs), &vecsweep::io::Silent)
+            .map_err(|error| format!("{error:#}"))
     }
 }
 

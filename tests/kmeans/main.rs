@@ -8,14 +8,14 @@ mod files;
 mod training;
 
 use common::{Row, Sandbox};
-use vecsweep::math::random::{Stream, below, unit};
+use vecsweep::math::random::{CounterRng, below, unit};
 
 /// Rank counts that this build can run.
 const RANKS: &[usize] = if cfg!(feature = "mpi") { &[1, 2, 3] } else { &[1] };
 
 /// Overlapping clouds.
 fn clouds(rows: usize, dim: usize) -> Vec<f32> {
-    let (places, mut stream) = (Stream::new(1), Stream::new(2));
+    let (places, mut stream) = (CounterRng::new(1), CounterRng::new(2));
     let row = |_| {
         let cloud = below(stream.draw(), 12) * dim as u64;
         (0..dim as u64).map(|d| unit(places.at(cloud + d)) + unit(stream.draw()) - 1.0).collect::<Vec<_>>()

@@ -9,8 +9,8 @@ use std::fs;
 
 use itertools::Itertools;
 use toml::{Table, Value};
-use vecsweep::models::trainer;
-use vecsweep::spec::{KEYS, Model, Role, RunSpec};
+use vecsweep::models::{CATALOG, allreduce, kmeans, senses, topics, word2vec};
+use vecsweep::spec::{Model, Role};
 
 use crate::common::{BINARY, Outcome, Sandbox, shipped};
 
@@ -30,36 +30,36 @@ const SYNC_CASES: [&str; 3] = [
 #[test]
 fn word2vec() {
     let spec = format!("{TEXT}\nword2vec = {{ dim = 24, epochs = 2 }}\noutput.context_vectors = true");
-    check_pins(Model::Word2Vec, &spec, &SYNC_CASES, &["vectors.bin", "context_vectors.bin", "vocab.txt"]);
+    check_pins(&word2vec::MODEL, &spec, &SYNC_CASES, &["vectors.bin", "context_vectors.bin", "vocab.txt"]);
 }
 
 #[test]
 fn senses() {
     let spec = format!("{TEXT}\nsenses = {{ dim = 24, epochs = 2, top_words = 50, sample = 1e-3 }}");
-    check_pins(Model::Senses, &spec, &SYNC_CASES, &["vectors.bin", "senses.bin", "nodes.bin", "tree.txt"]);
+    check_pins(&senses::MODEL, &spec, &SYNC_CASES, &["vectors.bin", "senses.bin", "nodes.bin", "tree.txt"]);
 }
 
 #[test]
 fn topics() {
     let spec = format!("{TEXT}\ntopics = {{ topics = 6, sweeps = 20, samples = 3 }}");
     let cases = ["cluster.threads=2 topics.topics=600", "cluster.threads=1 topics.backoff=none"];
-    check_pins(Model::Topics, &spec, &cases, &["topics.csv", "document-topics.csv", "topic-words.csv"]);
+    check_pins(&topics::MODEL, &spec, &cases, &["topics.csv", "document-topics.csv", "topic-words.csv"]);
 }
 
 #[test]
 fn kmeans() {
     let spec = "kmeans = { points = 'points.csv', clusters = 40 }";
     let cases = ["cluster.threads=2 kmeans.metric=cosine", "cluster.threads=1 kmeans.clusters=3"];
-    check_pins(Model::KMeans, spec, &cases, &["points.cluster_centres", "points.membership"]);
+    check_pins(&kmeans::MODEL, spec, &cases, &["points.cluster_centres", "points.membership"]);
 }
 
 /// Its only output is a time, so only its defaults can be pinned.
 #[test]
 fn allreduce() {
-    compare(Model::AllReduce, "defaults", defaults(Model::AllReduce));
+    compare(&allreduce::MODEL, "defaults", defaults(&allreduce::MODEL));
 }
 
-fn check_pins(model: Model, spec: &str, more_cases: &[&str], outputs: &[&str]) {
+fn check_pins(model: &Model, spec: &str, more_cases: &[&str], outputs: &[&str]) {
     compare(model, "defaults", defaults(model));
     assert!(is_x86_feature_detected!("avx2"), "the hashes are those of the AVX2 kernels");
     let can_run = |case: &&&str| cfg!(feature = "mpi") || !case.contains("cluster.ranks");
@@ -68,9 +68,9 @@ fn check_pins(model: Model, spec: &str, more_cases: &[&str], outputs: &[&str]) {
     compare(model, "outputs", hashes.collect());
 }
 
-fn defaults(model: Model) -> Table {
-    let keys = KEYS.iter().filter(|key| model.uses(key.name) && key.role != Role::Aside);
-    let default = |name| RunSpec::default_value(name).cloned().unwrap_or_else(|| "unset".into());
+fn defaults(model: &Model) -> Table {
+    let keys = CATALOG.keys.iter().filter(|key| model.uses(key.name) && key.role != Role::NotHashed);
+    let default = |name| CATALOG.default_value(name).cloned().unwrap_or_else(|| "unset".into());
     keys.map(|key| (key.name.to_owned(), default(key.name))).collect()
 }
 
@@ -95,15 +95,15 @@ fn points() -> String {
     (0..3000).map(point).join("\n")
 }
 
-fn compare(model: Model, section: &str, found: Table) {
-    let path = shipped(&format!("tests/results/pins/{}-{}.toml", model.table(), trainer(model).revision()));
+fn compare(model: &Model, section: &str, found: Table) {
+    let path = shipped(&format!("tests/results/pins/{}-{}.toml", model.name, model.revision));
     let mut pins: Table = fs::read_to_string(&path).unwrap_or_default().parse().unwrap();
     let pinned = pins.entry(section).or_insert(Value::Table(Table::new())).as_table_mut().unwrap();
     let updating = std::env::var_os("UPDATE_PINS").is_some();
     for (name, value) in found {
         assert!(updating || pinned.contains_key(&name), "`{name}` has no pin: run with UPDATE_PINS=1");
         let expected = pinned.entry(&name).or_insert(value.clone());
-        assert_eq!(*expected, value, "`{name}` changed: raise the revision of [{}]", model.table());
+        assert_eq!(*expected, value, "`{name}` changed: raise the revision of [{}]", model.name);
     }
     if updating {
         fs::write(path, pins.to_string()).unwrap();

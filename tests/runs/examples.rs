@@ -63,7 +63,9 @@ fn shell(sandbox: &Sandbox, script: &str) -> Outcome {
 
 /// Plans every point of `spec` and trains the last, under the first `--set` options that make the spec whole.
 fn run_spec(sandbox: &Sandbox, spec: &Path, completions: &[&[&str]]) {
-    let load = |options: &[&str]| Sweep::load(spec, &options.iter().map(|&set| set.into()).collect_vec());
+    let load = |options: &[&str]| {
+        Sweep::load(&vecsweep::models::CATALOG, spec, &options.iter().map(|&set| set.into()).collect_vec())
+    };
     let Some((options, sweep)) = completions.iter().find_map(|options| Some((options, load(options).ok()?)))
     else {
         panic!("{}", load(completions[0]).err().unwrap())
@@ -74,7 +76,7 @@ fn run_spec(sandbox: &Sandbox, spec: &Path, completions: &[&[&str]]) {
 
     let last = sweep.runs.last().unwrap();
     sandbox.write("point.toml", last.to_toml());
-    sandbox.run("point", &[&format!("cluster.ranks={}", last.settings.cluster.ranks.min(2))]);
+    sandbox.run("point", &[&format!("cluster.ranks={}", last.settings().cluster.ranks.min(2))]);
 }
 
 fn files(folder: &str, extension: &str) -> Vec<PathBuf> {

@@ -3,7 +3,8 @@
 use std::fs;
 
 use itertools::Itertools;
-use vecsweep::spec::{KEYS, Model, Role};
+use vecsweep::models::CATALOG;
+use vecsweep::spec::Role;
 
 use crate::common::{Outcome, Sandbox, shipped};
 
@@ -24,7 +25,7 @@ fn the_schema_and_the_completions_know_the_keys_and_commands() {
 
 #[test]
 fn the_schema_takes_choices_in_any_case_as_the_parser_does() {
-    let (sandbox, schema) = (Sandbox::new(), vecsweep::spec::schema());
+    let (sandbox, schema) = (Sandbox::new(), vecsweep::spec::schema(&CATALOG));
     let choice = &schema["properties"]["kmeans.init"]["anyOf"][0]["anyOf"][1];
     sandbox.write("values", "kmeans++\nKMeans++\nkmeans\nkmeanss\nFIRST\nfirsts\nat first\n");
     let grep = sandbox.program("grep", &["-E", choice["pattern"].as_str().unwrap(), "values"]);
@@ -34,18 +35,19 @@ fn the_schema_takes_choices_in_any_case_as_the_parser_does() {
 /// `UPDATE_DOCS=1 cargo test reference` rewrites the page.
 #[test]
 fn the_reference_is_the_key_table() {
-    let mut page = "# Spec keys\n\nGenerated from the key table in `src/spec/`. [Specs](specs.md) explains how they combine.\n\
+    let mut page = "# Spec keys\n\nThis page is generated from the key tables in the source. [Specs](specs.md) explains how they combine.\n\
                     Keys marked * can change without making a new run.\n"
         .to_owned();
-    for (table, keys) in &KEYS.iter().chunk_by(|key| key.split().0) {
+    for (table, keys) in &CATALOG.keys.iter().chunk_by(|key| key.split().0) {
         let keys = keys.collect_vec();
-        let models = Model::ALL
-            .into_iter()
+        let models = CATALOG
+            .models
+            .iter()
             .filter(|model| keys.iter().any(|key| model.uses(key.name)))
-            .map(|model| format!("`[{}]`", model.table()));
+            .map(|model| format!("`[{}]`", model.name));
         let models = models.collect_vec();
         page += &if table.is_empty() { "\n".to_owned() } else { format!("\n## `[{table}]`\n\n") };
-        if (1..Model::ALL.len()).contains(&models.len()) && models != [format!("`[{table}]`")] {
+        if (1..CATALOG.models.len()).contains(&models.len()) && models != [format!("`[{table}]`")] {
             page += &format!("For {}.\n\n", models.join(", "));
         }
         page += "| Key | Default | Meaning | Accepts |\n| --- | --- | --- | --- |\n";
@@ -55,12 +57,12 @@ fn the_reference_is_the_key_table() {
             } else {
                 format!("`{}`", key.default.replace('\'', "\""))
             };
-            let mark = if key.role == Role::Aside { "*" } else { "" };
+            let mark = if key.role == Role::NotHashed { "*" } else { "" };
             page += &format!(
                 "| `{}`{mark} | {default} | {} | {} |\n",
                 key.split().1,
-                key.meaning,
-                key.form.accepts()
+                key.description,
+                key.value_type.accepts()
             );
         }
     }

@@ -215,18 +215,18 @@ fn the_tree_is_right_for_any_rank_count_root_and_length() {
 #[test]
 #[ignore = "the test above starts it under mpirun"]
 fn one_rank_of_the_tree() {
-    let cluster = Cluster::join(Cluster::launched_size()).unwrap();
+    let cluster = Cluster::init(Cluster::launched_size()).unwrap();
     for (root, length) in itertools::iproduct!(0..cluster.size(), [0, 1, 2, 5000]) {
         // A bit for each rank shows one that is missed or counted twice.
         let mut values = (1..=length).map(|index| index << cluster.rank()).collect_vec();
-        let traffic = cluster.tree_sum(root, &mut values, &mut Vec::new());
+        let traffic = cluster.tree_all_reduce(root, &mut values, &mut Vec::new());
         assert!(values.into_iter().eq((1..=length).map(|index: u64| index * ((1 << cluster.size()) - 1))));
         assert_eq!(
             cluster.all_gather(traffic.bytes).iter().sum::<u64>(),
             2 * (cluster.size() as u64 - 1) * 8 * length
         );
     }
-    cluster.leave();
+    cluster.finalize();
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Reading specs: layers, sweeps, the forms people type, and the messages for mistakes.
 
 use itertools::Itertools;
-use vecsweep::spec::{KEYS, Sweep};
+use vecsweep::spec::Sweep;
 
 use crate::common::{BINARY, Outcome, Sandbox};
 
@@ -11,7 +11,8 @@ fn load(text: impl AsRef<[u8]>, options: &[&str]) -> Result<Sweep, String> {
     let sandbox = Sandbox::new();
     sandbox.write("spec.toml", text);
     let options = options.iter().map(|option| option.to_string()).collect_vec();
-    Sweep::load(&sandbox.path("spec.toml"), &options).map_err(|error| error.to_string())
+    Sweep::load(&vecsweep::models::CATALOG, &sandbox.path("spec.toml"), &options)
+        .map_err(|error| error.to_string())
 }
 
 fn labels(text: &str, options: &[&str]) -> Vec<String> {
@@ -125,7 +126,7 @@ fn a_point_keeps_its_value_above_its_axis_and_a_path_replaces_generated_text() {
     );
     let swept = format!("{BASE}[sweep.grid]\ncorpus.synthetic = ['1k words', '2k words']");
     let runs = load(swept, &["corpus.path=text"]).unwrap().runs;
-    assert!(matches!(&runs[..], [run] if run.settings.corpus.synthetic.is_none()));
+    assert!(matches!(&runs[..], [run] if run.settings().corpus.synthetic.is_none()));
 }
 
 #[test]
@@ -136,10 +137,16 @@ fn layers_override_and_paths_follow_the_file_that_names_them() {
         "[corpus]\npath = 'text'\n[word2vec]\ndim = 8\n[sweep.grid]\nseed = [1, 2]",
     );
     sandbox.write("specs/child.toml", "extends = '../bases/base.toml'\nseed = 5\n[word2vec]\nwindow = 2");
-    let runs = Sweep::load(&sandbox.path("specs/child.toml"), &["word2vec.window=3".into()]).unwrap().runs;
+    let runs = Sweep::load(
+        &vecsweep::models::CATALOG,
+        &sandbox.path("specs/child.toml"),
+        &["word2vec.window=3".into()],
+    )
+    .unwrap()
+    .runs;
     let [run] = &runs[..] else { panic!("the child fixes the seed") };
-    assert_eq!((run.settings.seed, run.settings.word2vec.dim, run.settings.word2vec.window), (5, 8, 3));
-    assert_eq!(run.settings.corpus.path, [sandbox.path("specs/../bases/text")]);
+    assert_eq!(["seed", "word2vec.dim", "word2vec.window"].map(|key| run.cell(key)), ["5", "8", "3"]);
+    assert_eq!(run.settings().corpus.path, [sandbox.path("specs/../bases/text")]);
 
     sandbox.write("2024", "a b c\n".repeat(9));
     assert_eq!(
@@ -177,7 +184,7 @@ fn cycles_and_huge_sweeps_are_refused_before_anything_starts() {
 
 #[test]
 fn every_default_is_of_its_key_s_form() {
-    for key in KEYS.iter().filter(|key| !key.default.is_empty()) {
-        assert!(vecsweep::spec::RunSpec::default_value(key.name).is_some(), "{}", key.name);
+    for key in vecsweep::models::CATALOG.keys.iter().filter(|key| !key.default.is_empty()) {
+        assert!(vecsweep::models::CATALOG.default_value(key.name).is_some(), "{}", key.name);
     }
 }

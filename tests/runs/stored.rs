@@ -3,8 +3,8 @@
 use std::fs;
 use std::os::unix::process::CommandExt;
 
-use vecsweep::models::trainer;
-use vecsweep::spec::{Model, RunSpec};
+use vecsweep::models::word2vec;
+use vecsweep::spec::RunSpec;
 
 use crate::common::{BINARY, Outcome, Sandbox};
 use crate::small;
@@ -21,7 +21,11 @@ fn tiny() -> Sandbox {
 fn id_at(sandbox: &Sandbox, revision: u32) -> String {
     let prepared = sandbox.vecsweep(&["prepare", "tiny.toml"]).exits(0).stdout;
     let fingerprint = prepared.lines().find_map(|line| line.strip_prefix("fingerprint")).unwrap().trim();
-    let run = RunSpec::from_pairs(Model::Word2Vec, &[("corpus.path", "abc.txt"), ("word2vec.dim", "4")]);
+    let run = RunSpec::from_pairs(
+        &vecsweep::models::CATALOG,
+        "word2vec",
+        &[("corpus.path", "abc.txt"), ("word2vec.dim", "4")],
+    );
     let hash = blake3::hash(format!("{revision}\n{fingerprint}\n{}", run.unwrap().identity()).as_bytes());
     format!("r{}", &hash.to_hex()[..12])
 }
@@ -49,7 +53,7 @@ fn files_of_the_first_format_still_open() {
 
 #[test]
 fn a_raised_revision_keeps_the_old_results_and_says_why_it_trains_again() {
-    let (sandbox, revision) = (tiny(), trainer(Model::Word2Vec).revision());
+    let (sandbox, revision) = (tiny(), word2vec::MODEL.revision);
     assert_eq!(id_at(&sandbox, 1), "rb1bd95af8c77", "stored runs would no longer be found");
     let [old, new] = [revision - 1, revision].map(|revision| id_at(&sandbox, revision));
     sandbox.run("tiny", &[]);

@@ -3,11 +3,11 @@
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
+use crate::cli::say;
 use crate::eval::{DEFAULT_RESTRICT_VOCAB, Sets};
 use crate::models::embeddings::plain_rows;
 use crate::models::senses::SenseFile;
 use crate::report::{Style, Table};
-use crate::say;
 use crate::vectors::Vectors;
 
 #[derive(clap::Args)]

@@ -44,7 +44,7 @@ fn vectors_file(path: &Path) -> anyhow::Result<PathBuf> {
         return Ok(path.into());
     }
     let folder = RunFolder(Experiment::only_run_or(path)?);
-    embeddings::saved(&folder, VECTORS).with_context(|| {
+    embeddings::find_saved(&folder.0, VECTORS, |name| !folder.lacks(name)).with_context(|| {
         let remedy = match folder.manifest().exists() {
             true => "a word2vec or senses run saves them when it ends, unless its output.format is \"none\"",
             false => "name a vectors file, or the folder of one run",

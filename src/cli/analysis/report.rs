@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
+use crate::cli::say;
+use crate::models::CATALOG;
 use crate::record::Experiment;
 use crate::report::{self, Condition, Options, Style, find_experiments, join_syncs};
-use crate::say;
 use crate::spec::SpecError;
 
 /// In an experiment's folder, where a report on some of its runs does not replace the one on all.
@@ -52,7 +53,9 @@ impl Report {
         }
         // A dead runner leaves rows that read as running. Any other table is left as it is, since the folder
         // may be a copy without the runs' outputs.
-        for folder in folders.iter().filter(|folder| self.out.is_none() && report::lists_running(folder)) {
+        for folder in
+            folders.iter().filter(|folder| self.out.is_none() && report::lists_running(&CATALOG, folder))
+        {
             let _ = Experiment(folder.clone()).refresh();
         }
         let options = Options {
@@ -61,7 +64,7 @@ impl Report {
             against: self.against.clone(),
         };
         let reports: Vec<_> =
-            folders.iter().map(|folder| report::Report::build(folder, &options)).try_collect()?;
+            folders.iter().map(|folder| report::Report::build(&CATALOG, folder, &options)).try_collect()?;
         if self.out.is_some()
             && let Some(name) = reports.iter().map(|report| &report.name).duplicates().next()
         {
@@ -74,7 +77,7 @@ impl Report {
             .map(|(folder, report)| report.write(&self.place(folder, &report.name)));
         let pages: Vec<_> = written.try_collect()?;
         if let Some(output) = &self.join_syncs {
-            join_syncs(&folders, &self.only, output)?;
+            join_syncs(&CATALOG, &folders, &self.only, output)?;
         }
         for (index, (report, page)) in reports.iter().zip(pages).enumerate() {
             if reports.len() > 1 {

@@ -5,10 +5,10 @@ use std::io::Write;
 use anyhow::{Context, Result};
 use indicatif::HumanBytes;
 
+use crate::cli::say;
 use crate::corpus::{Cache, Cached, Content};
-use crate::record::files::if_present;
+use crate::io::atomic::if_present;
 use crate::report::{Style, Table};
-use crate::say;
 
 #[derive(clap::Subcommand)]
 pub enum Action {

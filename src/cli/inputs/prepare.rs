@@ -6,8 +6,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 use itertools::Itertools;
 
+use crate::cli::Terminal;
 use crate::corpus::{self, Corpus};
-use crate::spec::{Model, Origin, Sweep};
+use crate::models::CATALOG;
+use crate::spec::{Origin, RunSpec, Sweep};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -23,24 +25,22 @@ pub struct Prepare {
 
 impl Prepare {
     pub fn execute(self) -> Result<()> {
-        let sweep = Sweep::load(&self.spec, &self.set)?;
+        let sweep = Sweep::load(&CATALOG, &self.spec, &self.set)?;
         let refusal = |message: &str| Origin::new(self.spec.display()).error(message);
-        let mut distinct = Vec::new();
-        for run in sweep.runs.iter().filter(|run| run.model.uses("corpus")) {
-            if !distinct.contains(&&run.settings.corpus) {
-                distinct.push(&run.settings.corpus);
+        let mut distinct: Vec<&RunSpec> = Vec::new();
+        for run in sweep.runs.iter().filter(|run| run.model().uses("corpus")) {
+            if distinct.iter().all(|other| other.settings().corpus != run.settings().corpus) {
+                distinct.push(run);
             }
         }
         if distinct.is_empty() {
             return Err(refusal("this model has no corpus to prepare").into());
         }
-        if let Some(problem) = distinct.iter().copied().find_map(corpus::missing_input) {
+        if let Some(problem) = distinct.iter().find_map(|run| corpus::missing_input(&run.settings().corpus)) {
             return Err(refusal(&problem).into());
         }
-        let prepare =
-            if sweep.runs[0].model == Model::Topics { Corpus::prepare_documents } else { Corpus::prepare };
-        for (index, settings) in distinct.into_iter().enumerate() {
-            let corpus = prepare(settings)?;
+        for (index, run) in distinct.into_iter().enumerate() {
+            let corpus = Corpus::for_run(run, &Terminal::default())?;
             let files = corpus.files().iter().map(|file| format!("file         {}\n", file.display()));
             writeln!(
                 std::io::stdout(),

@@ -4,9 +4,8 @@ use std::io;
 use std::process::ExitCode;
 
 use super::topics::Trained;
+use crate::cli::say;
 use crate::models::senses::{self, Listing};
-use crate::say;
-use crate::spec::Model;
 
 /// The settings that labelling reads.
 const KEYS: &[&str] =
@@ -30,8 +29,8 @@ pub enum Command {
 impl Command {
     pub fn execute(self) -> anyhow::Result<ExitCode> {
         let Self::Label { trained, format } = self;
-        let (folder, settings, sources) = trained.open(Model::Senses, KEYS)?;
-        for warning in senses::label(&folder.0, &settings, sources, format, &mut io::stdout().lock())? {
+        let (folder, run, sources) = trained.open(&senses::MODEL, KEYS)?;
+        for warning in senses::label(&folder.0, &run, sources, format, &mut io::stdout().lock())? {
             say!("warning: {warning}");
         }
         Ok(ExitCode::SUCCESS)

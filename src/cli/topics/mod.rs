@@ -7,9 +7,8 @@ use std::process::ExitCode;
 
 pub use trained::Trained;
 
+use crate::cli::say;
 use crate::models::topics;
-use crate::say;
-use crate::spec::Model;
 
 /// The settings that inference reads.
 const KEYS: &[&str] = &[
@@ -34,8 +33,8 @@ pub enum Command {
 impl Command {
     pub fn execute(self) -> anyhow::Result<ExitCode> {
         let Self::Infer(trained) = self;
-        let (folder, settings, sources) = trained.open(Model::Topics, KEYS)?;
-        for warning in topics::infer(&folder.0, &settings, sources, &mut io::stdout().lock())? {
+        let (folder, run, sources) = trained.open(&topics::MODEL, KEYS)?;
+        for warning in topics::infer(&folder.0, &run, sources, &mut io::stdout().lock())? {
             say!("warning: {warning}");
         }
         Ok(ExitCode::SUCCESS)

@@ -7,8 +7,9 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 
 use crate::corpus::Opened;
+use crate::models::CATALOG;
 use crate::record::{Experiment, RunFolder};
-use crate::spec::{Model, Origin, Settings, Sweep};
+use crate::spec::{Model, Origin, RunSpec, Sweep};
 
 #[derive(clap::Args)]
 pub struct Trained {
@@ -23,7 +24,7 @@ pub struct Trained {
 
 impl Trained {
     /// `--set` may change only the `keys` that the command reads.
-    pub fn open(self, model: Model, keys: &[&str]) -> Result<(RunFolder, Settings, Vec<Opened>)> {
+    pub fn open(self, model: &Model, keys: &[&str]) -> Result<(RunFolder, RunSpec, Vec<Opened>)> {
         let Self { run, files, set } = self;
         for option in &set {
             let key = option.split('=').next().unwrap_or_default().trim();
@@ -35,16 +36,17 @@ impl Trained {
         }
         let folder =
             RunFolder(if run.is_file() { run.with_file_name(".") } else { Experiment::only_run_or(&run)? });
-        let spec = folder.spec().exists().then(|| Sweep::load(&folder.spec(), &set)).transpose()?;
-        let trained = spec.and_then(|sweep| sweep.runs.into_iter().find(|run| run.model == model));
-        let mut trained = trained.ok_or_else(|| {
+        let spec = folder.spec().exists().then(|| Sweep::load(&CATALOG, &folder.spec(), &set)).transpose()?;
+        let trained =
+            spec.and_then(|sweep| sweep.runs.into_iter().find(|run| run.model().name == model.name));
+        let trained = trained.ok_or_else(|| {
             let problem =
-                format!("this is not a [{}] run; give a folder such as results/NAME/RUN_ID", model.table());
+                format!("this is not a [{}] run; give a folder such as results/NAME/RUN_ID", model.name);
             Origin::new(run.display()).error(problem)
         })?;
 
         // New text is in the encoding that the settings name, even if the run generated its own.
-        trained.settings.corpus.synthetic = None;
+        let trained = trained.without("corpus.synthetic");
 
         let open = |path: &PathBuf| -> Result<Opened> {
             anyhow::ensure!(!path.is_dir(), "{} is a folder; name the files in it", path.display());
@@ -55,6 +57,6 @@ impl Trained {
         if sources.is_empty() {
             sources.push(("standard input".into(), Ok(Box::new(io::stdin()))));
         }
-        Ok((folder, trained.settings, sources))
+        Ok((folder, trained, sources))
     }
 }

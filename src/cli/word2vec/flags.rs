@@ -5,7 +5,8 @@ use std::path::Path;
 
 use itertools::Itertools;
 
-use crate::spec::{Assignment, Model, Origin, RunSpec, SpecError};
+use crate::models::{CATALOG, word2vec};
+use crate::spec::{Origin, RunSpec, SpecError};
 use crate::vectors::Format;
 
 /// Each flag, the spec key that it sets, pWord2Vec's default, and its help.
@@ -76,7 +77,7 @@ impl<'a> Flags<'a> {
         if !values.contains_key("-train") || path("-output").or(path("-save-vocab")).is_none() {
             return Err(whole.error("it needs -train FILE, and -output FILE or -save-vocab FILE"));
         }
-        let set = |key, text: &str, origin| Assignment::new(key, &text.into(), Path::new("."), origin);
+        let set = |key, text: &str, origin| CATALOG.assign(key, &text.into(), Path::new("."), origin);
         let mut assignments = vec![
             set("cluster.ranks", &ranks.to_string(), whole.clone())?,
             set("corpus.on_invalid", "replace", whole.clone())?,
@@ -97,7 +98,7 @@ impl<'a> Flags<'a> {
             values[flag].parse::<i32>().map_err(|_| Origin::new(flag).error("it takes a whole number"))
         };
         Ok(Request {
-            run: RunSpec::new(Model::Word2Vec, &assignments.iter().collect_vec(), &whole)?,
+            run: RunSpec::new(&CATALOG, &word2vec::MODEL, &assignments.iter().collect_vec(), &whole)?,
             output: path("-output"),
             vocabulary: path("-save-vocab"),
             format: if number("-binary")? == 0 { Format::Text } else { Format::Binary },

@@ -9,12 +9,13 @@ use std::time::Duration;
 
 use flags::{Flags, Request, usage};
 
+use super::{Terminal, say};
 use crate::cluster::Cluster;
-use crate::job::Job;
+use crate::io::{Observer, Silent, atomic};
 use crate::models::word2vec::SkipGram;
-use crate::record::{Audience, Halt, Journal, ProgressDisplay, files};
 use crate::spec::{CorpusSettings, SpecError};
-use crate::{corpus, say, sync};
+use crate::worker::{EarlyExit, Job, RunLogger};
+use crate::{corpus, sync};
 
 #[derive(clap::Args)]
 #[command(disable_help_flag = true, override_help = usage())]
@@ -32,17 +33,17 @@ impl Word2vec {
             write!(std::io::stdout(), "{}", usage())?;
             return Ok(ExitCode::from(if self.flags.is_empty() { 2 } else { 0 }));
         }
-        let cluster = Cluster::join(Cluster::launched_size())?;
+        let cluster = Cluster::init(Cluster::launched_size())?;
         let request = match self.read(&cluster) {
             Ok(request) => request,
             // Every rank has the same flags and so the same complaint.
             Err(error) => {
                 let speaks = cluster.is_root();
-                cluster.leave();
+                cluster.finalize();
                 return if speaks { Err(error.into()) } else { Ok(ExitCode::SUCCESS) };
             }
         };
-        let in_own_terms = |error: anyhow::Error| match error.downcast_ref::<Halt>() {
+        let in_own_terms = |error: anyhow::Error| match error.downcast_ref::<EarlyExit>() {
             Some(halt) => anyhow::anyhow!(halt.to_string().replace("word2vec.learning_rate", "-alpha")),
             // A pipe that breaks here has lost the vectors, and must not pass for a reader that has seen enough.
             None if error.is::<std::io::Error>() => anyhow::anyhow!("{error:#}"),
@@ -53,10 +54,11 @@ impl Word2vec {
                 // If rank 0 fails too, it says why and ends this rank first.
                 std::thread::sleep(Duration::from_secs(if cluster.is_root() { 0 } else { 2 }));
                 say!("error: {error:#}");
-                cluster.abort()
+                cluster.abort();
+                std::process::exit(1)
             }
             result => {
-                cluster.leave();
+                cluster.finalize();
                 result.map(|()| ExitCode::SUCCESS)
             }
         }
@@ -77,12 +79,12 @@ fn train(
     cluster: &Cluster,
     Request { run, output, vocabulary, format, verbose }: Request,
 ) -> anyhow::Result<()> {
-    if let Some(problem) = corpus::missing_input(&run.settings.corpus) {
+    if let Some(problem) = corpus::missing_input(&run.settings().corpus) {
         return Err(SpecError(problem).into());
     }
     let own = |path: &Option<String>| path.clone().filter(|_| cluster.is_root()).map(PathBuf::from);
     let (vectors_file, vocabulary_file) = (own(&output), own(&vocabulary));
-    let CorpusSettings { path: text, vocabulary: counts, .. } = &run.settings.corpus;
+    let CorpusSettings { path: text, vocabulary: counts, .. } = &run.settings().corpus;
     if let Some(path) = &vectors_file {
         check_output(path, text.iter().chain(counts)).map_err(super::refusal)?;
     }
@@ -91,22 +93,20 @@ fn train(
         check_output(path, text).map_err(super::refusal)?;
     }
 
-    let audience = if verbose && cluster.is_root() {
-        Audience::Person(ProgressDisplay::default())
-    } else {
-        Audience::Nobody
-    };
-    let mut job = Job::new(run, cluster, Journal::new(audience));
+    let observer: &dyn Observer = if verbose && cluster.is_root() { &Terminal::default() } else { &Silent };
+    let mut job = Job::new(run, cluster, RunLogger::new(observer))?;
     let corpus = job.open_corpus()?;
-    job.journal.note(format!("{} words, {} distinct", corpus.tokens().len(), corpus.vocabulary().len()));
+    job.note(format!("{} words, {} distinct", corpus.tokens().len(), corpus.vocabulary().len()));
     if let Some(path) = vocabulary_file {
-        files::write(&path, |mut out| corpus.vocabulary().write(&mut out))?;
+        atomic::write_through(&path, |mut out| corpus.vocabulary().write(&mut out))?;
     }
     if output.is_some() {
         let model = SkipGram::new(&mut job, &corpus)?;
         sync::train(&mut job, &model, |_, trained, _| {
             let path = vectors_file.expect("rank 0 has the path");
-            model.with_embedding(trained, 0, |vectors| files::write(&path, |out| vectors.write(out, format)))
+            model.with_embedding(trained, 0, |vectors| {
+                atomic::write_through(&path, |out| vectors.write(out, format))
+            })
         })?;
     }
     Ok(())
@@ -116,5 +116,5 @@ fn check_output<'a>(path: &Path, inputs: impl IntoIterator<Item = &'a PathBuf>) 
     let mut inputs = inputs.into_iter().filter_map(|input| input.canonicalize().ok());
     let is_input = path.canonicalize().is_ok_and(|path| inputs.any(|input| input == path));
     anyhow::ensure!(!is_input, "{} is an input, and is left as it is", path.display());
-    files::check_writable(path)
+    atomic::resolve(path).map_or(Ok(()), |file| atomic::check_writable(&file))
 }

@@ -9,7 +9,7 @@ use unicode_normalization::UnicodeNormalization;
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::*;
-use crate::spec::{Model, OnInvalid, RunSpec, Tokenize};
+use crate::spec::{OnInvalid, RunSpec, Tokenize};
 
 /// The lines of words that are kept, and the number of lines that had any.
 fn naive(files: &[Vec<u8>], settings: &CorpusSettings) -> (Vec<Vec<String>>, u64) {
@@ -62,8 +62,11 @@ fn awkward_text(rng: &mut Rng) -> Vec<u8> {
 fn any_chunking_gives_the_naive_tokens() {
     let cases = std::env::var("PROPTEST_CASES").map_or(300, |cases| cases.parse().unwrap());
     let folder = tempfile::tempdir().unwrap();
-    let mut settings =
-        RunSpec::from_pairs(Model::Word2Vec, &[("corpus.path", "/x")]).unwrap().settings.corpus;
+    let mut settings = RunSpec::from_pairs(&crate::models::CATALOG, "word2vec", &[("corpus.path", "/x")])
+        .unwrap()
+        .settings()
+        .corpus
+        .clone();
     for seed in 0..cases {
         let mut rng = Rng::with_seed(seed);
         let files = (0..3).map(|_| awkward_text(&mut rng)).collect_vec();
@@ -76,7 +79,9 @@ fn any_chunking_gives_the_naive_tokens() {
         let sizes = Sizes { lanes: rng.usize(1..5), chunk_bytes, tally_bytes: rng.usize(200..3000) };
 
         let mut file = tempfile::tempfile().unwrap();
-        let filled = fill(&settings, &sources::list(&paths).unwrap(), &file, folder.path(), sizes).unwrap();
+        let filled =
+            fill(&settings, &sources::list(&paths).unwrap(), &file, folder.path(), sizes, &crate::io::Silent)
+                .unwrap();
         let mut tokens = vec![0u32; filled.tokens as usize];
         file.read_exact(bytemuck::cast_slice_mut(&mut tokens)).unwrap();
 

@@ -9,7 +9,7 @@ use super::panels::Panels;
 use super::points::Points;
 use super::ruler::Ruler;
 use super::search::UNLABELLED;
-use crate::math::line::{self, Line, prefetch};
+use crate::math::padded::{self, CacheLine, prefetch};
 
 /// How far ahead rows are fetched, to outlast a trip to main memory.
 const VALUES_AHEAD: usize = 1024;
@@ -35,7 +35,7 @@ pub struct Pass<'a> {
 
 impl Pass<'_> {
     fn goes_abreast(&self) -> bool {
-        self.points.dim < Line::LEN && self.panels.groups() == 1
+        self.points.dim < CacheLine::LEN && self.panels.groups() == 1
     }
 
     #[inline(always)]
@@ -54,9 +54,9 @@ pub struct Scratch {
     /// Rows of the next block that were fetched while this one was screened.
     fetched: usize,
     origin: Vec<f32>,
-    distances: Vec<Line>,
+    distances: Vec<CacheLine>,
     /// For `settle_abreast`: the points in doubt, sixteen to a line and a line for each coordinate.
-    columns: Vec<Line>,
+    columns: Vec<CacheLine>,
 }
 
 /// What a pass has worked out for a point in doubt.
@@ -75,10 +75,10 @@ impl Scratch {
             least: vec![0; rows],
             likeliest: vec![0; rows],
             doubted: vec![Doubted::default(); rows],
-            columns: Line::zeros(if pass.goes_abreast() { rows * pass.points.dim } else { 0 }),
+            columns: CacheLine::zeros(if pass.goes_abreast() { rows * pass.points.dim } else { 0 }),
             fetched: 0,
             origin: vec![0.0; pass.points.dim],
-            distances: vec![Line::default(); pass.panels.panels_per_group()],
+            distances: vec![CacheLine::default(); pass.panels.panels_per_group()],
         }
     }
 }
@@ -149,14 +149,14 @@ impl Block<'_> {
         let pass = self.pass;
         let count = kernel::in_doubt(simd, &scratch.least, self.upper, self.labels.len(), &mut scratch.list);
         let (list, ahead) = (&scratch.list[..count], VALUES_AHEAD.div_ceil(pass.points.dim));
-        for (first, places) in (0..).step_by(Line::LEN).zip(list.chunks(Line::LEN)) {
-            let mut own = Line::default();
+        for (first, places) in (0..).step_by(CacheLine::LEN).zip(list.chunks(CacheLine::LEN)) {
+            let mut own = CacheLine::default();
             for ((index, &place), own_distance) in (first..).zip(places).zip(&mut own.0) {
                 if let Some(&soon) = list.get(index + ahead) {
                     pass.points
                         .row(self.first + usize::from(soon))
                         .iter()
-                        .step_by(Line::LEN)
+                        .step_by(CacheLine::LEN)
                         .for_each(|value| prefetch(value));
                 }
                 let place = usize::from(place);
@@ -212,17 +212,17 @@ impl Block<'_> {
         let count = kernel::in_doubt(simd, self.lower, self.upper, self.labels.len(), &mut scratch.list);
         let (rows, columns) = (
             &points.values[self.first * points.dim..],
-            &mut scratch.columns[..count.div_ceil(Line::LEN) * points.dim],
+            &mut scratch.columns[..count.div_ceil(CacheLine::LEN) * points.dim],
         );
         let list = &scratch.list[..count];
-        for (places, columns) in list.chunks(Line::LEN).zip(columns.chunks_exact_mut(points.dim)) {
+        for (places, columns) in list.chunks(CacheLine::LEN).zip(columns.chunks_exact_mut(points.dim)) {
             for (coordinate, column) in columns.iter_mut().enumerate() {
                 for (value, &place) in column.0.iter_mut().zip(places) {
                     *value = rows[usize::from(place) * points.dim + coordinate];
                 }
             }
         }
-        for (places, columns) in list.chunks(Line::LEN).zip(columns.chunks_exact(points.dim)) {
+        for (places, columns) in list.chunks(CacheLine::LEN).zip(columns.chunks_exact(points.dim)) {
             let (nearest, least, second) = kernel::two_nearest(simd, columns, centres);
             for (&place, to, upper, lower) in izip!(places, nearest, ruler.above(least), ruler.below(second))
             {
@@ -257,7 +257,7 @@ impl Block<'_> {
             for (panel, line) in distances.iter().enumerate() {
                 let mut rivals = line.get(simd).simd_le(within).to_bitmask();
                 while rivals != 0 {
-                    let cluster = group.clusters[panel * Line::LEN + rivals.trailing_zeros() as usize];
+                    let cluster = group.clusters[panel * CacheLine::LEN + rivals.trailing_zeros() as usize];
                     let rival = (kernel::distance(simd, point, pass.centre(cluster)), cluster);
                     best = if rival < best { rival } else { best };
                     rivals &= rivals - 1;
@@ -269,7 +269,7 @@ impl Block<'_> {
                 *lower = pass.ruler.below_one(before.0).min(*lower);
             }
             let own = (pass.panels.slot(best.1) as usize).wrapping_sub(group.first_slot);
-            if let Some(own) = line::floats_mut(distances).get_mut(own) {
+            if let Some(own) = padded::floats_mut(distances).get_mut(own) {
                 *own = f32::INFINITY;
             }
             let mut others = f32x16::splat(simd, f32::INFINITY);

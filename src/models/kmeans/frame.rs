@@ -9,10 +9,9 @@ use rayon::ThreadPool;
 use rayon::prelude::*;
 
 use super::points::Points;
+use super::settings::Metric;
 use crate::cluster::Cluster;
 use crate::math::simd;
-use crate::record;
-use crate::spec::Metric;
 
 /// Coordinates are scaled to just below 2 to this power.
 const COORDINATE_BITS: i32 = 40;
@@ -61,7 +60,7 @@ impl Frame {
                 let of_task = |rows: &[f32]| extent(width, rows.chunks(width).map(|row| (row, row)));
                 let parts = points.values.par_chunks(task).map(of_task);
                 let own = pool.install(|| parts.reduce(|| merged(dim, &[]), |a, b| merged(dim, &[a, b])));
-                merged(dim, &cluster.all_describe(&own))
+                merged(dim, &cluster.all_gather_json(&own))
             }
         };
         // Between numbers within a factor of two, subtraction is exact.
@@ -90,7 +89,7 @@ impl Frame {
             });
             parts.reduce(|| vec![0; dim], |a, b| a.iter().zip(b).map(|(a, b)| a + b).collect())
         });
-        cluster.tree_sum(0, &mut squares, &mut Vec::new());
+        cluster.tree_all_reduce(0, &mut squares, &mut Vec::new());
         frame.squares = squares;
         frame
     }
@@ -125,7 +124,7 @@ impl Frame {
                 *lows += low * low;
             }
         });
-        record::pulse();
+        crate::io::heartbeat();
         let mut squares = vec![0; dim];
         for (column, high, mixed, low) in izip!((0..dim).cycle(), highs, mixed, lows) {
             squares[column] += (i128::from(high) << (2 * HALF_BITS))
@@ -174,7 +173,7 @@ fn extent<'a>(dim: usize, parts: impl Iterator<Item = (&'a [f32], &'a [f32])>) -
         lows.iter_mut().zip(their_lows).for_each(|(low, &value)| *low = low.min(value));
         highs.iter_mut().zip(their_highs).for_each(|(high, &value)| *high = high.max(value));
     });
-    record::pulse();
+    crate::io::heartbeat();
     (lows, highs)
 }
 

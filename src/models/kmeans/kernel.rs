@@ -4,7 +4,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, u16x32, u32x16};
 
 use super::panels::Group;
-use crate::math::line::{Line, prefetch};
+use crate::math::padded::{CacheLine, prefetch};
 
 /// Points that `screen` takes at once.
 pub const TILE: usize = 8;
@@ -22,7 +22,7 @@ pub fn distance<S: Simd>(simd: S, a: &[f32], b: &[f32]) -> f32 {
         return a.iter().zip(b).map(|(a, b)| (a - b) * (a - b)).sum();
     };
     // The last line overlaps those before it, so only its new lanes count.
-    let fresh = lanes(simd).simd_ge((Line::LEN - a.len() % Line::LEN) as u32);
+    let fresh = lanes(simd).simd_ge((CacheLine::LEN - a.len() % CacheLine::LEN) as u32);
     let gap = f32x16::load_array_ref(simd, a_end) - f32x16::load_array_ref(simd, b_end);
     let mut sum = fresh.select(gap * gap, f32x16::splat(simd, 0.0));
     for (a, b) in a.as_chunks().0.iter().zip(b.as_chunks().0) {
@@ -42,9 +42,9 @@ fn lanes<S: Simd>(simd: S) -> u32x16<S> {
 #[inline(always)]
 pub fn two_nearest<S: Simd>(
     simd: S,
-    columns: &[Line],
+    columns: &[CacheLine],
     centres: &[f32],
-) -> ([u32; Line::LEN], f32x16<S>, f32x16<S>) {
+) -> ([u32; CacheLine::LEN], f32x16<S>, f32x16<S>) {
     let far = f32x16::splat(simd, f32::INFINITY);
     let (mut nearest, mut least, mut second) = (u32x16::splat(simd, 0), far, far);
     for (cluster, centre) in (0u32..).zip(centres.chunks(columns.len())) {
@@ -61,7 +61,7 @@ pub fn two_nearest<S: Simd>(
 
 /// Sets `distances` to those from `point` to each centre of the group, and gives the least.
 #[inline(always)]
-pub fn scan<S: Simd>(simd: S, point: &[f32], group: &Group, distances: &mut [Line]) -> f32 {
+pub fn scan<S: Simd>(simd: S, point: &[f32], group: &Group, distances: &mut [CacheLine]) -> f32 {
     let mut least = f32x16::splat(simd, f32::INFINITY);
     let (fours, rest) = point.as_chunks::<4>();
     for (panel, distances) in distances.iter_mut().enumerate() {
@@ -103,12 +103,12 @@ pub fn screen<S: Simd>(simd: S, tile: &Tile, group: &Group, dim: usize) -> f32x1
     let mut best = [f32x16::splat(simd, f32::NEG_INFINITY); TILE];
     let mut panel = 0;
     // As many sums as the registers hold.
-    while S::f32s::LEN == Line::LEN && panel + 2 <= group.biases.len() {
+    while S::f32s::LEN == CacheLine::LEN && panel + 2 <= group.biases.len() {
         raise::<S, TILE, 2>(simd, tile, 0, group, panel, dim, &mut best);
         panel += 2;
     }
     for panel in panel..group.biases.len() {
-        if S::f32s::LEN == Line::LEN {
+        if S::f32s::LEN == CacheLine::LEN {
             raise::<S, TILE, 1>(simd, tile, 0, group, panel, dim, &mut best);
         } else {
             raise::<S, { TILE / 2 }, 1>(simd, tile, 0, group, panel, dim, &mut best);
@@ -117,7 +117,7 @@ pub fn screen<S: Simd>(simd: S, tile: &Tile, group: &Group, dim: usize) -> f32x1
     }
     let [a, b, c, d, e, f, g, h] = best;
     let halves = fold(fold(fold(a, b), fold(c, d)), fold(fold(e, f), fold(g, h)));
-    let mut biases = [0.0; Line::LEN];
+    let mut biases = [0.0; CacheLine::LEN];
     biases[..TILE].copy_from_slice(&tile.biases);
     (fold(halves, halves) + f32x16::load_array(simd, biases)) * -2.0
 }
@@ -142,7 +142,7 @@ fn raise<S: Simd, const ROWS: usize, const PANELS: usize>(
     best: &mut [f32x16<S>; TILE],
 ) {
     let mut rows: [&[f32]; ROWS] = [&[]; ROWS];
-    let mut panels: [&[Line]; PANELS] = [&[]; PANELS];
+    let mut panels: [&[CacheLine]; PANELS] = [&[]; PANELS];
     let mut scores = [[f32x16::splat(simd, 0.0); ROWS]; PANELS];
     for r in 0..ROWS {
         rows[r] = &tile.rows[first_row + r][..dim];
@@ -160,7 +160,7 @@ fn raise<S: Simd, const ROWS: usize, const PANELS: usize>(
         }
     }
     for p in 0..PANELS {
-        let slots = lanes(simd) + (group.first_slot + (first_panel + p) * Line::LEN) as u32;
+        let slots = lanes(simd) + (group.first_slot + (first_panel + p) * CacheLine::LEN) as u32;
         for r in 0..ROWS {
             let best = &mut best[first_row + r];
             *best = slots.simd_eq(tile.slots[first_row + r]).select(*best, best.max(scores[p][r]));

@@ -11,9 +11,9 @@ use super::frame::Frame;
 use super::points::Points;
 use super::search::{Effort, Search};
 use super::sums::{self, Sums};
-use crate::cluster::{Cluster, MAX_MESSAGE_BYTES, Traffic};
+use crate::cluster::Cluster;
 use crate::math::simd;
-use crate::record::{Requests, Times};
+use crate::worker::StepStats;
 
 pub struct Lloyd<'a> {
     cluster: &'a Cluster,
@@ -34,9 +34,8 @@ pub struct Step {
     pub inertia: f64,
     pub sizes: Vec<u64>,
     pub reseeded: u64,
-    pub requests: Requests,
-    pub traffic: Traffic,
-    pub times: Times,
+    /// What this rank spent on it.
+    pub stats: StepStats,
 }
 
 impl<'a> Lloyd<'a> {
@@ -63,54 +62,39 @@ impl<'a> Lloyd<'a> {
         (self.frame.leave(&self.centres), self.search.into_labels())
     }
 
-    /// `requests` is asked after the pass, and rank 0's answer counts.
-    pub fn step(&mut self, requests: impl FnOnce() -> Requests) -> Step {
-        let (cluster, start) = (self.cluster, Instant::now());
+    pub fn step(&mut self) -> Step {
+        let start = Instant::now();
         let own = self.pool.install(|| self.search.assign(&self.centres, |moves| self.sums.apply(moves)));
 
-        // The counts and each rank's time travel with the sums.
-        let requests = if cluster.is_root() { bytemuck::cast(requests()) } else { 0 };
-        let mut extras = vec![own.changed as i64, own.distances as i64, requests];
-        extras.resize(3 + cluster.size(), 0);
-        extras[3 + cluster.rank()] = start.elapsed().as_nanos() as i64;
-        let mut traffic = Traffic::default();
-        let collective_s = self.all_reduce(&mut extras, &mut traffic);
-        let passes_s = extras[3..].iter().map(|&nanoseconds| nanoseconds as f64 / 1e9).collect_vec();
-        let slowest_s = passes_s.iter().copied().fold(0.0, f64::max);
-        let wait_s = slowest_s - passes_s.iter().sum::<f64>() / passes_s.len() as f64;
-        let mut transfer_s = (collective_s - (slowest_s - passes_s[cluster.rank()])).max(0.0);
-
+        let mut stats = StepStats::default();
+        let mut counts = [own.changed as i64, own.distances as i64];
+        self.all_reduce(&mut counts, &mut stats);
         let mut reseeded = 0;
         while let moved @ 1.. = self.reseed() {
             reseeded += moved;
-            transfer_s += self.all_reduce(&mut [], &mut traffic);
+            self.all_reduce(&mut [], &mut stats);
         }
         let inertia = sums::recentre(&self.table, self.frame, &mut self.centres);
-        let compute_s = (start.elapsed().as_secs_f64() - wait_s - transfer_s).max(0.0);
+        stats.times.compute_s = start.elapsed().as_secs_f64() - stats.times.wait_s - stats.times.transfer_s;
         Step {
-            effort: Effort { changed: extras[0] as u64, distances: extras[1] as u64 },
+            effort: Effort { changed: counts[0] as u64, distances: counts[1] as u64 },
             inertia,
             sizes: sums::sizes(&self.table, self.points.dim),
             reseeded,
-            requests: bytemuck::cast(extras[2]),
-            traffic,
-            times: Times { compute_s, wait_s, transfer_s },
+            stats,
         }
     }
 
-    /// Sums the table and `extras` over the ranks, and gives the seconds spent on the network.
-    fn all_reduce(&mut self, extras: &mut [i64], traffic: &mut Traffic) -> f64 {
+    /// Sums the table over the ranks, and `counts` in the same message.
+    fn all_reduce(&mut self, counts: &mut [i64], stats: &mut StepStats) {
         self.sums.total(&mut self.table);
         let length = self.table.len();
-        self.table.extend(&*extras);
+        self.table.extend(&*counts);
         let start = Instant::now();
-        self.cluster.tree_sum(0, &mut self.table, &mut self.scratch);
-        // Each edge of the tree carries the table up and down.
-        let (trips, bytes) = (2 * (self.cluster.size() as u64 - 1), size_of_val(&self.table[..]) as u64);
-        *traffic +=
-            Traffic { messages: trips * bytes.div_ceil(MAX_MESSAGE_BYTES as u64), bytes: trips * bytes };
-        extras.iter_mut().set_from(self.table.drain(length..));
-        start.elapsed().as_secs_f64()
+        let all_arrived = start + self.cluster.barrier();
+        stats.traffic += self.cluster.tree_all_reduce(0, &mut self.table, &mut self.scratch);
+        stats.add_stall(start, all_arrived);
+        counts.iter_mut().set_from(self.table.drain(length..));
     }
 
     /// Moves the points farthest from their centres into the empty clusters, and tells how many.
@@ -133,7 +117,7 @@ impl<'a> Lloyd<'a> {
             });
             parts.flat_map_iter(|rows| rows.filter_map(candidate).k_smallest(empty.len())).collect::<Vec<_>>()
         });
-        let all = self.cluster.all_describe(&own.into_iter().k_smallest(empty.len()).collect_vec());
+        let all = self.cluster.all_gather_json(&own.into_iter().k_smallest(empty.len()).collect_vec());
 
         let mut moved = 0;
         for (_, row, from) in all.into_iter().flatten().k_smallest(empty.len()) {

@@ -4,22 +4,26 @@ use std::io::{self, Write};
 
 use super::input;
 use crate::cluster::{self, MAX_MESSAGE_BYTES};
-use crate::job::Job;
+use crate::models::Output;
 use crate::spec::OutputFormat;
 use crate::vectors::{Shape, npy};
+use crate::worker::Job;
 
 const CENTRES: &str = "points.cluster_centres";
 const MEMBERSHIP: &str = "points.membership";
 const CLASSES: &str = "points.classes";
 
-pub fn names(format: OutputFormat, named: bool) -> Vec<String> {
+pub fn files(format: OutputFormat, named: bool) -> Vec<Output> {
     let extension = match format {
         OutputFormat::None => return Vec::new(),
         OutputFormat::Npy => ".npy",
         OutputFormat::Binary | OutputFormat::Text => "",
     };
-    let matrices = [CENTRES, MEMBERSHIP].map(|name| format!("{name}{extension}"));
-    named.then(|| CLASSES.to_owned()).into_iter().chain(matrices).collect()
+    // Text and binary files have the same names.
+    let variant = if format == OutputFormat::Text { "text" } else { "" };
+    let matrices = [CENTRES, MEMBERSHIP]
+        .map(|name| Output { name: format!("{name}{extension}"), variant: variant.into() });
+    named.then(|| CLASSES.into()).into_iter().chain(matrices).collect()
 }
 
 pub struct Clustering {
@@ -34,9 +38,9 @@ pub struct Clustering {
 
 impl Clustering {
     pub fn save(&self, job: &Job) -> anyhow::Result<()> {
-        let (cluster, format) = (job.cluster, job.run.settings.output.format);
-        let [centres, membership] = &names(format, false)[..] else { return Ok(()) };
-        job.output(centres, |out| self.write_centres(format, out))?;
+        let (cluster, format) = (job.cluster, job.run.settings().output.format);
+        let [centres, membership] = &files(format, false)[..] else { return Ok(()) };
+        job.write_output(&centres.name, |out| self.write_centres(format, out))?;
 
         let mut part = match format {
             OutputFormat::Binary if cluster.is_root() => binary_header(&[self.shape.rows])?,
@@ -49,7 +53,7 @@ impl Clustering {
         } else {
             part.extend_from_slice(bytemuck::cast_slice(&self.labels));
         }
-        let path = job.journal.folder().map(|folder| folder.0.join(membership));
+        let path = job.logger.folder().map(|folder| folder.0.join(&membership.name));
         cluster::file::write_parts(cluster, path.as_deref(), &part)?;
         self.save_classes(job)
     }
@@ -73,16 +77,16 @@ impl Clustering {
 
     fn save_classes(&self, job: &Job) -> anyhow::Result<()> {
         let cluster = job.cluster;
-        if cluster.follow_root(self.names.as_ref().map(|_| true)).is_none() {
+        if cluster.broadcast_json(self.names.as_ref().map(|_| true)).is_none() {
             return Ok(());
         }
         let own: &[u8] = bytemuck::cast_slice(&self.labels);
         let (mut outgoing, mut parts) = (vec![&[][..]; cluster.size()], vec![Vec::new(); cluster.size()]);
         (outgoing[0], parts[cluster.rank()]) = (own, own.to_vec());
-        cluster.exchange(&outgoing, &mut parts, MAX_MESSAGE_BYTES);
+        cluster.all_to_all_v(&outgoing, &mut parts, MAX_MESSAGE_BYTES);
         let labels = parts.iter().flat_map(|part| part.as_chunks().0).map(|&bytes| u32::from_ne_bytes(bytes));
         let names = self.names.as_deref().unwrap_or_default().split(|&byte| byte == b'\n');
-        job.output(CLASSES, |out| {
+        job.write_output(CLASSES, |out| {
             names.zip(labels).try_for_each(|(name, label)| out.write_all(name).and(writeln!(out, " {label}")))
         })
     }

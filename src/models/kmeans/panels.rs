@@ -4,7 +4,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::kernel::slack;
-use crate::math::line::Line;
+use crate::math::padded::CacheLine;
 
 /// The coordinate of a slot without a centre: beyond any point, yet its products stay finite.
 const FAR: f32 = (1u64 << 60) as f32;
@@ -17,21 +17,21 @@ pub struct Panels {
     clusters: Vec<u32>,
     /// The slot of each cluster.
     slots: Vec<u32>,
-    columns: Vec<Line>,
-    biases: Vec<Line>,
+    columns: Vec<CacheLine>,
+    biases: Vec<CacheLine>,
 }
 
 pub struct Group<'a> {
     pub first_slot: usize,
     pub clusters: &'a [u32],
     /// -|c|² / 2, shrunk by the slack: a line for each panel.
-    pub biases: &'a [Line],
-    columns: &'a [Line],
+    pub biases: &'a [CacheLine],
+    columns: &'a [CacheLine],
 }
 
 impl Group<'_> {
     #[inline(always)]
-    pub fn panel(&self, index: usize, dim: usize) -> &[Line] {
+    pub fn panel(&self, index: usize, dim: usize) -> &[CacheLine] {
         &self.columns[index * dim..][..dim]
     }
 }
@@ -40,15 +40,15 @@ impl Panels {
     pub fn new(clusters: usize, dim: usize, most_groups: usize) -> Self {
         // A group must be enough work to be worth a bound.
         const LEAST_LINES: usize = 32;
-        let panels = Line::count_for(clusters);
+        let panels = CacheLine::count_for(clusters);
         let least = panels.div_ceil(most_groups).max(LEAST_LINES.div_ceil(dim));
         Self {
             dim,
             panels_per_group: least.next_multiple_of(2),
             clusters: (0..clusters as u32).collect(),
             slots: (0..clusters as u32).collect(),
-            columns: vec![Line([FAR; Line::LEN]); panels * dim],
-            biases: vec![Line([f32::NEG_INFINITY; Line::LEN]); panels],
+            columns: vec![CacheLine([FAR; CacheLine::LEN]); panels * dim],
+            biases: vec![CacheLine([f32::NEG_INFINITY; CacheLine::LEN]); panels],
         }
     }
 
@@ -65,8 +65,8 @@ impl Panels {
         let start = index * self.panels_per_group;
         let end = (start + self.panels_per_group).min(self.biases.len());
         Group {
-            first_slot: start * Line::LEN,
-            clusters: &self.clusters[start * Line::LEN..(end * Line::LEN).min(self.clusters.len())],
+            first_slot: start * CacheLine::LEN,
+            clusters: &self.clusters[start * CacheLine::LEN..(end * CacheLine::LEN).min(self.clusters.len())],
             biases: &self.biases[start..end],
             columns: &self.columns[start * self.dim..end * self.dim],
         }
@@ -80,12 +80,12 @@ impl Panels {
 
     #[inline(always)]
     pub fn group_of(&self, cluster: u32) -> usize {
-        self.slots[cluster as usize] as usize / (self.panels_per_group * Line::LEN)
+        self.slots[cluster as usize] as usize / (self.panels_per_group * CacheLine::LEN)
     }
 
     /// Chooses the groups anew. `fill` must follow.
     pub fn arrange(&mut self, centres: &[f32]) {
-        bisect(&mut self.clusters, centres, self.dim, self.panels_per_group * Line::LEN);
+        bisect(&mut self.clusters, centres, self.dim, self.panels_per_group * CacheLine::LEN);
         for (slot, &cluster) in self.clusters.iter().enumerate() {
             self.slots[cluster as usize] = slot as u32;
         }
@@ -94,7 +94,7 @@ impl Panels {
     pub fn fill(&mut self, centres: &[f32]) {
         let dim = self.dim;
         let panels =
-            (self.clusters.par_chunks(Line::LEN), self.columns.par_chunks_mut(dim), &mut self.biases);
+            (self.clusters.par_chunks(CacheLine::LEN), self.columns.par_chunks_mut(dim), &mut self.biases);
         panels.into_par_iter().with_min_len(LINES_PER_TASK / dim).for_each(|(clusters, columns, biases)| {
             for (lane, &cluster) in clusters.iter().enumerate() {
                 let centre = &centres[cluster as usize * dim..][..dim];

@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use crate::cluster::Cluster;
-use crate::math::pages::Pages;
+use crate::math::huge_vec::HugeVec;
 
 pub struct Points {
-    pub values: Pages<f32>,
+    pub values: HugeVec<f32>,
     pub dim: usize,
     /// This slice's first row in the file.
     pub first: usize,
@@ -35,7 +35,7 @@ impl Points {
         {
             copy.copy_from_slice(self.row(row));
         }
-        cluster.tree_sum::<u32>(0, bytemuck::cast_slice_mut(&mut rows), &mut Vec::new());
+        cluster.tree_all_reduce::<u32>(0, bytemuck::cast_slice_mut(&mut rows), &mut Vec::new());
         rows
     }
 

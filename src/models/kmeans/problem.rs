@@ -6,10 +6,10 @@ use anyhow::{Context, ensure};
 use fearless_simd::dispatch;
 
 use super::input::{self, Contents, Hints};
+use super::settings::{Init, KMeansSettings};
 use crate::cluster::Cluster;
-use crate::math::random::Stream;
+use crate::math::random::CounterRng;
 use crate::math::simd;
-use crate::spec::{Init, KMeansSettings};
 use crate::vectors::Shape;
 
 pub struct Problem {
@@ -19,7 +19,7 @@ pub struct Problem {
     pub fingerprint: String,
 }
 
-pub fn source(settings: &KMeansSettings) -> anyhow::Result<(&Path, Hints)> {
+fn source(settings: &KMeansSettings) -> anyhow::Result<(&Path, Hints)> {
     let path = settings.points.as_deref().context("there is no input: set `kmeans.points`")?;
     Ok((path, Hints { id_column: settings.id_column.get(), header: settings.header.get(), dim: None }))
 }
@@ -61,7 +61,7 @@ impl Problem {
         };
         let values = cluster.all_gather(own).into_iter().fold(0, u64::wrapping_add);
         let names =
-            cluster.follow_root(contents.names.as_deref().map(|names| blake3::hash(names).to_string()));
+            cluster.broadcast_json(contents.names.as_deref().map(|names| blake3::hash(names).to_string()));
         let mut hash = blake3::Hasher::new();
         hash.update(
             format!("{rows} {dim} {values} {} {clusters} {start}", names.unwrap_or_default()).as_bytes(),
@@ -76,7 +76,7 @@ fn checksum(first: usize, rows: &[f32], dim: usize) -> u64 {
     dispatch!(simd::level(), _simd => {
         let mut sum = 0u64;
         for (number, row) in (first as u64..).zip(rows.chunks(dim)) {
-            let stream = Stream::new(number);
+            let stream = CounterRng::new(number);
             for (column, value) in row.iter().enumerate() {
                 sum = sum.wrapping_add(stream.at((column as u64) << 32 | u64::from(value.to_bits())));
             }
@@ -88,7 +88,7 @@ fn checksum(first: usize, rows: &[f32], dim: usize) -> u64 {
 fn read_centres(path: &Path, wanted: Shape) -> anyhow::Result<Vec<f32>> {
     let mut centres = Vec::new();
     let hints = Hints { dim: Some(wanted.dim), ..Hints::default() };
-    input::read(&Cluster::alone(), path, hints, &mut |Shape { rows, dim }, _, values| {
+    input::read(&Cluster::single_process(), path, hints, &mut |Shape { rows, dim }, _, values| {
         ensure!(dim == wanted.dim, "its rows have {dim} coordinates, and the points have {}", wanted.dim);
         ensure!(rows == wanted.rows, "it has {rows} rows, and kmeans.clusters = {}", wanted.rows);
         centres.extend(values);

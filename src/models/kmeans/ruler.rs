@@ -4,7 +4,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, i32x16};
 
 use super::kernel;
-use crate::math::line::Line;
+use crate::math::padded::CacheLine;
 
 #[derive(Clone, Copy)]
 pub struct Ruler {
@@ -20,12 +20,12 @@ impl Ruler {
 
     /// `u16::MAX` stands for any greater distance too, since no lower bound exceeds it.
     #[inline(always)]
-    pub fn above<S: Simd>(self, squared: f32x16<S>) -> [u16; Line::LEN] {
+    pub fn above<S: Simd>(self, squared: f32x16<S>) -> [u16; CacheLine::LEN] {
         whole((squared * (1.0 + self.slack)).sqrt() * self.marks_per_unit + 1.0)
     }
 
     #[inline(always)]
-    pub fn below<S: Simd>(self, squared: f32x16<S>) -> [u16; Line::LEN] {
+    pub fn below<S: Simd>(self, squared: f32x16<S>) -> [u16; CacheLine::LEN] {
         whole((squared * (1.0 - self.slack)).sqrt() * self.marks_per_unit)
     }
 
@@ -45,9 +45,9 @@ impl Ruler {
 }
 
 #[inline(always)]
-fn whole<S: Simd>(marks: f32x16<S>) -> [u16; Line::LEN] {
+fn whole<S: Simd>(marks: f32x16<S>) -> [u16; CacheLine::LEN] {
     let marks: i32x16<S> = marks.min(f32::from(u16::MAX)).to_int();
-    let mut whole = [0; Line::LEN];
+    let mut whole = [0; CacheLine::LEN];
     for (whole, marks) in whole.iter_mut().zip(marks.to_array()) {
         *whole = marks as u16;
     }

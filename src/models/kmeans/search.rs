@@ -13,8 +13,7 @@ use super::kernel::{self, BOUNDS_PER_STEP};
 use super::panels::Panels;
 use super::points::Points;
 use super::ruler::Ruler;
-use crate::math::random::{Stream, below};
-use crate::record;
+use crate::math::random::{CounterRng, below};
 
 /// The label of a point that has none yet.
 pub const UNLABELLED: u32 = u32::MAX;
@@ -118,7 +117,7 @@ impl<'a> Search<'a> {
                 let mut block = Block { pass: &pass, first: index * block_rows, labels, upper, lower };
                 let distances = dispatch!(level, simd => block.assign(simd, scratch));
                 moved(&scratch.moves);
-                record::pulse();
+                crate::io::heartbeat();
                 (scratch.moves.len() as u64, distances)
             },
         );
@@ -149,7 +148,7 @@ pub fn distance(level: Level, a: &[f32], b: &[f32]) -> f32 {
 
 /// Between two points. A quantile, so that a few outliers do not coarsen everyone's bounds.
 fn typical_distance(points: &Points, level: Level) -> f32 {
-    let mut stream = Stream::new(0);
+    let mut stream = CounterRng::new(0);
     let mut any = || points.row(below(stream.draw(), points.rows() as u64) as usize);
     let pairs = (0..points.rows().min(256)).map(|_| distance(level, any(), any()));
     let apart = pairs.filter(|&squared| squared > 0.0).sorted_by(f32::total_cmp).collect_vec();

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use super::points::Points;
 use super::search::{Search, distance};
 use crate::cluster::Cluster;
-use crate::math::random::{Stream, below, unit};
+use crate::math::random::{CounterRng, below, unit};
 use crate::math::simd;
 
 /// Checking a round's candidates takes the square of their number.
@@ -24,7 +24,7 @@ pub fn plus_plus(
     clusters: usize,
     seed: u64,
 ) -> Vec<f32> {
-    let (dim, level, mut stream) = (points.dim, simd::level(), Stream::new(seed));
+    let (dim, level, mut stream) = (points.dim, simd::level(), CounterRng::new(seed));
     let first = below(stream.draw(), points.total as u64) as usize;
     let mut newest = points.fetch(cluster, [points.local(first)].into_iter());
     let mut centres = newest.clone();
@@ -41,7 +41,7 @@ pub fn plus_plus(
         let count = (4 * centres.len() / dim).clamp(32, MOST_CANDIDATES);
         let Some(drawn) = draw(cluster, points.total, &nearest, count, &mut stream) else { break };
         let mut weights = drawn.iter().map(|row| row.map_or(0.0, |row| nearest[row])).collect_vec();
-        cluster.tree_sum(0, &mut weights, &mut Vec::new());
+        cluster.tree_all_reduce(0, &mut weights, &mut Vec::new());
 
         newest.clear();
         for (candidate, weight) in points.fetch(cluster, drawn.into_iter()).chunks(dim).zip(weights) {
@@ -62,7 +62,7 @@ fn draw(
     total: usize,
     nearest: &[f32],
     count: usize,
-    stream: &mut Stream,
+    stream: &mut CounterRng,
 ) -> Option<Vec<Option<usize>>> {
     let farthest =
         cluster.all_gather(nearest.iter().copied().fold(0.0, f32::max)).into_iter().fold(0.0, f32::max);

@@ -9,8 +9,8 @@ use super::block::Move;
 use super::frame::{Frame, on_grid};
 use super::points::Points;
 use super::search::UNLABELLED;
+use super::settings::Metric;
 use crate::math::simd;
-use crate::spec::Metric;
 
 /// Threads share copies beyond this. With so many centres, adding is a small part of a pass.
 const COPIES_BYTES: usize = 16 << 20;

@@ -6,12 +6,12 @@ use super::points::Points;
 use super::search::{Search, distance};
 use super::start;
 use crate::cluster::Cluster;
-use crate::math::pages::Pages;
-use crate::math::random::{Stream, below, unit};
+use crate::math::huge_vec::HugeVec;
+use crate::math::random::{CounterRng, below, unit};
 use crate::math::simd;
 
 fn alone(values: Vec<f32>, dim: usize) -> Points {
-    let mut pages = Pages::zeroed(values.len()).unwrap();
+    let mut pages = HugeVec::zeroed(values.len()).unwrap();
     pages.copy_from_slice(&values);
     Points { total: values.len() / dim, values: pages, dim, first: 0 }
 }
@@ -28,7 +28,7 @@ fn bounds_never_change_a_label() {
     for ((name, level), (dim, clusters), draw) in
         itertools::iproduct!(simd::levels(), shapes, [smooth, tied, far_apart, offset])
     {
-        let mut stream = Stream::new(dim as u64);
+        let mut stream = CounterRng::new(dim as u64);
         let points = alone((0..1100 * dim).map(|_| draw(stream.draw())).collect(), dim);
         let mut centres = points.values[..clusters * dim].to_vec();
         let mut search = Search::new(&points, clusters, level);
@@ -55,7 +55,7 @@ fn bounds_never_change_a_label() {
 fn the_deciding_distance_is_the_sum_of_squares() {
     for ((name, level), dim) in simd::levels().into_iter().cartesian_product(1..70) {
         let [a, b] =
-            [1, 2].map(|seed| (0..dim).map(|i| below(Stream::new(seed).at(i), 100) as f32).collect_vec());
+            [1, 2].map(|seed| (0..dim).map(|i| below(CounterRng::new(seed).at(i), 100) as f32).collect_vec());
         let exact: f32 = a.iter().zip(&b).map(|(a, b)| (a - b).powi(2)).sum();
         assert_eq!(distance(level, &a, &b), exact, "{name}: {dim}");
     }
@@ -68,7 +68,10 @@ fn the_start_has_the_distribution_of_k_means_plus_plus() {
     let (points, pool) =
         (alone(places.to_vec(), 1), rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap());
     let draw = |seed| {
-        start::plus_plus(&Cluster::alone(), &pool, &points, 3, seed).iter().map(|&c| c as u8).collect_vec()
+        start::plus_plus(&Cluster::single_process(), &pool, &points, 3, seed)
+            .iter()
+            .map(|&c| c as u8)
+            .collect_vec()
     };
     let counts = (0..DRAWS).map(draw).counts();
     for order in places.into_iter().permutations(3) {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 
 use super::mixture::Mixture;
-use crate::math::matrix::RowBlock;
+use crate::math::matrix::RowSlice;
 use crate::spec::OutputFormat;
 use crate::sync::Reader;
 
@@ -54,7 +54,7 @@ impl Layout {
         writeln!(out, "{} {} {}", inventory.words(), inventory.total(), model.dim())?;
         let (after_count, after_senses) = if self == Self::Text { ("\n", "") } else { (" ", "\n") };
         let mut word = 0;
-        for range in RowBlock::ranges(inventory.total(), model.dim()) {
+        for range in RowSlice::ranges(inventory.total(), model.dim()) {
             let block = model.read(0, range.clone());
             for row in range {
                 let rows = inventory.rows(word);
@@ -74,7 +74,7 @@ impl Layout {
     /// The root comes last, and then a row of zeros, as the layout has a row for each word.
     pub fn write_nodes(self, out: &mut dyn Write, model: &Reader) -> io::Result<()> {
         writeln!(out, "{} {}", model.rows(1) + 1, model.dim())?;
-        for range in RowBlock::ranges(model.rows(1), model.dim()).collect_vec().into_iter().rev() {
+        for range in RowSlice::ranges(model.rows(1), model.dim()).collect_vec().into_iter().rev() {
             let block = model.read(1, range.clone());
             range.rev().try_for_each(|row| self.write(out, &[block.row(row)]))?;
         }

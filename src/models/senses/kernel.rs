@@ -13,11 +13,11 @@ use fearless_simd::{f32x16, u32x16};
 
 use super::tree::Tree;
 use crate::math::fused::{is_roomy, load, store};
-use crate::math::line::{self, Line, prefetch};
 use crate::math::matrix::SharedRows;
+use crate::math::padded::{self, CacheLine, prefetch};
 use crate::math::simd::{sigmoid, sum_each};
 
-const BLOCK: usize = Line::LEN;
+const BLOCK: usize = CacheLine::LEN;
 /// The sigmoid's own error. A smaller probability would be noise.
 const LEAST_PROBABILITY: f32 = 6e-5;
 /// Blocks of nodes that move at once. The root is on every path, so a window taken whole would overshoot.
@@ -38,7 +38,7 @@ pub struct Space {
     /// The selected words' paths, padded to whole blocks with turns of sign 0.
     selected: Turns,
     /// By sense and block.
-    pulls: Vec<Line>,
+    pulls: Vec<CacheLine>,
 }
 
 // SAFETY: a `Kernel` reads and writes only through pointers that it has itself put there.
@@ -108,7 +108,7 @@ impl<'a> Kernel<'a> {
     pub fn expect(&mut self, rows: Range<u32>, place: u32) {
         for row in rows {
             let vector = self.vectors.touch(row);
-            (0..self.vectors.dim()).step_by(Line::LEN).for_each(|at| prefetch(vector.wrapping_add(at)));
+            (0..self.vectors.dim()).step_by(CacheLine::LEN).for_each(|at| prefetch(vector.wrapping_add(at)));
         }
         self.ahead = self.space.starts.get(place as usize).copied().unwrap_or(0);
     }
@@ -152,7 +152,7 @@ impl<'a> Kernel<'a> {
         let signs = f32x16::load_array_ref(simd, &selected.signs.as_chunks().0[block]);
         let probabilities = sigmoid(sum_each(simd, sums) * signs);
         if pulls.len() < (sense + 1) * blocks {
-            pulls.resize((sense + 1) * blocks, Line::default());
+            pulls.resize((sense + 1) * blocks, CacheLine::default());
         }
         pulls[sense * blocks + block].set(signs - signs * probabilities);
         probabilities
@@ -195,7 +195,7 @@ impl<'a> Kernel<'a> {
             }
             let nodes = &self.space.selected.nodes[first * BLOCK..self.turns.min(end * BLOCK)];
             let (gains, chunks, mut done) =
-                (line::floats(pulls), self.vectors.dim().div_ceil(S::f32s::LEN), 0);
+                (padded::floats(pulls), self.vectors.dim().div_ceil(S::f32s::LEN), 0);
             while done < chunks {
                 // SAFETY: the pointers are as in `probabilities`, and no arm takes more chunks than are left.
                 done += unsafe {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use itertools::Itertools;
 
 use super::mixture::Mixture;
-use crate::math::matrix::RowBlock;
+use crate::math::matrix::RowSlice;
 use crate::models::embeddings::Embedding;
 use crate::sync::Reader;
 
@@ -31,7 +31,7 @@ pub fn with_embedding<T>(
         };
         let parts = rows.clone().flat_map(|row| sources(row).map(move |source| (source as usize, row)));
         let (mut parts, mut values) = (parts.sorted().peekable(), vec![0.0; rows.len() * dim]);
-        for range in RowBlock::ranges(inventory.total(), dim) {
+        for range in RowSlice::ranges(inventory.total(), dim) {
             let mut block = None;
             for (source, row) in parts.peeking_take_while(|(source, _)| range.contains(source)) {
                 let sense = block.get_or_insert_with(|| model.read(0, range.clone())).row(source);
@@ -40,7 +40,7 @@ pub fn with_embedding<T>(
                 sums.iter_mut().zip(sense).for_each(|(sum, value)| *sum += weight * value);
             }
         }
-        RowBlock { values: values.into(), first: rows.start, stride: dim, dim }
+        RowSlice { values: values.into(), first: rows.start, stride: dim, dim }
     };
     work(Embedding { rows: words + keys.len(), dim, word: &word, read: &read })
 }

@@ -14,13 +14,13 @@ use super::files::{self, NODES, SENSES};
 use super::inventory::Inventory;
 use super::kernel::{Kernel, Space};
 use super::read::{self, SenseFile};
+use super::settings::SensesSettings;
 use super::step::softmax;
 use super::tree::Tree;
 use crate::math::matrix::{Matrix, SharedRows};
 use crate::math::simd;
 use crate::models::embeddings::VOCABULARY;
 use crate::models::passage::Subsampler;
-use crate::spec::SensesSettings;
 
 /// The farthest context word, in windows, however frequent the words between.
 const MAX_STRETCH: usize = 8;
@@ -59,7 +59,7 @@ impl Labeller {
         };
         let (senses, nodes) = (SenseFile::read(&saved(SENSES)?)?, read::nodes(&saved(NODES)?)?);
         let path = folder.join(VOCABULARY);
-        let text = crate::text::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        let text = crate::io::text::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
         let count = |(line, word): (&str, &String)| line.strip_prefix(word.as_str())?.trim().parse().ok();
         let counts: Vec<u64> = text.lines().skip(1).zip(&senses.words).map_while(count).collect();
         ensure!(

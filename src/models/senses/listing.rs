@@ -10,8 +10,8 @@ use rayon::prelude::*;
 
 use super::label::{LINE_END, Label, Labeller};
 use crate::corpus::{self, Opened};
-use crate::spec::Settings;
-use crate::text::spreadsheet_safe;
+use crate::io::text::spreadsheet_safe;
+use crate::spec::RunSpec;
 
 /// The more tokens, the more often a pair of words recurs among them.
 const BATCH_TOKENS: usize = 1 << 21;
@@ -28,16 +28,16 @@ pub enum Listing {
 /// Labels the sources by the model in `run_folder`, and gives warnings about the input.
 pub fn label(
     run_folder: &Path,
-    settings: &Settings,
+    run: &RunSpec,
     sources: Vec<Opened>,
     listing: Listing,
     out: &mut dyn Write,
 ) -> Result<Vec<String>> {
-    let (mut labeller, mut batch) = (Labeller::open(run_folder, &settings.senses)?, Batch::default());
+    let (mut labeller, mut batch) = (Labeller::open(run_folder, &run.model_settings())?, Batch::default());
     if listing == Listing::Csv {
         writeln!(out, "file,line,token,word,sense,probability")?;
     }
-    let warnings = corpus::read_lines(sources.into_iter(), &settings.corpus, |file, line, tokens| {
+    let warnings = corpus::read_lines(sources.into_iter(), &run.settings().corpus, |file, line, tokens| {
         batch.push(file, line, tokens, &labeller);
         if batch.tokens.len() + batch.lines.len() >= BATCH_TOKENS {
             std::mem::take(&mut batch).write(&mut labeller, listing, out)?;

@@ -7,20 +7,20 @@ use fearless_simd::dispatch;
 use super::inventory::Inventory;
 use super::kernel::{Kernel, Space};
 use super::keyed;
+use super::settings::SensesSettings;
 use super::step::Step;
 use super::tree::Tree;
 use crate::corpus::Corpus;
-use crate::eval::Sets;
-use crate::job::Job;
 use crate::math::matrix::SharedRows;
 use crate::math::random::below;
 use crate::math::row_set::RowSet;
 use crate::math::simd;
-use crate::models::embeddings;
+use crate::models::embeddings::Evaluation;
 use crate::models::passage::{Draws, Passage, Subsampler};
 use crate::record::Columns;
-use crate::spec::{Model, OutputFormat, Settings};
+use crate::spec::{OutputFormat, Settings};
 use crate::sync::{self, Counts, Loss, Reader, RowModel, Stretch, Workload};
+use crate::worker::Job;
 
 /// Senses start uniform in ± this over `dim`: far enough apart to part ways, and too short for one to start ahead.
 const START_RANGE: f32 = 4.0;
@@ -31,11 +31,12 @@ const STEPS_AHEAD: u32 = 2;
 pub struct Mixture<'a> {
     pub corpus: &'a Corpus,
     pub settings: Settings,
+    pub own: SensesSettings,
     pub inventory: Inventory,
     pub tree: Tree,
     workload: Workload,
     subsampler: Subsampler,
-    sets: Sets,
+    pub evaluation: Evaluation,
 }
 
 #[derive(Default)]
@@ -46,13 +47,14 @@ pub struct Scratch {
 }
 
 impl<'a> Mixture<'a> {
-    pub fn new(job: &Job, corpus: &'a Corpus, inventory: Inventory) -> anyhow::Result<Self> {
-        let settings = job.run.settings.clone();
-        let (own, counts) = (&settings.senses, corpus.vocabulary().counts());
+    pub fn new(job: &mut Job, corpus: &'a Corpus, inventory: Inventory) -> anyhow::Result<Self> {
+        let settings = job.run.settings().clone();
+        let own: SensesSettings = job.run.model_settings();
+        let counts = corpus.vocabulary().counts();
         let (tree, subsampler) = (Tree::new(counts), Subsampler::new(counts, own.sample));
         let (depth, senses) = (tree.mean_depth(counts), own.senses as f64);
         let workload = Workload {
-            table: Model::Senses.table(),
+            table: job.run.model().name,
             rows: [inventory.total(), tree.nodes()],
             dim: own.dim,
             tokens: corpus.tokens().len() as u64,
@@ -64,14 +66,14 @@ impl<'a> Mixture<'a> {
             starting_norm: f64::from(START_RANGE) / (own.dim as f64).sqrt(),
             keeps_second: settings.output.format != OutputFormat::None,
         };
-        let sets = embeddings::sets_at_root(job)?;
-        Ok(Self { corpus, settings, inventory, tree, workload, subsampler, sets })
+        let evaluation = Evaluation::for_job(job)?;
+        Ok(Self { corpus, settings, own, inventory, tree, workload, subsampler, evaluation })
     }
 
     #[inline(always)]
     fn read(&self, passage: &mut Passage, stretch: &Stretch) {
         let dropping = Draws::Subsampling.stream(self.settings.seed, stretch.epoch);
-        let window = self.settings.senses.window as u32;
+        let window = self.own.window as u32;
         passage.read(self.corpus.tokens(), stretch.tokens.clone(), window, &self.subsampler, dropping);
     }
 
@@ -100,8 +102,8 @@ impl RowModel for Mixture<'_> {
         let Scratch { passage, space, posterior } = scratch;
         let rate = sync::learning_rate(&self.workload, stretch.progress) as f32;
         let mut reaches =
-            Draws::Steps.stream(self.settings.seed, stretch.epoch).branch(stretch.tokens.start as u64);
-        let (window, mut loss) = (self.settings.senses.window as u32, Loss::default());
+            Draws::Steps.stream(self.settings.seed, stretch.epoch).split(stretch.tokens.start as u64);
+        let (window, mut loss) = (self.own.window as u32, Loss::default());
         dispatch!(simd::level(), simd => {
             self.read(passage, stretch);
             let mut kernel = Kernel::new(space, rows, &self.tree, &passage.words);
@@ -141,7 +143,7 @@ impl RowModel for Mixture<'_> {
 
     fn score(&self, model: &Reader, counts: &[f32]) -> Columns {
         keyed::with_embedding(self, model, &self.inventory.priors(counts), |vectors| {
-            vectors.score(&self.sets, &self.settings.eval)
+            vectors.score(&self.evaluation)
         })
     }
 

@@ -21,8 +21,11 @@ const CUT_SHORT: &str = "the file is cut short, or its first line is wrong";
 impl<'a> Cursor<'a> {
     fn read<T>(path: &Path, parse: impl FnOnce(&mut Cursor) -> anyhow::Result<T>) -> anyhow::Result<T> {
         let layout = if path.extension() == Some("txt".as_ref()) { Layout::Text } else { Layout::Binary };
-        let bytes =
-            if layout == Layout::Text { crate::text::read(path).map(Vec::from) } else { std::fs::read(path) };
+        let bytes = if layout == Layout::Text {
+            crate::io::text::read(path).map(Vec::from)
+        } else {
+            std::fs::read(path)
+        };
         let parsed = bytes.map_err(Into::into).and_then(|bytes| {
             let mut cursor = Cursor { rest: &bytes, layout };
             let parsed = parse(&mut cursor)?;

@@ -22,8 +22,9 @@ use super::sums::Sums;
 use super::tree::Tree;
 use super::visit::{Likelihood, Pass, Shared, Visit};
 use crate::cluster::{Cluster, MAX_MESSAGE_BYTES};
-use crate::math::random::Stream;
-use crate::record::{self, FORMAT_VERSION, Times};
+use crate::math::random::CounterRng;
+use crate::record::FORMAT_VERSION;
+use crate::worker::StepStats;
 
 pub struct Chain<'a> {
     pool: &'a ThreadPool,
@@ -40,9 +41,7 @@ pub struct Chain<'a> {
 pub struct Swept {
     pub log_likelihood: f64,
     pub changes: u64,
-    pub messages: u64,
-    pub bytes: u64,
-    pub times: Times,
+    pub stats: StepStats,
 }
 
 fn seatings(priors: &Priors) -> (Seating, Vec<Seating>) {
@@ -63,11 +62,11 @@ impl<'a> Chain<'a> {
         Self { pool, shared, totals, shards, row_sums, root_sums }
     }
 
-    pub fn sweep(&mut self, cluster: &Cluster, pass: Pass, stream: Stream) -> Swept {
+    pub fn sweep(&mut self, cluster: &Cluster, pass: Pass, stream: CounterRng) -> Swept {
         let (rank, ranks, pool) = (cluster.rank(), cluster.size(), self.pool);
         let (mut swept, mut incoming) = (Swept::default(), vec![Vec::new(); ranks]);
         for stage in 0..ranks {
-            let (group, stream) = ((rank + stage) % ranks, stream.branch(rank as u64));
+            let (group, stream) = ((rank + stage) % ranks, stream.split(rank as u64));
             let changes = pool.install(|| self.visit_group(group, ranks > 1, pass, stream, &mut swept));
             if ranks > 1 {
                 self.exchange(cluster, &changes, &mut incoming, &mut swept);
@@ -82,7 +81,7 @@ impl<'a> Chain<'a> {
         group: usize,
         lists_changes: bool,
         pass: Pass,
-        stream: Stream,
+        stream: CounterRng,
         swept: &mut Swept,
     ) -> Vec<Change> {
         let (threads, root_before, mut changes) = (self.shards.len(), self.totals.root.clone(), Vec::new());
@@ -90,7 +89,7 @@ impl<'a> Chain<'a> {
             let before = self.totals.clone();
             let visit = |(thread, shard): (usize, &mut Shard)| {
                 let block = group * threads + (thread + step) % threads;
-                let stream = stream.branch(thread as u64).branch(block as u64);
+                let stream = stream.split(thread as u64).split(block as u64);
                 let mut visit = Visit {
                     totals: before.clone(),
                     changes: lists_changes.then(Vec::new),
@@ -124,7 +123,7 @@ impl<'a> Chain<'a> {
         swept: &mut Swept,
     ) {
         let (start, outgoing) = (Instant::now(), vec![bytemuck::cast_slice(changes); incoming.len()]);
-        let (traffic, all_arrived) = cluster.exchange(&outgoing, incoming, MAX_MESSAGE_BYTES);
+        let (traffic, all_arrived) = cluster.all_to_all_v(&outgoing, incoming, MAX_MESSAGE_BYTES);
         for bytes in incoming.iter() {
             let theirs: Vec<Change> =
                 bytes.chunks(size_of::<Change>()).map(bytemuck::pod_read_unaligned).collect();
@@ -133,24 +132,22 @@ impl<'a> Chain<'a> {
             }
         }
         swept.changes += changes.len() as u64;
-        swept.messages += traffic.messages;
-        swept.bytes += traffic.bytes;
-        swept.times.wait_s += (all_arrived - start).as_secs_f64();
-        swept.times.transfer_s += all_arrived.elapsed().as_secs_f64();
+        swept.stats.traffic += traffic;
+        swept.stats.add_stall(start, all_arrived);
     }
 
     /// Draws the hyperparameters, alike on every rank.
-    pub fn resample(&mut self, cluster: &Cluster, stream: Stream) {
+    pub fn resample(&mut self, cluster: &Cluster, stream: CounterRng) {
         let (threads, shared) = (self.shards.len(), &self.shared);
         let (first, workers) = (cluster.rank() * threads, cluster.size() * threads);
         let gather = |(thread, shard): (usize, &Shard)| {
             let nodes = (first + thread..shared.tree.nodes.len()).step_by(workers);
-            evidence(shared, shard, nodes, stream.branch((first + thread) as u64))
+            evidence(shared, shard, nodes, stream.split((first + thread) as u64))
         };
         let own =
             self.pool.install(|| self.shards.par_iter().enumerate().map(gather).reduce_with(Evidence::merge));
-        let all = cluster.all_describe(&own).into_iter().flatten().reduce(Evidence::merge);
-        let (mut priors, mut stream) = (shared.priors.clone(), stream.branch(u64::MAX));
+        let all = cluster.all_gather_json(&own).into_iter().flatten().reduce(Evidence::merge);
+        let (mut priors, mut stream) = (shared.priors.clone(), stream.split(u64::MAX));
         priors.resample(&all.expect("there is a worker"), &self.totals, shared.tree.words, &mut stream);
         self.set_priors(priors);
     }
@@ -213,7 +210,7 @@ fn evidence(
     shared: &Shared,
     shard: &Shard,
     nodes: impl Iterator<Item = usize>,
-    mut stream: Stream,
+    mut stream: CounterRng,
 ) -> Evidence {
     let mut evidence = Evidence { level_powers: vec![0; shared.tree.levels], ..Evidence::default() };
     let mut power = |seating: &Seating, dishes: &[Dish]| {
@@ -224,7 +221,7 @@ fn evidence(
         evidence.document_tables.add(restaurant.tables.into(), 1);
         evidence.document_power += power(&shared.document_seating, &restaurant.dishes);
     }
-    record::pulse();
+    crate::io::heartbeat();
     for node in nodes {
         let (level, row) = (shared.tree.nodes[node].level as usize, shared.rows.get(node as u32));
         evidence.level_powers[level] += power(&shared.level_seatings[level], &row);

@@ -8,9 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::chain::Chain;
 use super::lists::{read_list, write_list};
 use super::priors::Priors;
-use super::relay;
-use crate::job::Job;
-use crate::record::Requests;
+use crate::worker::Job;
 
 #[derive(Serialize, Deserialize)]
 struct State {
@@ -23,17 +21,16 @@ fn bytes(save: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<Vec<
     save(&mut bytes).map(|()| bytes)
 }
 
-pub fn save(job: &mut Job, requests: Requests, chain: &Chain, sweeps: u64) -> Result<()> {
-    let (cluster, state) = (job.cluster, State { sweeps, priors: chain.shared.priors.clone() });
+pub fn save_if_due(job: &mut Job, chain: &Chain, sweeps: u64) -> Result<()> {
+    let cluster = job.cluster;
     let own = |out: &mut dyn Write| write_list(out, &bytes(|out| chain.save_shards(out))?);
-    job.checkpoint_with(requests, |job| {
+    job.checkpoint_together_if_due(|job| {
         if !cluster.is_root() {
-            return Ok(relay::contribute(cluster, own)?);
+            return Ok(cluster.gather_stream(&mut io::sink(), own)?);
         }
-        job.journal.save_checkpoint(&state, |out| {
+        job.logger.save_checkpoint(&State { sweeps, priors: chain.shared.priors.clone() }, |out| {
             write_list(out, &bytes(|out| chain.save_topics(out))?)?;
-            own(out)?;
-            relay::collect(cluster, out)
+            cluster.gather_stream(out, own)
         })
     })
 }
@@ -48,12 +45,12 @@ pub fn resume(job: &mut Job, chain: &mut Chain) -> Result<Option<u64>> {
         chain.restore_topics(&topics)?;
         chain.restore_shards(&read_list(&mut payload)?)?;
         for rank in 1..cluster.size() {
-            relay::send(cluster, rank, &topics);
-            relay::send(cluster, rank, &read_list(&mut payload)?);
+            cluster.send_sized(rank, &topics);
+            cluster.send_sized(rank, &read_list(&mut payload)?);
         }
     } else {
-        chain.restore_topics(&relay::receive(cluster, 0))?;
-        chain.restore_shards(&relay::receive(cluster, 0))?;
+        chain.restore_topics(&cluster.receive_sized(0))?;
+        chain.restore_shards(&cluster.receive_sized(0))?;
     }
     Ok(Some(sweeps))
 }

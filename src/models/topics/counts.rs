@@ -6,7 +6,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::seating::Dish;
 use super::tree::Tree;
-use crate::math::line::{Line, prefetch};
+use crate::math::padded::{CacheLine, prefetch};
 
 /// All of one restaurant's customers and tables.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -91,7 +91,7 @@ impl Rows {
     /// Fetches the dishes of a node that this worker will `soon` load, and the way to those of one that comes `later`.
     pub fn expect(&self, soon: u32, later: u32) {
         prefetch(&self.0[later as usize]);
-        let dishes = self.get(soon).as_ptr().cast::<Line>();
+        let dishes = self.get(soon).as_ptr().cast::<CacheLine>();
         (0..2).for_each(|line| prefetch(dishes.wrapping_add(line)));
     }
 

@@ -6,10 +6,10 @@ use itertools::Itertools;
 use serde_json::json;
 
 use super::member::{Member, members};
+use super::settings::TopicsSettings;
 use super::{shard, tables};
 use crate::corpus::Corpus;
-use crate::job::Job;
-use crate::spec::TopicsSettings;
+use crate::worker::Job;
 
 /// So that any count of a word or of a rank, and any change of it, fits 32 bits.
 const MAX_TOKENS: u64 = i32::MAX as u64;
@@ -51,22 +51,22 @@ pub fn deal<'a>(job: &mut Job, corpus: &'a Corpus, settings: &TopicsSettings) ->
     }
     let (least, most) = loads.iter().copied().minmax().into_option().expect("there is a rank");
     ensure!(
-        most <= MAX_TOKENS && most * shard::BYTES_PER_TOKEN <= job.hosts.memory_per_rank(),
+        most <= MAX_TOKENS,
         "a rank cannot hold {} tokens; use more ranks and hosts, or set topics.binary",
         HumanCount(most)
     );
+    job.reserve_memory(most * shard::BYTES_PER_TOKEN, "use more ranks and hosts, or set topics.binary")?;
     let table = HumanBytes(documents * settings.topics as u64 * tables::DocumentTable::BYTES_PER_SHARE);
     if settings.top_topics.is_none() && table.0 > 1 << 30 {
-        job.journal.note(format!(
+        job.note(format!(
             "warning: the documents' table will take {table}; topics.top_topics makes it smaller"
         ));
     }
     let imbalance = most as f64 * cluster.size() as f64 / total as f64;
-    job.describe(json!({ "documents": documents, "imbalance": imbalance }));
+    job.add_results(json!({ "documents": documents, "imbalance": imbalance }));
     if cluster.size() > 1 {
         let (least, most) = (HumanCount(least), HumanCount(most));
-        job.journal
-            .note(format!("ranks hold {least} to {most} tokens; the most is {imbalance:.3} of the mean"));
+        job.note(format!("ranks hold {least} to {most} tokens; the most is {imbalance:.3} of the mean"));
     }
     Ok(Dealt { own, frequencies, largest_count })
 }

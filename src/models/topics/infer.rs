@@ -10,24 +10,26 @@ use rayon::prelude::*;
 use super::member::Bag;
 use super::model::Model;
 use super::results::BATCH;
+use super::settings::TopicsSettings;
 use super::tables::DocumentTable;
 use crate::corpus::{self, Document, Opened, Records};
-use crate::spec::Settings;
+use crate::spec::RunSpec;
 
 /// Writes a row for each document, as `document-topics.csv` has them, and gives warnings about the input.
 pub fn infer(
     run_folder: &Path,
-    settings: &Settings,
+    run: &RunSpec,
     sources: Vec<Opened>,
     out: &mut dyn Write,
 ) -> Result<Vec<String>> {
-    let model = Model::read(run_folder, settings.topics.backoff)?;
+    let settings: TopicsSettings = run.model_settings();
+    let model = Model::read(run_folder, settings.backoff)?;
     let files = sources.iter().map(|(name, _)| name.clone()).collect();
-    let table = DocumentTable::new(&model, settings, files);
+    let table = DocumentTable::new(&model, run, files);
     let (mut header, mut batch, mut documents, mut unknown) = (table.header(), Records::default(), 0, 0);
     let mut write_batch = |batch: Records| {
         let row = |document: Document| {
-            let bag = Bag::new(document.terms, &settings.topics);
+            let bag = Bag::new(document.terms, &settings);
             table.row(document, bag, false, &model.infer(&bag.tokens().collect_vec()))
         };
         let rows: Vec<_> = batch.iter().collect_vec().into_par_iter().map(row).collect();
@@ -35,15 +37,16 @@ pub fn infer(
         out.write_all(&rows.concat())
     };
     let words = model.saved.words.iter().map(String::as_str);
-    let mut warnings = corpus::read_documents(sources.into_iter(), &settings.corpus, words, |document| {
-        batch.push(document);
-        documents += 1;
-        unknown += usize::from(document.terms.is_empty());
-        if documents % BATCH == 0 {
-            write_batch(std::mem::take(&mut batch))?;
-        }
-        Ok(())
-    })?;
+    let mut warnings =
+        corpus::read_documents(sources.into_iter(), &run.settings().corpus, words, |document| {
+            batch.push(document);
+            documents += 1;
+            unknown += usize::from(document.terms.is_empty());
+            if documents % BATCH == 0 {
+                write_batch(std::mem::take(&mut batch))?;
+            }
+            Ok(())
+        })?;
     write_batch(batch)?;
     if unknown > 0 {
         warnings.push(format!("documents with no word that the model knows: {unknown} of {documents}"));

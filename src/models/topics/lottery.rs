@@ -6,24 +6,24 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, u32x16};
 
-use crate::math::line::Line;
+use crate::math::padded::CacheLine;
 
 pub struct Lottery {
     topics: usize,
     /// The running sums down the columns.
-    down: Vec<Line>,
+    down: Vec<CacheLine>,
     /// The sums of the columns, and the running sum of those.
-    columns: Line,
-    across: Line,
+    columns: CacheLine,
+    across: CacheLine,
     /// For each column, the topic that the draw would give there, and a bit for each column that ends beyond it.
-    candidates: [u32; Line::LEN],
+    candidates: [u32; CacheLine::LEN],
     beyond: u16,
 }
 
 impl Lottery {
     pub fn new(topics: usize) -> Self {
         let (columns, across, candidates, beyond) = Default::default();
-        Self { topics, down: Line::zeros(topics), columns, across, candidates, beyond }
+        Self { topics, down: CacheLine::zeros(topics), columns, across, candidates, beyond }
     }
 
     /// All steps, by the uniform `draw`.
@@ -57,7 +57,7 @@ impl Lottery {
 
     #[inline(always)]
     pub fn total(&self) -> f32 {
-        self.across.0[Line::LEN - 1]
+        self.across.0[CacheLine::LEN - 1]
     }
 
     #[inline(always)]
@@ -66,7 +66,7 @@ impl Lottery {
         let rest = along - (across - self.columns.get(simd));
         let mut candidates = u32x16::from_fn(simd, |column| column as u32);
         for sums in &self.down[..self.down.len() - 1] {
-            candidates = sums.get(simd).simd_le(rest).select(candidates + Line::LEN as u32, candidates);
+            candidates = sums.get(simd).simd_le(rest).select(candidates + CacheLine::LEN as u32, candidates);
         }
         candidates.store_array(&mut self.candidates);
         self.beyond = across.simd_gt(along).to_bitmask() as u16;
@@ -75,6 +75,7 @@ impl Lottery {
     #[inline(always)]
     pub fn winner(&self) -> usize {
         // Rounding may carry a draw into the padding.
-        (self.candidates[self.beyond.trailing_zeros() as usize % Line::LEN] as usize).min(self.topics - 1)
+        (self.candidates[self.beyond.trailing_zeros() as usize % CacheLine::LEN] as usize)
+            .min(self.topics - 1)
     }
 }

@@ -1,7 +1,7 @@
 //! What is trained of each document.
 
+use super::settings::TopicsSettings;
 use crate::corpus::{Document, Term};
-use crate::spec::TopicsSettings;
 
 /// A document's terms, as the settings count them.
 #[derive(Clone, Copy, Default)]

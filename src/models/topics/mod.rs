@@ -5,18 +5,19 @@ mod checkpoint;
 mod counts;
 mod deal;
 mod dense;
+mod excerpt;
 mod infer;
 mod lists;
 mod lottery;
 mod member;
 mod model;
 mod priors;
-mod relay;
 mod restaurant;
 mod results;
 mod schedule;
 mod scores;
 mod seating;
+mod settings;
 mod shard;
 mod slice;
 mod sparse;
@@ -35,62 +36,74 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use serde_json::json;
 
-use super::{Input, Trainer};
+use super::{Input, Output, Scores, Trainer, register};
 use crate::corpus::Corpus;
-use crate::job::Job;
-use crate::math::random::Stream;
-use crate::record::{Columns, SyncRow, Times};
-use crate::spec::{Backoff, Settings};
-use chain::{Chain, Swept};
+use crate::io::Observer;
+use crate::math::random::CounterRng;
+use crate::spec::{Metric, MetricKind, Model, RunSpec};
+use crate::worker::Job;
+use chain::Chain;
 use member::Member;
 use priors::Priors;
 use schedule::Schedule;
+use settings::{Backoff, TopicsSettings};
 use shard::Shard;
 use tree::Tree;
 use visit::Pass;
 
-pub struct Topics;
+pub static MODEL: Model = Model {
+    name: "topics",
+    revision: 2,
+    keys: settings::KEYS,
+    oldest_checkpoint: 2,
+    shared_keys: &["corpus"],
+    reads_documents: true,
+    excerpt: Some(excerpt::TOP_WORDS),
+    metrics: &[
+        Metric::new("perplexity", MetricKind::Quality, "Perplexity"),
+        Metric::new("coherence", MetricKind::Quality, "Coherence"),
+        Metric::detail("topics_used"),
+        Metric::detail("documents"),
+        Metric::detail("imbalance"),
+    ],
+};
+
+struct Topics;
+
+register!(Topics);
 
 impl Trainer for Topics {
-    fn revision(&self) -> u32 {
-        2
+    fn model(&self) -> &'static Model {
+        &MODEL
     }
 
-    fn input(&self, settings: &Settings) -> Result<Input> {
-        Input::corpus_by(&settings.corpus, Corpus::prepare_documents)
+    fn input(&self, run: &RunSpec, observer: &dyn Observer) -> Result<Input> {
+        Ok(Input::from(&Corpus::for_run(run, observer)?))
     }
 
-    fn outputs(&self, settings: &Settings) -> Vec<String> {
-        results::names(settings.corpus.format)
+    fn outputs(&self, run: &RunSpec, _: &Input) -> Vec<Output> {
+        results::names(run.settings().corpus.format).into_iter().map_into().collect()
     }
 
-    fn columns(&self) -> &'static [&'static str] {
-        &["perplexity", "coherence", "topics_used", "documents", "imbalance"]
-    }
-
-    fn train(&self, job: &mut Job) -> Result<Columns> {
-        let (corpus, settings) =
-            (job.open_corpus_by(Corpus::prepare_documents)?, job.run.settings.topics.clone());
-        let (stream, pool) = (
-            Stream::new(job.run.settings.seed),
-            rayon::ThreadPoolBuilder::new().num_threads(job.threads).build()?,
-        );
+    fn train(&self, job: &mut Job) -> Result<Scores> {
+        let corpus = job.open_corpus()?;
+        let settings: TopicsSettings = job.run.model_settings();
+        let stream = CounterRng::new(job.run.settings().seed);
+        let pool = job.pool.clone();
         let Dealt { own, frequencies, largest_count } = deal(job, &corpus, &settings)?;
         let tree = Tree::new(corpus.vocabulary().words(), settings.backoff);
         if settings.backoff == Backoff::Simple && tree.levels == 1 {
-            job.journal.note(
-                "warning: no term has more than three tokens, so topics.backoff acts as \"none\"".into(),
-            );
+            job.note("warning: no term has more than three tokens, so topics.backoff acts as \"none\"");
         }
         let blocks = tree.blocks(&frequencies, job.cluster.size() * job.threads);
         let shard = |members: &Vec<Member>| {
             let documents = members.iter().map(|member| (member.number, member.trained()));
-            Shard::new(documents, &blocks, settings.topics, tree.levels == 1, stream.branch(u64::MAX))
+            Shard::new(documents, &blocks, settings.topics, tree.levels == 1, stream.split(u64::MAX))
         };
         let shards = pool.install(|| own.par_iter().map(shard).collect());
         let priors = Priors::starting(&settings, tree.levels);
         let mut chain = Chain::new(&pool, tree, priors, shards);
-        job.describe(json!({ "repeatable": true }));
+        job.add_results(json!({ "repeatable": true }));
 
         let schedule = Schedule::new(&settings, largest_count);
         run(job, &mut chain, &schedule, frequencies.iter().sum(), stream)?;
@@ -99,58 +112,49 @@ impl Trainer for Topics {
             chain.finish(schedule.samples, corpus.vocabulary().words().map_into().collect());
         let files = corpus.files().iter().map(|file| file.display().to_string()).collect();
         results::write(job, &pool, &model, &own.concat(), &restaurants, files)?;
-        Ok(Columns::new())
+        Ok(Scores::default())
     }
 }
 
 /// Sweeps from the start or from the checkpoint, and logs a row for each.
-fn run(job: &mut Job, chain: &mut Chain, schedule: &Schedule, tokens: u64, stream: Stream) -> Result<()> {
-    let (cluster, settings) = (job.cluster, job.run.settings.topics.clone());
+fn run(job: &mut Job, chain: &mut Chain, schedule: &Schedule, tokens: u64, stream: CounterRng) -> Result<()> {
+    let cluster = job.cluster;
+    let settings: TopicsSettings = job.run.model_settings();
     let resumed = checkpoint::resume(job, chain)?;
-    let mut previous_s = job.begin().train_s;
+    let mut previous_s = job.start_clock().train_s;
     if resumed.is_none() {
-        chain.sweep(cluster, Pass::Seat, stream.branch(0));
+        chain.sweep(cluster, Pass::Seat, stream.split(0));
     }
     for sweep in resumed.unwrap_or(0) + 1..=settings.sweeps {
         if let Some(strength) = schedule.document_strength(sweep) {
             chain.shared.priors.documents.strength = strength;
         }
-        let mut swept = chain.sweep(cluster, Pass::Sample, stream.branch(2 * sweep));
+        let mut swept = chain.sweep(cluster, Pass::Sample, stream.split(2 * sweep));
         if schedule.resamples(sweep) {
-            chain.resample(cluster, stream.branch(2 * sweep + 1));
+            chain.resample(cluster, stream.split(2 * sweep + 1));
         }
         if schedule.is_sample(sweep) {
             chain.add_sample();
         }
-        swept.times.compute_s =
-            job.journal.elapsed_s() - previous_s - swept.times.wait_s - swept.times.transfer_s;
-        let all = cluster.all_gather(swept);
-        let sum = |count: fn(&Swept) -> u64| Some(all.iter().map(count).sum());
-        let log_likelihood: f64 = all.iter().map(|rank| rank.log_likelihood).sum();
+        let times = &mut swept.stats.times;
+        times.compute_s = job.logger.elapsed_s() - previous_s - times.wait_s - times.transfer_s;
         let Priors { documents, levels, .. } = &chain.shared.priors;
-        previous_s = job.journal.elapsed_s();
-        job.journal.log(SyncRow {
-            elapsed_s: previous_s,
-            progress: sweep as f64 / settings.sweeps as f64,
-            words: Some(tokens * sweep),
-            loss: Some(-log_likelihood / tokens as f64),
-            rows_sent: sum(|rank| rank.changes),
-            messages: sum(|rank| rank.messages),
-            bytes_sent: sum(|rank| rank.bytes),
-            times: Times::mean(all.iter().map(|rank| rank.times)),
-            own: vec![
+        job.end_step(swept.stats, swept, |row, ranks| {
+            let log_likelihood: f64 = ranks.iter().map(|rank| rank.log_likelihood).sum();
+            previous_s = row.elapsed_s;
+            row.progress = sweep as f64 / settings.sweeps as f64;
+            row.words = Some(tokens * sweep);
+            row.loss = Some(-log_likelihood / tokens as f64);
+            row.rows_sent = Some(ranks.iter().map(|rank| rank.changes).sum());
+            row.own = vec![
                 ("log_likelihood", Some(log_likelihood)),
                 ("document_discount", Some(documents.discount.into())),
                 ("document_strength", Some(documents.strength.into())),
                 ("topic_discount", Some(levels[0].discount.into())),
                 ("topic_strength", scores::mean(levels[0].strengths.iter().copied().map_into())),
-            ],
-            ..SyncRow::default()
+            ];
         })?;
-        let requests = cluster.all_gather(job.journal.requests())[0];
-        if requests.any() {
-            checkpoint::save(job, requests, chain, sweep)?;
-        }
+        checkpoint::save_if_due(job, chain, sweep)?;
     }
     Ok(())
 }

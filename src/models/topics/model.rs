@@ -14,12 +14,11 @@ use super::lottery::Lottery;
 use super::priors::Priors;
 use super::restaurant::Restaurant;
 use super::seating::{Dish, Seating, two_units};
+use super::settings::Backoff;
 use super::tree::Tree;
-use crate::math::line::{self, Line, floats, floats_mut};
-use crate::math::random::Stream;
+use crate::math::padded::{self, CacheLine, floats, floats_mut};
+use crate::math::random::CounterRng;
 use crate::math::simd;
-use crate::record::{self, files};
-use crate::spec::Backoff;
 
 pub const FILE_NAME: &str = "model.json";
 const BURN_IN: usize = 10;
@@ -42,7 +41,7 @@ pub struct Model {
     tree: Tree,
     seating: Seating,
     /// The documents' base.
-    root_shares: Vec<Line>,
+    root_shares: Vec<CacheLine>,
     /// By level and topic: the chance of a new table, and one over the sum of all weights.
     fresh: Vec<f32>,
     scales: Vec<f32>,
@@ -53,7 +52,7 @@ impl Model {
     pub fn new(saved: Saved, tree: Tree) -> Self {
         let Saved { priors, root, rows, .. } = &saved;
         let (topics, totals) = (root.len(), Totals::of(&tree, rows, root.clone()));
-        let mut root_shares = Line::zeros(topics);
+        let mut root_shares = CacheLine::zeros(topics);
         let all: f64 = root.iter().map(|&tables| f64::from(priors.root_weight(tables))).sum();
         for (share, &tables) in floats_mut(&mut root_shares).iter_mut().zip(root) {
             *share = priors.root_weight(tables) / all as f32;
@@ -69,7 +68,8 @@ impl Model {
 
     pub fn read(run_folder: &Path, backoff: Backoff) -> Result<Self> {
         let path = run_folder.join(FILE_NAME);
-        let saved = files::read_json(&path)?.with_context(|| format!("{} is missing", path.display()))?;
+        let saved =
+            crate::record::read_json(&path)?.with_context(|| format!("{} is missing", path.display()))?;
         let Saved { priors, root, words, rows, .. } = &saved;
         let tree = Tree::new(words.iter().map(String::as_str), backoff);
         let fits = !words.is_empty()
@@ -97,11 +97,11 @@ impl Model {
     }
 
     /// p(word | topic), by topic.
-    pub fn word_probabilities(&self, word: u32) -> Vec<Line> {
+    pub fn word_probabilities(&self, word: u32) -> Vec<CacheLine> {
         let (Saved { priors, rows, words, .. }, topics) = (&self.saved, self.topics());
         let tables = rows[word as usize].iter().map(|dish| i64::from(dish.tables)).sum();
         let background = priors.background_share(tables, self.all_tables, words.len());
-        let mut lines = Line::zeros(topics);
+        let mut lines = CacheLine::zeros(topics);
         let probabilities = &mut floats_mut(&mut lines)[..topics];
         probabilities.fill(1.0);
         for node in self.tree.path(word).collect_vec().into_iter().rev() {
@@ -120,8 +120,8 @@ impl Model {
     }
 
     /// p(topic | document), by topic, from the sums of a trained document.
-    pub fn mixture(&self, document: &Restaurant) -> Vec<Line> {
-        let mut mixture = Line::zeros(self.topics());
+    pub fn mixture(&self, document: &Restaurant) -> Vec<CacheLine> {
+        let mut mixture = CacheLine::zeros(self.topics());
         self.add_mixture(document, self.saved.samples as f32, 1.0, floats_mut(&mut mixture));
         mixture
     }
@@ -138,21 +138,21 @@ impl Model {
     }
 
     /// The mean mixture of a short Gibbs run with the topics fixed. It depends on nothing but the tokens.
-    pub fn infer(&self, tokens: &[u32]) -> Vec<Line> {
+    pub fn infer(&self, tokens: &[u32]) -> Vec<CacheLine> {
         dispatch!(simd::level(), simd => self.infer_with(simd, tokens))
     }
 
     #[inline(always)]
-    fn infer_with<S: Simd>(&self, simd: S, tokens: &[u32]) -> Vec<Line> {
+    fn infer_with<S: Simd>(&self, simd: S, tokens: &[u32]) -> Vec<CacheLine> {
         let mut terms = Vec::new();
         for (count, &word) in tokens.iter().dedup_with_count() {
             let probabilities = self.word_probabilities(word);
-            terms.push((line::dot(simd, &probabilities, &self.root_shares), probabilities, vec![0; count]));
+            terms.push((padded::dot(simd, &probabilities, &self.root_shares), probabilities, vec![0; count]));
         }
         let (process, topics) = (self.saved.priors.documents, self.topics());
-        let (mut document, mut stream) = (Restaurant::default(), Stream::new(0));
+        let (mut document, mut stream) = (Restaurant::default(), CounterRng::new(0));
         let (mut sums, mut lottery, mut mixture) =
-            (vec![0.0; topics], Lottery::new(topics), Line::zeros(topics));
+            (vec![0.0; topics], Lottery::new(topics), CacheLine::zeros(topics));
         for sweep in 0..BURN_IN + AVERAGED {
             // Rare words go first: they say most about which topics to open.
             for (at_new_table, lines, assigned) in terms.iter_mut().rev() {
@@ -179,7 +179,7 @@ impl Model {
             if sweep >= BURN_IN {
                 self.add_mixture(&document, 1.0, 1.0 / AVERAGED as f32, floats_mut(&mut mixture));
             }
-            record::pulse();
+            crate::io::heartbeat();
         }
         mixture
     }

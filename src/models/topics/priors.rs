@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::counts::{Seats, Totals};
 use super::schedule::WARM_STRENGTHS;
 use super::seating::{ln_arrivals, ln_openings};
+use super::settings::{Backoff, TopicsSettings};
 use super::slice;
-use crate::math::random::Stream;
-use crate::spec::{Backoff, TopicsSettings};
+use crate::math::random::CounterRng;
 
 /// The mean of every strength's exponential prior. Discounts have a uniform one.
 const MEAN_STRENGTH: f64 = 1000.0;
@@ -141,7 +141,7 @@ impl Priors {
     }
 
     /// One Gibbs step for each hyperparameter. Ranks with the same arguments get the same result.
-    pub fn resample(&mut self, evidence: &Evidence, totals: &Totals, words: usize, stream: &mut Stream) {
+    pub fn resample(&mut self, evidence: &Evidence, totals: &Totals, words: usize, stream: &mut CounterRng) {
         let Process { discount, strength } = &mut self.documents;
         let openings = |a, b| evidence.document_tables.sum(|tables| ln_openings(a, b, tables));
         draw_strength(strength, stream, |b| {
@@ -175,19 +175,19 @@ impl Priors {
     }
 }
 
-fn draw_discount(discount: &mut f32, power: u64, stream: &mut Stream, ln_openings: impl Fn(f64) -> f64) {
+fn draw_discount(discount: &mut f32, power: u64, stream: &mut CounterRng, ln_openings: impl Fn(f64) -> f64) {
     let ln_density = |a: f64| power as f64 * log(1.0 - a) + ln_openings(a);
     *discount = slice::draw(f64::from(*discount), 0.05, DISCOUNTS, stream, ln_density) as f32;
 }
 
 /// Draws the logarithm, since strengths differ by orders of magnitude.
-fn draw_strength(strength: &mut f32, stream: &mut Stream, ln_likelihood: impl Fn(f64) -> f64) {
+fn draw_strength(strength: &mut f32, stream: &mut CounterRng, ln_likelihood: impl Fn(f64) -> f64) {
     let ln_density = |ln_b: f64| ln_likelihood(exp(ln_b)) - exp(ln_b) / MEAN_STRENGTH + ln_b;
     *strength = exp(slice::draw(log(f64::from(*strength)), 1.0, LN_STRENGTHS, stream, ln_density)) as f32;
 }
 
 /// For a symmetric Dirichlet over `outcomes`, which were seen as often as `counts` says.
-fn draw_smoothing(smoothing: &mut f32, counts: &Histogram, outcomes: usize, stream: &mut Stream) {
+fn draw_smoothing(smoothing: &mut f32, counts: &Histogram, outcomes: usize, stream: &mut CounterRng) {
     let total = counts.sum(|count| count);
     draw_strength(smoothing, stream, |each| {
         let all = each * outcomes as f64;
@@ -202,7 +202,7 @@ mod tests {
     use crate::models::topics::seating::{Dish, Seating};
 
     /// The table sizes of a restaurant whose every table has a dish of its own.
-    fn seat(customers: u32, process: Process, stream: &mut Stream) -> Vec<u32> {
+    fn seat(customers: u32, process: Process, stream: &mut CounterRng) -> Vec<u32> {
         let mut sizes = Vec::new();
         for seated in 0..customers {
             let mut along = unit(stream.draw()) * (seated as f32 + process.strength);
@@ -222,7 +222,7 @@ mod tests {
     fn resampling_finds_the_processes_that_seated_the_customers() {
         let (in_documents, in_topics) =
             (Process { discount: 0.3, strength: 2.0 }, Process { discount: 0.6, strength: 30.0 });
-        let (mut stream, mut evidence) = (Stream::new(1), Evidence::default());
+        let (mut stream, mut evidence) = (CounterRng::new(1), Evidence::default());
         let documents: Vec<_> = (0..1500).map(|_| seat(40, in_documents, &mut stream)).collect();
         let topics: Vec<_> = (0..20).map(|_| seat(2000, in_topics, &mut stream)).collect();
         evidence.document_customers.add(40, 1500);

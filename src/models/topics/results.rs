@@ -13,13 +13,11 @@ use serde_json::json;
 use super::member::Member;
 use super::model::{self, Model};
 use super::restaurant::Restaurant;
+use super::scores;
 use super::tables::{self, DocumentTable};
-use super::{relay, scores};
-use crate::cluster::Cluster;
-use crate::job::Job;
-use crate::math::line::Line;
-use crate::record;
+use crate::math::padded::CacheLine;
 use crate::spec::CorpusFormat;
+use crate::worker::Job;
 
 const TOPICS: &str = "topics.csv";
 const DOCUMENT_TOPICS: &str = "document-topics.csv";
@@ -42,48 +40,52 @@ pub fn write(
     restaurants: &[Restaurant],
     files: Vec<String>,
 ) -> Result<()> {
-    let (cluster, format) = (job.cluster, job.run.settings.corpus.format);
+    let (cluster, format) = (job.cluster, job.run.settings().corpus.format);
     let topics = scores::topic_words(model);
     let coherences = scores::coherences(&topics, members, cluster);
-    job.describe(json!({
+    job.add_results(json!({
         "perplexity": scores::perplexity(model, members, cluster, pool),
         "coherence": scores::mean(coherences.iter().flatten().copied()),
         "topics_used": topics.iter().filter(|words| !words.is_empty()).count(),
     }));
 
-    job.output(TOPICS, |out| tables::topics(out, model, &topics, &coherences, format))?;
-    job.output(TOPIC_WORDS, |out| tables::topic_words(out, model, &topics))?;
+    job.write_output(TOPICS, |out| tables::topics(out, model, &topics, &coherences, format))?;
+    job.write_output(TOPIC_WORDS, |out| tables::topic_words(out, model, &topics))?;
 
-    let documents = Documents { cluster, pool, model, members, restaurants };
-    let table = DocumentTable::new(model, &job.run.settings, files);
-    let row =
-        |member: &Member, mixture: &[Line]| table.row(member.document, member.bag, !member.held_out, mixture);
-    documents.contribute(&row)?;
-    job.output(DOCUMENT_TOPICS, |out| {
-        out.write_all(table.header().as_bytes())?;
-        documents.collect(&row, out)
+    let documents = Documents { pool, model, members, restaurants };
+    let table = DocumentTable::new(model, &job.run, files);
+    let row = |member: &Member, mixture: &[CacheLine]| {
+        table.row(member.document, member.bag, !member.held_out, mixture)
+    };
+    let header = if cluster.is_root() { table.header() } else { String::new() };
+    job.write_gathered(DOCUMENT_TOPICS, |out| {
+        out.write_all(header.as_bytes())?;
+        documents.write(&row, out)
     })?;
 
     if format == CorpusFormat::Contexts {
-        let line = |member: &Member, mixture: &[Line]| {
+        let line = |member: &Member, mixture: &[CacheLine]| {
             tables::contexts_line(model, member.document, member.bag, mixture)
         };
-        documents.contribute(&line)?;
-        job.output(CONTEXT_TOPICS, |out| {
-            let mut packed = GzEncoder::new(out, Compression::fast());
-            documents.collect(&line, &mut packed)?;
-            packed.try_finish()
-        })?;
+        let part = |out: &mut dyn Write| documents.write(&line, out);
+        if cluster.is_root() {
+            job.write_output(CONTEXT_TOPICS, |out| {
+                let mut packed = GzEncoder::new(out, Compression::fast());
+                cluster.gather_stream(&mut packed, part)?;
+                packed.try_finish()
+            })?;
+        } else {
+            cluster.gather_stream(&mut io::sink(), part)?;
+        }
     }
-    job.output(model::FILE_NAME, |out| model.write(out))
+    job.write_output(model::FILE_NAME, |out| model.write(out))
 }
 
 /// A document's line of a file, from its mixture.
-type Format<'a> = &'a (dyn Fn(&Member, &[Line]) -> Vec<u8> + Sync);
+type Format<'a> = &'a (dyn Fn(&Member, &[CacheLine]) -> Vec<u8> + Sync);
 
 /// This rank's part of a file that has a line for each document.
 struct Documents<'a> {
-    cluster: &'a Cluster,
     pool: &'a ThreadPool,
     model: &'a Model,
     members: &'a [Member<'a>],
@@ -91,21 +93,6 @@ struct Documents<'a> {
 }
 
 impl Documents<'_> {
-    /// Does nothing on rank 0.
-    fn contribute(&self, format: Format) -> io::Result<()> {
-        if self.cluster.is_root() {
-            Ok(())
-        } else {
-            relay::contribute(self.cluster, |out| self.write(format, out))
-        }
-    }
-
-    /// Rank 0 writes its own part, and then the others'.
-    fn collect(&self, format: Format, out: &mut dyn Write) -> io::Result<()> {
-        self.write(format, out)?;
-        relay::collect(self.cluster, out)
-    }
-
     fn write(&self, format: Format, out: &mut dyn Write) -> io::Result<()> {
         let Self { model, pool, .. } = *self;
         let line = |(member, restaurant): (&Member, &Restaurant)| match member.held_out {
@@ -115,7 +102,7 @@ impl Documents<'_> {
         self.members.chunks(BATCH).zip(self.restaurants.chunks(BATCH)).try_for_each(
             |(members, restaurants)| {
                 let lines: Vec<_> = pool.install(|| members.par_iter().zip(restaurants).map(line).collect());
-                record::pulse();
+                crate::io::heartbeat();
                 lines.iter().try_for_each(|line| out.write_all(line))
             },
         )

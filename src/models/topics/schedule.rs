@@ -4,7 +4,7 @@
 //! optimum. So a run begins with loose documents and tightens them gradually; only then does it fit them, and its
 //! last part is averaged.
 
-use crate::spec::TopicsSettings;
+use super::settings::TopicsSettings;
 
 /// The documents' strength at the start and at the end of the warm-up.
 pub const WARM_STRENGTHS: (f32, f32) = (10.0, 3.0);

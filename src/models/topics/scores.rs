@@ -9,9 +9,8 @@ use rayon::prelude::*;
 use super::member::Member;
 use super::model::Model;
 use crate::cluster::Cluster;
-use crate::math::line::floats;
-use crate::math::random::Stream;
-use crate::record;
+use crate::math::padded::floats;
+use crate::math::random::CounterRng;
 
 pub const TOP_WORDS: usize = 10;
 
@@ -30,7 +29,7 @@ pub fn topic_words(model: &Model) -> Vec<Vec<TopicWord>> {
             let probability = floats(&probabilities)[dish.topic as usize];
             topics[dish.topic as usize].push(TopicWord { word, count: dish.customers, probability });
         }
-        record::pulse();
+        crate::io::heartbeat();
     }
     topics.par_iter_mut().for_each(|words| words.sort_by(|a, b| b.probability.total_cmp(&a.probability)));
     topics
@@ -40,7 +39,7 @@ pub fn topic_words(model: &Model) -> Vec<Vec<TopicWord>> {
 pub fn perplexity(model: &Model, members: &[Member], cluster: &Cluster, pool: &ThreadPool) -> Option<f64> {
     let complete = |member: &Member| {
         // At random, since taking every fourth would split each repeated word evenly and flatter the model.
-        let (order, size) = (Stream::new(member.number), member.bag.size());
+        let (order, size) = (CounterRng::new(member.number), member.bag.size());
         let (mut scored, mut seen) = (Vec::new(), Vec::new());
         for (word, place) in member.bag.tokens().zip(0..) {
             if order.shuffled(place, size) % 4 == 3 { &mut scored } else { &mut seen }.push(word);
@@ -79,10 +78,10 @@ pub fn coherences(topics: &[Vec<TopicWord>], members: &[Member], cluster: &Clust
             found[topic].iter().for_each(|&other| together[topic][rank.min(other)][rank.max(other)] += 1);
         }
         touched.drain(..).for_each(|topic| found[topic].clear());
-        record::pulse();
+        crate::io::heartbeat();
     }
 
-    let all = cluster.all_describe(&(documents, together));
+    let all = cluster.all_gather_json(&(documents, together));
     let documents: u64 = all.iter().map(|rank| rank.0).sum();
     let coherence = |(topic, words): (usize, &Vec<TopicWord>)| {
         let share = |a: usize, b: usize| {

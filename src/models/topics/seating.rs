@@ -9,7 +9,7 @@ use bytemuck::{Pod, Zeroable};
 use libm::{lgamma, log};
 use serde::{Deserialize, Serialize};
 
-use crate::math::random::{Stream, unit};
+use crate::math::random::{CounterRng, unit};
 
 /// A topic in a document's restaurant, or a word in a topic's.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable, Serialize, Deserialize)]
@@ -56,7 +56,7 @@ impl From<Dish> for [u32; 3] {
 
 /// Two independent numbers in `0.0..1.0`.
 #[inline(always)]
-pub fn two_units(stream: &mut Stream) -> (f32, f32) {
+pub fn two_units(stream: &mut CounterRng) -> (f32, f32) {
     let bits = stream.draw();
     (unit(bits), unit(bits << 32))
 }
@@ -149,7 +149,7 @@ impl Seating {
     ///
     /// A customer who joined n others at t tables gave the factor n - a·t = (n - t) + t·(1 - a). This replays
     /// the arrivals backwards, and picks one of the two terms for each.
-    pub fn draw_power(&self, mut dish: Dish, stream: &mut Stream) -> u64 {
+    pub fn draw_power(&self, mut dish: Dish, stream: &mut CounterRng) -> u64 {
         let mut power = 0;
         while dish.customers > dish.tables {
             let (alone, term) = two_units(stream);
@@ -247,7 +247,7 @@ mod tests {
     #[test]
     fn the_drawn_power_has_the_slope_of_the_stirling_number() {
         let (a, step, draws) = (0.4, 1e-5, 40_000);
-        let (seating, mut stream) = (Seating::new(a as f32), Stream::new(1));
+        let (seating, mut stream) = (Seating::new(a as f32), CounterRng::new(1));
         for (n, t) in [(2, 1), (7, 3), (30, 4), (30, 25)] {
             let slope = (stirling(a + step, n)[n][t] - stirling(a, n)[n][t]) / step;
             let dish = Dish { topic: 0, customers: n as u32, tables: t as u32 };

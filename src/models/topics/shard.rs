@@ -11,7 +11,7 @@ use super::seating::Dish;
 use super::sparse;
 use super::sums::Sums;
 use super::visit::{Pass, Shared, Tokens, Visit};
-use crate::math::random::{Stream, below};
+use crate::math::random::{CounterRng, below};
 
 pub const BYTES_PER_TOKEN: u64 = 6;
 
@@ -48,7 +48,7 @@ impl Shard {
         blocks: &[Vec<u32>],
         topics: usize,
         may_be_dense: bool,
-        stream: Stream,
+        stream: CounterRng,
     ) -> Self {
         let mut places = vec![0; blocks.iter().map(Vec::len).sum()];
         documents.clone().flat_map(|(_, bag)| bag.tokens()).for_each(|word| places[word as usize] += 1);
@@ -61,7 +61,7 @@ impl Shard {
         let blocks = blocks.iter().map(|words| words.iter().filter_map(&mut claim).collect()).collect();
         let (mut owners, mut starts, mut count, mut longest) = (vec![0; total], vec![0; total], 0, 0);
         for (number, bag) in documents {
-            let mut stream = stream.branch(number);
+            let mut stream = stream.split(number);
             for word in bag.tokens() {
                 let place = &mut places[word as usize];
                 (owners[*place], starts[*place]) = (count as u32, below(stream.draw(), topics as u64) as u16);
@@ -77,7 +77,14 @@ impl Shard {
     }
 
     /// No other worker may be in the same block.
-    pub fn visit(&mut self, block: usize, pass: Pass, shared: &Shared, stream: Stream, visit: &mut Visit) {
+    pub fn visit(
+        &mut self,
+        block: usize,
+        pass: Pass,
+        shared: &Shared,
+        stream: CounterRng,
+        visit: &mut Visit,
+    ) {
         let tokens = Tokens { words: &self.blocks[block], owners: &self.owners, topics: &mut self.topics };
         match &mut self.restaurants {
             Restaurants::Dense(grid) => dense::visit(shared, grid, tokens, pass, stream, visit),

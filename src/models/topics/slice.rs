@@ -1,9 +1,9 @@
 //! Neal's slice sampler, with stepping out and shrinking.
 
-use crate::math::random::Stream;
+use crate::math::random::CounterRng;
 
 /// Uniform, and never 0 or 1.
-fn uniform(stream: &mut Stream) -> f64 {
+fn uniform(stream: &mut CounterRng) -> f64 {
     ((stream.draw() >> 12) as f64 + 0.5) / (1u64 << 52) as f64
 }
 
@@ -12,7 +12,7 @@ pub fn draw(
     start: f64,
     width: f64,
     (least, most): (f64, f64),
-    stream: &mut Stream,
+    stream: &mut CounterRng,
     ln_density: impl Fn(f64) -> f64,
 ) -> f64 {
     let start = start.clamp(least, most);
@@ -40,7 +40,7 @@ mod tests {
     use super::*;
 
     fn moments(width: f64, bounds: (f64, f64), ln_density: fn(f64) -> f64) -> (f64, f64) {
-        let (mut stream, mut x) = (Stream::new(1), 0.5);
+        let (mut stream, mut x) = (CounterRng::new(1), 0.5);
         let mut next = || {
             x = draw(x, width, bounds, &mut stream, ln_density);
             x

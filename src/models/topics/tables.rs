@@ -8,10 +8,11 @@ use itertools::Itertools;
 use super::member::Bag;
 use super::model::Model;
 use super::scores::{TOP_WORDS, TopicWord};
+use super::settings::TopicsSettings;
 use crate::corpus::Document;
-use crate::math::line::{Line, floats};
-use crate::spec::{CorpusFormat, Settings};
-use crate::text::spreadsheet_safe;
+use crate::io::text::spreadsheet_safe;
+use crate::math::padded::{CacheLine, floats};
+use crate::spec::{CorpusFormat, RunSpec};
 
 pub fn topics(
     out: &mut dyn Write,
@@ -69,9 +70,10 @@ pub struct DocumentTable {
 impl DocumentTable {
     pub const BYTES_PER_SHARE: u64 = ",0.123456".len() as u64;
 
-    pub fn new(model: &Model, settings: &Settings, files: Vec<String>) -> Self {
-        let (topics, format) = (model.topics(), settings.corpus.format);
-        Self { topics, top_topics: settings.topics.top_topics.map(|top| top.min(topics)), files, format }
+    pub fn new(model: &Model, run: &RunSpec, files: Vec<String>) -> Self {
+        let TopicsSettings { top_topics, .. } = run.model_settings();
+        let (topics, format) = (model.topics(), run.settings().corpus.format);
+        Self { topics, top_topics: top_topics.map(|top| top.min(topics)), files, format }
     }
 
     fn labels<'a, T>(&self, [file, line, key]: [T; 3]) -> impl Iterator<Item = T> + use<'a, T> {
@@ -87,7 +89,7 @@ impl DocumentTable {
         format!("{},tokens,trained,topic,{topics}\n", self.labels(["file", "line", "key"]).join(","))
     }
 
-    pub fn row(&self, document: Document, bag: Bag, trained: bool, mixture: &[Line]) -> Vec<u8> {
+    pub fn row(&self, document: Document, bag: Bag, trained: bool, mixture: &[CacheLine]) -> Vec<u8> {
         let (mixture, tokens) = (&floats(mixture)[..self.topics], bag.size());
         let file = self.files.get(document.file).map_or("", String::as_str);
         let labels =
@@ -122,7 +124,7 @@ fn push_share(row: &mut Vec<u8>, share: f32) {
 }
 
 /// `key<TAB>topic tokens ||| context ||| C=topic P=p(context, topic | document) ||| …`
-pub fn contexts_line(model: &Model, document: Document, bag: Bag, mixture: &[Line]) -> Vec<u8> {
+pub fn contexts_line(model: &Model, document: Document, bag: Bag, mixture: &[CacheLine]) -> Vec<u8> {
     let labelled = bag.terms().map(|term| {
         let probabilities = model.word_probabilities(term.word);
         let (topic, joint) = best(floats(&probabilities).iter().zip(floats(mixture)).map(|(a, b)| a * b));

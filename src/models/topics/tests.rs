@@ -8,14 +8,14 @@ use super::chain::Chain;
 use super::counts::Totals;
 use super::member::Bag;
 use super::priors::{Level, Priors, Process};
+use super::settings::{Backoff, TopicsSettings};
 use super::shard::Shard;
 use super::tree::Tree;
 use super::visit::Pass;
 use crate::cluster::Cluster;
 use crate::corpus::Term;
-use crate::math::line::floats;
-use crate::math::random::Stream;
-use crate::spec::{Backoff, TopicsSettings};
+use crate::math::padded::floats;
+use crate::math::random::CounterRng;
 
 /// Two contexts with one parent, and one with none.
 const WORDS: [&str; 3] = ["a b _ c d", "x b _ c y", "b _ c"];
@@ -128,11 +128,11 @@ fn with_chain<T: Send>(
     let documents = documents.iter().map(terms).collect_vec();
     let bags = (0..).zip(documents.iter().map(|terms| Bag::new(terms, settings)));
     let blocks = tree.blocks(&vec![1; tree.words], 1);
-    let shard = Shard::new(bags, &blocks, settings.topics, sampler == Sampler::Dense, Stream::new(1));
+    let shard = Shard::new(bags, &blocks, settings.topics, sampler == Sampler::Dense, CounterRng::new(1));
     let pool = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
     pool.install(|| {
         let mut chain = Chain::new(&pool, tree, uneven_priors(settings), vec![shard]);
-        chain.sweep(&Cluster::alone(), Pass::Seat, Stream::new(2));
+        chain.sweep(&Cluster::single_process(), Pass::Seat, CounterRng::new(2));
         test(chain)
     })
 }
@@ -162,7 +162,7 @@ fn assert_exact(
 
     with_chain(settings, sampler, documents, |mut chain| {
         for sweep in 0..SWEEPS {
-            chain.sweep(&Cluster::alone(), Pass::Sample, Stream::new(3).branch(sweep));
+            chain.sweep(&Cluster::single_process(), Pass::Sample, CounterRng::new(3).split(sweep));
             let topics = chain.shards[0].topics.iter().copied().map_into().collect_vec();
             let in_topics: i64 = chain.totals.seats.iter().map(|seats| seats.tables).sum();
             let tables = [chain.totals.root.iter().sum::<i64>() as usize, in_topics as usize];
@@ -213,7 +213,8 @@ fn words_abreast_keep_the_counts_and_match_words_one_by_one() {
         with_chain(&settings(20, false, Backoff::Background), sampler, &documents, |mut chain| {
             let mut sums = [0.0; 2];
             for sweep in 0..SWEEPS {
-                let swept = chain.sweep(&Cluster::alone(), Pass::Sample, Stream::new(3).branch(sweep));
+                let swept =
+                    chain.sweep(&Cluster::single_process(), Pass::Sample, CounterRng::new(3).split(sweep));
                 sums[0] += swept.log_likelihood;
                 sums[1] += chain.totals.root.iter().sum::<i64>() as f64;
             }

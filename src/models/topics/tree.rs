@@ -5,7 +5,7 @@ use std::collections::{BinaryHeap, HashMap};
 
 use itertools::Itertools;
 
-use crate::spec::Backoff;
+use super::settings::Backoff;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Node {

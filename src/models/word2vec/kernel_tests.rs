@@ -7,8 +7,8 @@ use super::*;
 use crate::corpus::LINE_START;
 use crate::math::alias::AliasTable;
 use crate::math::matrix::Matrix;
-use crate::math::random::{Stream, unit};
-use crate::math::{line, simd};
+use crate::math::random::{CounterRng, unit};
+use crate::math::{padded, simd};
 use crate::models::passage::{Passage, Subsampler};
 
 /// The input and the output matrix.
@@ -18,7 +18,7 @@ fn random_model(words: usize, dim: usize) -> [Matrix; 2] {
     [1, 2].map(|seed| {
         let mut matrix = Matrix::zeros(words, dim).unwrap();
         matrix.fill(|row, values| {
-            let mut random = Stream::new(seed).branch(row as u64);
+            let mut random = CounterRng::new(seed).split(row as u64);
             values.fill_with(|| (unit(random.draw()) - 0.5) * 4.0 / (dim as f32).sqrt());
         });
         matrix
@@ -95,8 +95,8 @@ fn every_level_and_shape_matches_the_oracle() {
         let noise = AliasTable::new(vec![1.0; vocabulary]).unwrap();
         let sampler = Sampler::new(window, random.u32(1..=2 * window), negative, random.usize(1..=8), noise);
         let (mut passage, mut drawn) = (Passage::default(), Steps::default());
-        passage.read(&tokens, 2..22, window, &Subsampler::new(&[1], 0.0), Stream::new(seed));
-        sampler.draw(&passage, passage.centres.start, &mut Stream::new(seed), &mut drawn);
+        passage.read(&tokens, 2..22, window, &Subsampler::new(&[1], 0.0), CounterRng::new(seed));
+        sampler.draw(&passage, passage.centres.start, &mut CounterRng::new(seed), &mut drawn);
 
         let mut expected = naive(&random_model(vocabulary, dim));
         for (number, step) in drawn.steps.iter().enumerate() {
@@ -110,7 +110,7 @@ fn every_level_and_shape_matches_the_oracle() {
             for (fast, slow) in naive(&model).concat().concat().into_iter().zip(expected.concat().concat()) {
                 assert!((fast - slow).abs() < 2e-5, "{name}, seed {seed}: {fast} against {slow}");
             }
-            assert!(line::floats(model[0].lines(0))[dim..].iter().all(|&padding| padding == 0.0));
+            assert!(padded::floats(model[0].lines(0))[dim..].iter().all(|&padding| padding == 0.0));
         }
     }
 }
@@ -154,7 +154,7 @@ fn a_step_goes_down_the_gradient_of_the_loss_that_it_reports() {
 fn batches_cover_each_window_once_and_reaches_are_uniform() {
     let tokens = (0..20_000).collect_vec();
     let sampler = Sampler::new(4, 3, 1, 1, AliasTable::new(vec![1.0]).unwrap());
-    let (mut passage, mut drawn, mut random) = (Passage::default(), Steps::default(), Stream::new(3));
+    let (mut passage, mut drawn, mut random) = (Passage::default(), Steps::default(), CounterRng::new(3));
     passage.read(&tokens, 10..19_990, 4, &Subsampler::new(&[1], 0.0), random);
     let (mut centre, mut reaches) = (passage.centres.start, [0; 5]);
     while centre < passage.centres.end {
@@ -174,11 +174,11 @@ fn batches_cover_each_window_once_and_reaches_are_uniform() {
 #[test]
 fn a_draw_serves_only_steps_that_share_no_context_and_no_more_than_asked() {
     let mut passage = Passage::default();
-    passage.read(&(0..400).collect_vec(), 0..400, 3, &Subsampler::new(&[1], 0.0), Stream::new(1));
+    passage.read(&(0..400).collect_vec(), 0..400, 3, &Subsampler::new(&[1], 0.0), CounterRng::new(1));
     for (negative, reuse, batch_size) in itertools::iproduct!([1, 2, 5, 7, 15], [1, 2, 5, 8], [2, 6]) {
         let sampler = Sampler::new(3, batch_size, negative, reuse, AliasTable::new(vec![1.0]).unwrap());
         let mut drawn = Steps::default();
-        sampler.draw(&passage, 0, &mut Stream::new(2), &mut drawn);
+        sampler.draw(&passage, 0, &mut CounterRng::new(2), &mut drawn);
         // Each place in the records now names itself.
         drawn.records = (0..drawn.records.len() as u32).collect();
         let uses = drawn.steps.iter().enumerate().flat_map(|(number, step)| {
@@ -202,8 +202,8 @@ fn a_few_steps_name_no_row_that_they_leave_alone() {
     let sampler = Sampler::new(10, 20, 15, 5, AliasTable::new(vec![1.0; 100_000]).unwrap());
     for centres in [0, 1, 5, 21, 60] {
         let (mut passage, mut drawn) = (Passage::default(), Steps::default());
-        passage.read(&(0..99).collect_vec(), 0..centres, 10, &Subsampler::new(&[1], 0.0), Stream::new(1));
-        sampler.draw(&passage, 0, &mut Stream::new(2), &mut drawn);
+        passage.read(&(0..99).collect_vec(), 0..centres, 10, &Subsampler::new(&[1], 0.0), CounterRng::new(1));
+        sampler.draw(&passage, 0, &mut CounterRng::new(2), &mut drawn);
         let used = (0..centres).flat_map(|number| outputs(&sampler, &drawn, number)).sorted().dedup();
         assert!(used.eq(drawn.records.iter().copied().sorted().dedup()), "{centres} centres");
     }

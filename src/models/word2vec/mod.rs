@@ -1,44 +1,61 @@
 //! Skip-gram with negative sampling, where a window's context words share one draw of negatives.
 
 mod kernel;
+mod settings;
 mod steps;
 mod tile;
 
 use fearless_simd::dispatch;
 use kernel::{Kernel, Task};
+use settings::Word2VecSettings;
 use steps::{Sampler, Steps, uses_of_a_draw};
 
-use super::embeddings::{self, CONTEXT_VECTORS, Embedding, VECTORS, VOCABULARY};
+use super::embeddings::{self, CONTEXT_VECTORS, Embedding, Evaluation, SavedVectors, VECTORS, VOCABULARY};
 use super::passage::{Draws, Passage, Subsampler};
-use super::{Input, Trainer};
+use super::{Input, Output, SavedModel, Scores, Trainer, register};
 use crate::corpus::Corpus;
-use crate::eval::Sets;
-use crate::job::Job;
+use crate::io::Observer;
 use crate::math::alias::AliasTable;
 use crate::math::matrix::SharedRows;
 use crate::math::row_set::RowSet;
 use crate::math::simd;
 use crate::record::Columns;
-use crate::spec::{Auto, Model, OutputFormat, Settings};
+use crate::spec::{Auto, Model, OutputFormat, RunSpec, Settings};
 use crate::sync::{self, Counts, Loss, Reader, RowModel, Stretch, Workload};
+use crate::worker::Job;
 
-pub struct Word2Vec;
+pub static MODEL: Model = Model {
+    name: "word2vec",
+    revision: 2,
+    keys: settings::KEYS,
+    shared_keys: &["corpus", "sync", "output", "eval"],
+    ..Model::BASE
+};
+
+struct Word2Vec;
+
+register!(Word2Vec);
 
 impl Trainer for Word2Vec {
-    fn revision(&self) -> u32 {
-        2
+    fn model(&self) -> &'static Model {
+        &MODEL
     }
 
-    fn input(&self, settings: &Settings) -> anyhow::Result<Input> {
-        Input::corpus(&settings.corpus)
+    fn input(&self, run: &RunSpec, observer: &dyn Observer) -> anyhow::Result<Input> {
+        Ok(Input::from(&Corpus::for_run(run, observer)?))
     }
 
-    fn outputs(&self, settings: &Settings) -> Vec<String> {
-        [embeddings::file_names(&settings.output), vec![VOCABULARY.into()]].concat()
+    fn outputs(&self, run: &RunSpec, _: &Input) -> Vec<Output> {
+        let vectors = embeddings::file_names(&run.settings().output);
+        vectors.into_iter().chain([VOCABULARY.into()]).map(Output::from).collect()
     }
 
-    fn inert(&self, key: &str, settings: &Settings, input: &Input) -> Option<String> {
-        let own = &settings.word2vec;
+    fn saved_model(&self) -> &'static dyn SavedModel {
+        &SavedVectors
+    }
+
+    fn no_effect_reason(&self, key: &str, run: &RunSpec, input: &Input) -> Option<String> {
+        let own: Word2VecSettings = run.model_settings();
         match (key, own.batch_size) {
             ("word2vec.batch_size", Auto::Set(size)) if size < 2 * own.window => None,
             ("word2vec.batch_size", _) => Some("each covers the whole window".into()),
@@ -46,22 +63,22 @@ impl Trainer for Word2Vec {
                 let uses = uses_of_a_draw(own.negative, own.negative_reuse);
                 Some(format!("with {} negatives, each uses a draw {uses} times", own.negative))
             }
-            _ => sync::inert(key, settings, input.rows, own.dim),
+            _ => sync::inert(key, run.settings(), input.rows, own.dim),
         }
     }
 
-    fn train(&self, job: &mut Job) -> anyhow::Result<Columns> {
+    fn train(&self, job: &mut Job) -> anyhow::Result<Scores> {
         let corpus = job.open_corpus()?;
         let model = SkipGram::new(job, &corpus)?;
         let scores = sync::train(job, &model, |job, trained, _| {
-            let folder = job.journal.folder().expect("rank 0 has the folder");
-            job.output(VOCABULARY, |mut out| corpus.vocabulary().write(&mut out))?;
+            let folder = job.logger.folder().expect("rank 0 has the folder");
+            job.write_output(VOCABULARY, |mut out| corpus.vocabulary().write(&mut out))?;
             for (matrix, stem) in [VECTORS, CONTEXT_VECTORS].into_iter().enumerate() {
                 model.with_embedding(trained, matrix, |vectors| {
                     vectors.save(folder, stem, &model.settings.output)
                 })?;
             }
-            Ok(model.score(trained, &[]))
+            Ok(model.evaluation.scores(model.score(trained, &[])))
         })?;
         Ok(scores.unwrap_or_default())
     }
@@ -71,10 +88,11 @@ impl Trainer for Word2Vec {
 pub struct SkipGram<'a> {
     corpus: &'a Corpus,
     settings: Settings,
+    own: Word2VecSettings,
     workload: Workload,
     subsampler: Subsampler,
     sampler: Sampler,
-    sets: Sets,
+    evaluation: Evaluation,
 }
 
 #[derive(Default)]
@@ -86,16 +104,17 @@ pub struct Scratch {
 
 impl<'a> SkipGram<'a> {
     pub fn new(job: &mut Job, corpus: &'a Corpus) -> anyhow::Result<Self> {
-        let settings = job.run.settings.clone();
-        let (own, counts) = (&settings.word2vec, corpus.vocabulary().counts());
+        let settings = job.run.settings().clone();
+        let own: Word2VecSettings = job.run.model_settings();
+        let counts = corpus.vocabulary().counts();
         let batch_size = own.batch_size.or_else(|| 2 * own.window);
-        job.pin([("word2vec.batch_size", (batch_size as i64).into())]);
+        job.record_resolved([("word2vec.batch_size", (batch_size as i64).into())]);
         let subsampler = Subsampler::new(counts, own.sample);
         let noise = AliasTable::new(counts.iter().map(|&count| (count as f64).powf(0.75)).collect())?;
         let sampler =
             Sampler::new(own.window as u32, batch_size as u32, own.negative, own.negative_reuse, noise);
         let workload = Workload {
-            table: Model::Word2Vec.table(),
+            table: MODEL.name,
             rows: [counts.len(); 2],
             dim: own.dim,
             tokens: corpus.tokens().len() as u64,
@@ -109,8 +128,8 @@ impl<'a> SkipGram<'a> {
             starting_norm: own.init_range / (own.dim as f64).sqrt(),
             keeps_second: settings.output.context_vectors && settings.output.format != OutputFormat::None,
         };
-        let sets = embeddings::sets_at_root(job)?;
-        Ok(Self { corpus, settings, workload, subsampler, sampler, sets })
+        let evaluation = Evaluation::for_job(job)?;
+        Ok(Self { corpus, settings, own, workload, subsampler, sampler, evaluation })
     }
 
     pub fn with_embedding<T>(&self, model: &Reader, matrix: usize, work: impl FnOnce(Embedding) -> T) -> T {
@@ -137,7 +156,7 @@ impl<'a> SkipGram<'a> {
             dropping,
         );
         let mut random =
-            Draws::Steps.stream(self.settings.seed, stretch.epoch).branch(stretch.tokens.start as u64);
+            Draws::Steps.stream(self.settings.seed, stretch.epoch).split(stretch.tokens.start as u64);
         let mut centre = passage.centres.start;
         while centre < passage.centres.end {
             centre = self.sampler.draw(passage, centre, &mut random, drawn);
@@ -155,7 +174,7 @@ impl RowModel for SkipGram<'_> {
 
     fn start_row(&self, matrix: usize, row: usize, values: &mut [f32]) {
         if matrix == 0 {
-            let range = self.settings.word2vec.init_range / self.workload.dim as f64;
+            let range = self.own.init_range / self.workload.dim as f64;
             Draws::Start.stream(self.settings.seed, row as u64).fill_uniform(values, range as f32);
         }
     }
@@ -184,6 +203,6 @@ impl RowModel for SkipGram<'_> {
     }
 
     fn score(&self, model: &Reader, _: &[f32]) -> Columns {
-        self.with_embedding(model, 0, |vectors| vectors.score(&self.sets, &self.settings.eval))
+        self.with_embedding(model, 0, |vectors| vectors.score(&self.evaluation))
     }
 }

@@ -4,7 +4,7 @@
 //! its row stays in cache. Each step still sees independent draws from the noise distribution.
 
 use crate::math::alias::AliasTable;
-use crate::math::random::{Stream, below};
+use crate::math::random::{CounterRng, below};
 use crate::models::passage::Passage;
 
 /// One centre word against a batch of its context.
@@ -63,7 +63,7 @@ impl Sampler {
 
     /// Replaces `drawn` by the steps of some centres from `centre` on, and returns the first centre left.
     #[inline(always)]
-    pub fn draw(&self, passage: &Passage, centre: u32, random: &mut Stream, drawn: &mut Steps) -> u32 {
+    pub fn draw(&self, passage: &Passage, centre: u32, random: &mut CounterRng, drawn: &mut Steps) -> u32 {
         let (Steps { steps, records, places, bits }, record_len) = (drawn, self.record_len());
         let gap = LONGEST_GAP.min((2 * self.window as usize + 1) * self.steps_per_centre());
         let most = (DRAWN_AHEAD / record_len).max(4 * self.uses * gap).div_ceil(self.steps_per_centre());

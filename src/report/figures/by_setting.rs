@@ -7,9 +7,10 @@ use super::{Gallery, spans};
 use crate::report::baseline::Baseline;
 use crate::report::chart::{Chart, MAX_SERIES, Mark, Scale, Series, Stroke};
 use crate::report::design::{Axis, Design, Point};
-use crate::report::metric::{Kind, Metric};
+use crate::report::metric::Metric;
 use crate::report::numbers::{Stat, abbreviated};
 use crate::report::setting::{Unit, short_form};
+use crate::spec::MetricKind as Kind;
 
 const SECTION: &str = "Results by setting";
 const MAX_AXES: usize = 4;
@@ -60,7 +61,7 @@ fn against_axis(gallery: &mut Gallery, design: &Design, along: usize, metric: &M
 
     let is_amount = !metric.is_quality() && metric.kind != Kind::Loss;
     let means = series.iter().flat_map(|series| &series.marks).map(|mark| mark.y.mean);
-    let logarithmic = is_amount && (metric.column == "allreduce_s" || spans(50.0, means));
+    let logarithmic = is_amount && (metric.kind == Kind::Latency || spans(50.0, means));
     let y = Scale { logarithmic, from_zero: is_amount, ..Scale::labelled(metric.axis_label()) };
     let companions = axis.keys[1..].iter().map(|key| format!(", with {key} moving along")).join("");
     let caption =
@@ -77,7 +78,6 @@ fn level_scale(axis: &Axis) -> Scale {
         "cluster.threads" => "Threads per rank",
         "sync.period" => "Sync period",
         "sync.message_size" => "Message size",
-        "allreduce.size" => "Buffer size",
         _ => key,
     };
     let Some(quantities) = axis.quantities() else {

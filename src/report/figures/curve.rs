@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use crate::report::chart::Mark;
 use crate::report::logs::Log;
-use crate::report::metric::{Kind, Metric};
+use crate::report::metric::Metric;
 use crate::report::numbers::Stat;
+use crate::spec::MetricKind as Kind;
 
 /// A longer log is averaged over this many stretches.
 const MAX_STRETCHES: usize = 60;

@@ -8,8 +8,9 @@ use super::{COURSE, Gallery, spans};
 use crate::report::chart::{Chart, MAX_SERIES, Mark, Scale, Series, Stroke};
 use crate::report::design::{Design, Point};
 use crate::report::logs::{Log, SCORES, SYNCS};
-use crate::report::metric::{Kind, Metric};
+use crate::report::metric::Metric;
 use crate::report::numbers::Stat;
+use crate::spec::MetricKind as Kind;
 
 const COST: &str = "Quality against its cost";
 /// Enough syncs to show a schedule's pattern, and few enough to tell apart.
@@ -37,7 +38,7 @@ pub fn draw(gallery: &mut Gallery, design: &Design) {
 
     let logs = plots.courses.iter().flat_map(|course| course.syncs.iter().chain(&course.scores));
     let logged = logs.flat_map(Log::names).chain(design.metrics.iter().map(|metric| metric.column.as_str()));
-    let metrics = logged.unique().filter_map(Metric::named).collect_vec();
+    let metrics = logged.unique().filter_map(|column| Metric::named(design.runs, column)).collect_vec();
     for metric in &metrics {
         if metric.column == "words_per_s" || metric.kind == Kind::Loss {
             plots.over_time(gallery, metric);
@@ -49,8 +50,10 @@ pub fn draw(gallery: &mut Gallery, design: &Design) {
         plots.schedule(gallery, "words_synced-whole-run", syncs);
     }
     for (cost, name) in [("train_s", "time"), ("bytes_sent", "bytes")] {
-        for (metric, cost) in
-            metrics.iter().filter(|metric| metric.is_quality()).cartesian_product(Metric::named(cost))
+        for (metric, cost) in metrics
+            .iter()
+            .filter(|metric| metric.is_quality())
+            .cartesian_product(Metric::named(design.runs, cost))
         {
             plots.against_cost(gallery, metric, &cost, name);
         }
@@ -68,7 +71,8 @@ impl<'a> Course<'a> {
             label = format!("{label} ({})", run.text("status")).trim().to_owned();
         }
         let wanted = |name: &str| {
-            ["elapsed_s", "words", "words_synced"].contains(&name) || Metric::named(name).is_some()
+            ["elapsed_s", "words", "words_synced"].contains(&name)
+                || Metric::named(design.runs, name).is_some()
         };
         let [mut syncs, scores] = [SYNCS, SCORES].map(|file| {
             let logs =

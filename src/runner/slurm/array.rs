@@ -9,7 +9,8 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::{arrays_folder, ask, job_name};
-use crate::record::{Experiment, files};
+use crate::io::atomic;
+use crate::record::Experiment;
 use crate::runner::launch::{own_program, shell_words};
 use crate::runner::site::Slurm;
 use crate::runner::{PlannedRun, Site};
@@ -37,7 +38,7 @@ struct Shape {
 
 impl Shape {
     fn of(run: &PlannedRun) -> Self {
-        let ClusterSettings { ranks, threads, ranks_per_host, .. } = run.spec.settings.cluster;
+        let ClusterSettings { ranks, threads, ranks_per_host, .. } = run.spec.settings().cluster;
         Self { ranks, ranks_per_host: ranks_per_host.unwrap_or(1).min(ranks), threads: threads.get() }
     }
 }
@@ -51,7 +52,7 @@ impl Array {
     }
 
     pub fn read(folder: &Path) -> anyhow::Result<Option<Self>> {
-        files::read_json(&folder.join(TASKS))
+        crate::record::read_json(&folder.join(TASKS))
     }
 
     /// The experiment that an array's folder lies in.
@@ -116,8 +117,8 @@ impl Array {
 
     fn freeze(&self, folder: &Path) -> anyhow::Result<()> {
         fs::copy(own_program()?, folder.join("vecsweep")).context("cannot copy the binary")?;
-        files::write_json(&folder.join(TASKS), self)?;
+        crate::record::write_json(&folder.join(TASKS), self)?;
         let script = self.script(folder.to_str().context("the results folder's path is not UTF-8")?);
-        files::write(&folder.join("job.sh"), |out| out.write_all(script.as_bytes()))
+        atomic::write(&folder.join("job.sh"), |out| out.write_all(script.as_bytes()))
     }
 }

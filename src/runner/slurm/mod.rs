@@ -3,7 +3,6 @@
 mod array;
 
 use std::collections::HashSet;
-use std::io::{Write, stdout};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -13,8 +12,8 @@ use itertools::Itertools;
 pub use array::Array;
 
 use super::{Plan, PlannedRun, Site, Work};
+use crate::io::Observer;
 use crate::record::Experiment;
-use crate::say;
 
 /// Whether `run` leaves training to Slurm's queue. Inside an allocation it trains there.
 pub fn submits(site: &Site) -> bool {
@@ -27,8 +26,13 @@ pub fn busy(experiment: &Experiment, site: &Site) -> anyhow::Result<HashSet<Stri
     Ok(&queued | &experiment.claimed())
 }
 
-/// Queues what needs training and prints the job ids. Gives the runs that are not Slurm's to finish.
-pub fn submit(plan: &Plan, site: &Site) -> anyhow::Result<Vec<PlannedRun>> {
+/// Queues what needs training, and tells `on_job` each job id. Gives the runs that are not Slurm's to finish.
+pub fn submit(
+    plan: &Plan,
+    site: &Site,
+    observer: &dyn Observer,
+    on_job: impl Fn(&str),
+) -> anyhow::Result<Vec<PlannedRun>> {
     let experiment = &plan.experiment;
     let _claim =
         experiment.claim("submission")?.context("another vecsweep is submitting this sweep right now")?;
@@ -39,13 +43,12 @@ pub fn submit(plan: &Plan, site: &Site) -> anyhow::Result<Vec<PlannedRun>> {
         (if Work::needed(experiment, run)?.trains() { &mut to_train } else { &mut rest }).push(run.clone());
     }
     if !waiting.is_empty() {
-        say!("{}: {} runs are already queued or running", plan.name, waiting.len());
+        observer.note(&format!("{}: {} runs are already queued or running", plan.name, waiting.len()));
     }
     for array in Array::split(site, to_train) {
         let job = array.submit(experiment)?;
-        say!("{}: submitted {} runs as job {job}", plan.name, array.runs.len());
-        // A reader that has left must not keep the other arrays out of the queue.
-        writeln!(stdout(), "{job}").ok();
+        observer.note(&format!("{}: submitted {} runs as job {job}", plan.name, array.runs.len()));
+        on_job(&job);
     }
     Ok(rest)
 }

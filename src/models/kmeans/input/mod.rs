@@ -16,7 +16,6 @@ use flate2::read::MultiGzDecoder;
 use itertools::Itertools;
 
 use crate::cluster::{self, Cluster};
-use crate::record;
 use crate::vectors::{MAX_DIM, Shape, npy, words_path};
 
 /// What the user or the other file says about a table.
@@ -45,7 +44,7 @@ pub fn slice(cluster: &Cluster, rows: usize) -> Range<usize> {
 }
 
 fn slice_of(cluster: &Cluster, rank: usize, rows: usize) -> Range<usize> {
-    let share = cluster::share(rows as u64, cluster.size(), rank);
+    let share = cluster::partition_range(rows as u64, cluster.size(), rank);
     share.start as usize..share.end as usize
 }
 
@@ -101,19 +100,9 @@ fn opens_word_vectors(text: &str) -> bool {
         && !(second.len() <= 2 && second.iter().all(|field| dialect::number(field.as_bytes()).is_some()))
 }
 
-/// Whether `read` will give names, from the start of the file alone.
-pub fn has_names(path: &Path, hints: Hints) -> anyhow::Result<bool> {
-    Ok(match kind(path)? {
-        Kind::Matrix(_) => false,
-        Kind::Npy(_) => words_path(path).exists(),
-        Kind::WordVectors => true,
-        Kind::Table => table::layout(path, hints)?.ids,
-    })
-}
-
 pub fn read(cluster: &Cluster, path: &Path, hints: Hints, sink: Sink) -> anyhow::Result<Contents> {
     let sink: Sink = &mut |shape, first, rows| {
-        record::pulse();
+        crate::io::heartbeat();
         sink(shape, first, rows)
     };
     let contents = match kind(path)? {

@@ -10,7 +10,6 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use super::layout::{Layout, SAMPLE_LINES};
 use super::{Contents, Hints, Sink, VALUES_PER_PIECE, slice};
 use crate::cluster::Cluster;
-use crate::record;
 use crate::vectors::Shape;
 
 /// Calls `each` with the number and text of the lines that hold anything, until it gives `false`.
@@ -28,7 +27,7 @@ fn lines(path: &Path, mut each: impl FnMut(usize, &[u8]) -> anyhow::Result<bool>
             }
         }
         buffer.clear();
-        record::pulse();
+        crate::io::heartbeat();
     }
     Ok(())
 }

@@ -5,8 +5,8 @@ use itertools::{Itertools, iproduct};
 
 use super::*;
 use crate::math::matrix::Matrix;
-use crate::math::random::Stream;
-use crate::math::{line, simd};
+use crate::math::random::CounterRng;
+use crate::math::{padded, simd};
 use crate::models::senses::kernel::Space;
 use crate::models::senses::tree::Tree;
 
@@ -21,7 +21,7 @@ fn model(senses: usize, dim: usize, scale: f32) -> [Matrix; 2] {
     [senses, WORDS as usize - 1].map(|rows| {
         let mut matrix = Matrix::zeros(rows, dim).unwrap();
         let range = scale / (dim as f32).powf(0.25);
-        matrix.fill(|row, values| Stream::new(rows as u64).branch(row as u64).fill_uniform(values, range));
+        matrix.fill(|row, values| CounterRng::new(rows as u64).split(row as u64).fill_uniform(values, range));
         matrix
     })
 }
@@ -113,7 +113,7 @@ fn a_step_goes_down_the_gradient_of_the_loss_that_it_reports() {
                     "{name}, dim {dim}, matrix {matrix}, row {row}: moved {moved} on a slope of {slope}"
                 );
             }
-            assert!(line::floats(after[1].lines(0))[dim..].iter().all(|&padding| padding == 0.0));
+            assert!(padded::floats(after[1].lines(0))[dim..].iter().all(|&padding| padding == 0.0));
         }
     }
 }

@@ -4,7 +4,7 @@ use bytemuck::{Pod, Zeroable};
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, u32x16};
 
-use crate::math::line::{Line, prefetch};
+use crate::math::padded::{CacheLine, prefetch};
 use crate::models::topics::seating::Dish;
 
 /// A dish's customers in the low half, and its tables in the high one.
@@ -49,7 +49,7 @@ impl Cell {
 
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C, align(64))]
-pub struct Cells([Cell; Line::LEN]);
+pub struct Cells([Cell; CacheLine::LEN]);
 
 impl Cells {
     /// The weights of joining a table.
@@ -71,7 +71,7 @@ pub struct Grid {
 
 impl Grid {
     pub fn new(documents: usize, topics: usize) -> Self {
-        let width = Line::count_for(topics + 1);
+        let width = CacheLine::count_for(topics + 1);
         Self { cells: vec![Cells::default(); documents * width], topics, width }
     }
 

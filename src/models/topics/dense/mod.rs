@@ -19,12 +19,11 @@ use super::counts::Change;
 use super::lottery::Lottery;
 use super::spread::Spread;
 use super::visit::{Likelihood, Pass, Shared, Tokens, Visit};
-use crate::math::line::{Line, floats_mut, prefetch};
-use crate::math::random::Stream;
+use crate::math::padded::{CacheLine, floats_mut, prefetch};
+use crate::math::random::CounterRng;
 use crate::math::simd;
-use crate::record;
 
-const MOST_LANES: usize = Line::LEN / 2;
+const MOST_LANES: usize = CacheLine::LEN / 2;
 /// Keeps the other lanes' tokens a negligible part of a block. A small block has one lane, and is sampled exactly.
 const TOKENS_PER_LANE: usize = 500;
 /// A cache line of topics, or two of owners.
@@ -40,7 +39,7 @@ pub fn suits(topics: usize, mean_document: usize, longest_document: u64) -> bool
 struct Lane {
     counts: Spread,
     /// The weight of joining any of the word's tables, by topic.
-    weights: Vec<Line>,
+    weights: Vec<CacheLine>,
     /// The first is the current one.
     tokens: Range<usize>,
     document: usize,
@@ -55,7 +54,8 @@ struct Lane {
 
 impl Lane {
     fn new(topics: usize) -> Self {
-        let (counts, weights, lottery) = (Spread::new(1, topics), Line::zeros(topics), Lottery::new(topics));
+        let (counts, weights, lottery) =
+            (Spread::new(1, topics), CacheLine::zeros(topics), Lottery::new(topics));
         let (tokens, document, topic, seated, base, opening) = Default::default();
         Self { counts, weights, tokens, document, topic, seated, base, opening, lottery }
     }
@@ -83,7 +83,7 @@ pub fn visit(
     grid: &mut Grid,
     tokens: Tokens,
     pass: Pass,
-    stream: Stream,
+    stream: CounterRng,
     visit: &mut Visit,
 ) {
     let sampler = Sampler { shared, grid, topics: Topics::new(&shared.priors, &visit.totals), stream };
@@ -94,7 +94,7 @@ struct Sampler<'a> {
     shared: &'a Shared,
     grid: &'a mut Grid,
     topics: Topics,
-    stream: Stream,
+    stream: CounterRng,
 }
 
 impl Sampler<'_> {
@@ -120,7 +120,7 @@ impl Sampler<'_> {
                     self.draw(simd, &mut lanes, &mut visit.likelihood);
                 }
                 self.enter(simd, &mut lanes, &mut tokens);
-                record::pulse();
+                crate::io::heartbeat();
             }
         }
         self.topics.add_to(&mut visit.totals);
@@ -216,7 +216,7 @@ impl Sampler<'_> {
             let topic = lane.topic;
             tokens.topics[lane.tokens.start] = topic as u16;
             lane.tokens.start += 1;
-            let (factors, at) = (&self.topics.lines[topic / Line::LEN], topic % Line::LEN);
+            let (factors, at) = (&self.topics.lines[topic / CacheLine::LEN], topic % CacheLine::LEN);
 
             let (cell, sum) = self.grid.cells(lane.document, topic);
             let opening = lane.opening * factors.root.0[at];

@@ -3,15 +3,15 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, i32x16};
 
-use crate::math::line::Line;
+use crate::math::padded::CacheLine;
 use crate::models::topics::counts::Totals;
 use crate::models::topics::priors::Priors;
 
 /// A number for each of sixteen topics: what it was when the visit began, and a count of what came and went since.
 #[derive(Clone, Copy, Default)]
 struct Drifting {
-    start: Line,
-    change: [i32; Line::LEN],
+    start: CacheLine,
+    change: [i32; CacheLine::LEN],
 }
 
 impl Drifting {
@@ -27,10 +27,10 @@ impl Drifting {
 #[derive(Clone, Copy, Default)]
 pub struct Factors {
     /// The weight of a new table in the topic, and one over the sum of all its weights.
-    pub openings: Line,
-    pub scales: Line,
+    pub openings: CacheLine,
+    pub scales: CacheLine,
     /// The topic's weight in the documents' base.
-    pub root: Line,
+    pub root: CacheLine,
     customers: Drifting,
     tables: Drifting,
     document_tables: Drifting,
@@ -47,9 +47,9 @@ impl Topics {
     pub fn new(priors: &Priors, totals: &Totals) -> Self {
         let (level, mut padding) = (&priors.levels[0], Factors::default());
         padding.customers.start.0.fill(1.0);
-        let mut lines = vec![padding; Line::count_for(priors.topics())];
+        let mut lines = vec![padding; CacheLine::count_for(priors.topics())];
         for (topic, (&seats, &root)) in totals.seats.iter().zip(&totals.root).enumerate() {
-            let (line, at) = (&mut lines[topic / Line::LEN], topic % Line::LEN);
+            let (line, at) = (&mut lines[topic / CacheLine::LEN], topic % CacheLine::LEN);
             line.customers.start.0[at] = seats.customers as f32 + level.strengths[topic];
             line.tables.start.0[at] = level.opening_and_scale(topic, seats).0;
             line.document_tables.start.0[at] = priors.root_weight(root);
@@ -60,7 +60,7 @@ impl Topics {
     /// A customer comes or goes, by `sign`, and with it perhaps a table of its word and one of its document.
     #[inline(always)]
     pub fn count(&mut self, topic: usize, sign: i32, table: bool, document_table: bool) {
-        let (line, at) = (&mut self.lines[topic / Line::LEN], topic % Line::LEN);
+        let (line, at) = (&mut self.lines[topic / CacheLine::LEN], topic % CacheLine::LEN);
         let (table, document_table) = (sign * i32::from(table), sign * i32::from(document_table));
         line.customers.change[at] += sign;
         line.tables.change[at] += table;
@@ -84,7 +84,7 @@ impl Topics {
     /// Adds what was counted to the totals that this began with.
     pub fn add_to(&self, totals: &mut Totals) {
         for (topic, (seats, root)) in totals.seats.iter_mut().zip(&mut totals.root).enumerate() {
-            let (line, at) = (&self.lines[topic / Line::LEN], topic % Line::LEN);
+            let (line, at) = (&self.lines[topic / CacheLine::LEN], topic % CacheLine::LEN);
             seats.add(line.customers.change[at].into(), line.tables.change[at].into());
             *root += i64::from(line.document_tables.change[at]);
         }

@@ -11,10 +11,9 @@ use super::restaurant::Restaurant;
 use super::seating::two_units;
 use super::visit::{Likelihood, Pass, Shared, Tokens, Visit};
 
-use crate::math::line::prefetch;
-use crate::math::random::Stream;
+use crate::math::padded::prefetch;
+use crate::math::random::CounterRng;
 use crate::math::simd;
-use crate::record;
 
 const TOKENS_PER_PULSE: usize = 1 << 16;
 
@@ -23,7 +22,7 @@ pub fn visit(
     restaurants: &mut [Restaurant],
     tokens: Tokens,
     pass: Pass,
-    stream: Stream,
+    stream: CounterRng,
     visit: &mut Visit,
 ) {
     let Visit { totals, changes, likelihood } = visit;
@@ -39,7 +38,7 @@ pub fn visit(
 struct Sampler<'a> {
     shared: &'a Shared,
     word: Word<'a>,
-    stream: Stream,
+    stream: CounterRng,
     sums: Vec<f32>,
     changes: &'a mut Option<Vec<Change>>,
     likelihood: &'a mut Likelihood,
@@ -70,7 +69,7 @@ impl Sampler<'_> {
                     Pass::Sample => topics[token] = self.redraw::<S, FLAT>(simd, document, topic) as u16,
                 }
                 if token % TOKENS_PER_PULSE == 0 {
-                    record::pulse();
+                    crate::io::heartbeat();
                 }
             }
             self.word.store(&self.shared.rows, self.changes.as_mut());

@@ -5,8 +5,8 @@
 
 use fearless_simd::prelude::*;
 
-use crate::math::line::{Line, floats, floats_mut};
-use crate::math::random::{Stream, unit};
+use crate::math::padded::{CacheLine, floats, floats_mut};
+use crate::math::random::{CounterRng, unit};
 use crate::models::topics::counts::{Change, Rows, Totals};
 use crate::models::topics::lottery::Lottery;
 use crate::models::topics::priors::Priors;
@@ -21,9 +21,9 @@ pub struct Word<'a> {
     totals: &'a mut Totals,
     counts: Spread,
     lottery: Lottery,
-    own: Vec<Line>,
-    fresh: Vec<Line>,
-    root: Vec<Line>,
+    own: Vec<CacheLine>,
+    fresh: Vec<CacheLine>,
+    root: Vec<CacheLine>,
     /// The sums over topics of `own * root`, `fresh * root` and `root`.
     own_mass: f64,
     fresh_mass: f64,
@@ -35,7 +35,7 @@ pub struct Word<'a> {
 impl<'a> Word<'a> {
     pub fn new(priors: &'a Priors, seatings: &'a [Seating], tree: &'a Tree, totals: &'a mut Totals) -> Self {
         let topics = priors.topics();
-        let mut root = Line::zeros(topics);
+        let mut root = CacheLine::zeros(topics);
         floats_mut(&mut root)
             .iter_mut()
             .zip(&totals.root)
@@ -46,8 +46,8 @@ impl<'a> Word<'a> {
             tree,
             counts: Spread::new(tree.levels, topics),
             lottery: Lottery::new(topics),
-            own: Line::zeros(topics),
-            fresh: Line::zeros(topics),
+            own: CacheLine::zeros(topics),
+            fresh: CacheLine::zeros(topics),
             own_mass: 0.0,
             fresh_mass: 0.0,
             root_mass: floats(&root).iter().copied().map(f64::from).sum(),
@@ -105,8 +105,9 @@ impl<'a> Word<'a> {
         }
         self.totals.root[topic] += document_tables;
         let root = self.priors.root_weight(self.totals.root[topic]);
-        let swap =
-            |lines: &mut [Line], value| f64::from(std::mem::replace(&mut floats_mut(lines)[topic], value));
+        let swap = |lines: &mut [CacheLine], value| {
+            f64::from(std::mem::replace(&mut floats_mut(lines)[topic], value))
+        };
         let (old_root, new_root) = (swap(&mut self.root, root), f64::from(root));
         self.own_mass += f64::from(own) * new_root - swap(&mut self.own, own) * old_root;
         self.fresh_mass += f64::from(fresh) * new_root - swap(&mut self.fresh, fresh) * old_root;
@@ -130,7 +131,7 @@ impl<'a> Word<'a> {
         topic: usize,
         document_closed: bool,
         mut draw: f32,
-        stream: &mut Stream,
+        stream: &mut CounterRng,
     ) {
         for level in 0..self.depth::<FLAT>() {
             let place = level * self.topics() + topic;

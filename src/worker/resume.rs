@@ -1,4 +1,4 @@
-//! A journal's checkpoints: saving one with the logs' lengths, and going back to it.
+//! A logger's checkpoints: saving one with the logs' lengths, and going back to it.
 
 use std::fs;
 use std::io::{self, Write};
@@ -8,10 +8,10 @@ use anyhow::ensure;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::Journal;
+use super::logger::RunLogger;
+use crate::io::atomic;
 use crate::record::checkpoint::{self, Payload};
-use crate::record::log::Log;
-use crate::record::{RunFolder, Totals, files, is_damaged};
+use crate::record::{Log, RunFolder, Totals, is_damaged};
 
 #[derive(Serialize, Deserialize)]
 struct Header<State> {
@@ -23,10 +23,10 @@ struct Header<State> {
     state: State,
 }
 
-impl Journal {
+impl RunLogger<'_> {
     /// Opens the logs, cut back to the checkpoint if there is a sound one, and gives its content.
     pub fn open<State: DeserializeOwned>(&mut self) -> anyhow::Result<Option<(State, Payload)>> {
-        let Some(folder) = self.folder.clone() else { return Ok(None) };
+        let Some(folder) = self.folder().cloned() else { return Ok(None) };
         let found = match folder.checkpoint().exists().then(|| self.read_checkpoint::<State>(&folder)) {
             Some(Err(error)) if !is_damaged(&error) => {
                 return Err(error.context("cannot resume from the checkpoint"));
@@ -34,7 +34,7 @@ impl Journal {
             Some(Err(error)) => {
                 let kept = folder.damaged_checkpoint();
                 fs::rename(folder.checkpoint(), &kept)?;
-                self.note(format!(
+                self.observer.note(&format!(
                     "the checkpoint is damaged ({error}); it is now {}, and the run starts over",
                     kept.display()
                 ));
@@ -47,10 +47,10 @@ impl Journal {
         self.syncs = Some(Log::open(&folder.syncs(), syncs)?);
         self.scores = (scores > 0).then(|| Log::open(&folder.scores(), scores)).transpose()?;
         if scores == 0 {
-            files::if_present(fs::remove_file(folder.scores()))?;
+            atomic::if_present(fs::remove_file(folder.scores()))?;
         }
         Ok(found.map(|(header, payload)| {
-            self.note(format!("resuming after sync {}", header.totals.syncs));
+            self.observer.note(&format!("resuming after sync {}", header.totals.syncs));
             self.totals = header.totals;
             (header.state, payload)
         }))
@@ -61,7 +61,11 @@ impl Journal {
         folder: &RunFolder,
     ) -> anyhow::Result<(Header<State>, Payload)> {
         let (mut header, payload) = checkpoint::read::<Header<State>>(&folder.checkpoint())?;
-        ensure!(header.run_id == self.run_id, "it belongs to run {}", header.run_id);
+        ensure!(
+            header.run_id == self.recording.as_ref().unwrap().run_id,
+            "it belongs to run {}",
+            header.run_id
+        );
         if header.scoring != self.scoring {
             header.scores_csv_bytes = 0;
         }
@@ -82,10 +86,10 @@ impl Journal {
         state: &impl Serialize,
         payload: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> anyhow::Result<()> {
-        let Some(folder) = &self.folder else { return Ok(()) };
-        let secure = |log: &Option<Log>| log.as_ref().map_or(Ok(0), Log::secure);
+        let Some(super::Recording { run_id, folder, .. }) = &self.recording else { return Ok(()) };
+        let secure = |log: &Option<Log>| log.as_ref().map_or(Ok(0), Log::sync);
         let header = Header {
-            run_id: self.run_id.clone(),
+            run_id: run_id.clone(),
             totals: self.totals,
             syncs_csv_bytes: secure(&self.syncs)?,
             scores_csv_bytes: secure(&self.scores)?,

@@ -10,13 +10,13 @@ use memmap2::MmapMut;
 pub const HUGE_PAGE: usize = 2 << 20;
 
 /// A slice on huge pages, where the system grants them.
-pub struct Pages<T> {
+pub struct HugeVec<T> {
     memory: MmapMut,
     bytes: usize,
     items: PhantomData<T>,
 }
 
-impl<T: Pod> Pages<T> {
+impl<T: Pod> HugeVec<T> {
     pub fn zeroed(count: usize) -> io::Result<Self> {
         let is_small = count * size_of::<T>() < HUGE_PAGE / 8;
         Self::rounded_up(count, if is_small { 1 } else { HUGE_PAGE })
@@ -32,7 +32,7 @@ impl<T: Pod> Pages<T> {
     }
 }
 
-impl<T: Pod> Deref for Pages<T> {
+impl<T: Pod> Deref for HugeVec<T> {
     type Target = [T];
 
     #[inline(always)]
@@ -41,7 +41,7 @@ impl<T: Pod> Deref for Pages<T> {
     }
 }
 
-impl<T: Pod> DerefMut for Pages<T> {
+impl<T: Pod> DerefMut for HugeVec<T> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut [T] {
         bytemuck::cast_slice_mut(&mut self.memory[..self.bytes])

@@ -8,9 +8,9 @@ use fearless_simd::prelude::*;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 #[repr(C, align(64))]
-pub struct Line(pub [f32; Line::LEN]);
+pub struct CacheLine(pub [f32; CacheLine::LEN]);
 
-impl Line {
+impl CacheLine {
     pub const LEN: usize = 16;
 
     pub fn count_for(dim: usize) -> usize {
@@ -32,16 +32,16 @@ impl Line {
     }
 }
 
-pub fn floats(row: &[Line]) -> &[f32] {
+pub fn floats(row: &[CacheLine]) -> &[f32] {
     bytemuck::cast_slice(row)
 }
 
-pub fn floats_mut(row: &mut [Line]) -> &mut [f32] {
+pub fn floats_mut(row: &mut [CacheLine]) -> &mut [f32] {
     bytemuck::cast_slice_mut(row)
 }
 
 #[inline(always)]
-pub fn dot<S: Simd>(simd: S, a: &[Line], b: &[Line]) -> f32 {
+pub fn dot<S: Simd>(simd: S, a: &[CacheLine], b: &[CacheLine]) -> f32 {
     let mut sum = f32x16::splat(simd, 0.0);
     for (a, b) in a.iter().zip(b) {
         sum = a.get(simd).mul_add(b.get(simd), sum);
@@ -51,14 +51,14 @@ pub fn dot<S: Simd>(simd: S, a: &[Line], b: &[Line]) -> f32 {
 
 /// `row = keep * row + scale * other`
 #[inline(always)]
-pub fn blend<S: Simd>(simd: S, row: &mut [Line], keep: f32, other: &[Line], scale: f32) {
+pub fn blend<S: Simd>(simd: S, row: &mut [CacheLine], keep: f32, other: &[CacheLine], scale: f32) {
     for (line, other) in row.iter_mut().zip(other) {
         line.set(other.get(simd).mul_add(scale, line.get(simd) * keep));
     }
 }
 
 #[inline(always)]
-pub fn add<S: Simd>(simd: S, row: &mut [Line], other: &[Line]) {
+pub fn add<S: Simd>(simd: S, row: &mut [CacheLine], other: &[CacheLine]) {
     for (line, other) in row.iter_mut().zip(other) {
         line.set(line.get(simd) + other.get(simd));
     }
@@ -66,7 +66,7 @@ pub fn add<S: Simd>(simd: S, row: &mut [Line], other: &[Line]) {
 
 /// `row = a + b`
 #[inline(always)]
-pub fn set_sum<S: Simd>(simd: S, row: &mut [Line], a: &[Line], b: &[Line]) {
+pub fn set_sum<S: Simd>(simd: S, row: &mut [CacheLine], a: &[CacheLine], b: &[CacheLine]) {
     for ((line, a), b) in row.iter_mut().zip(a).zip(b) {
         line.set(a.get(simd) + b.get(simd));
     }

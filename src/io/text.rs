@@ -28,12 +28,7 @@ pub fn spreadsheet_safe(cell: &str) -> Cow<'_, str> {
     if formula && !number { format!("'{cell}").into() } else { cell.into() }
 }
 
-/// As `eprintln!`, but a terminal that has gone away does not end a night's work.
-macro_rules! say {
-    ($($text:tt)*) => {{
-        use std::io::Write;
-        writeln!(std::io::stderr(), $($text)*).ok();
-    }};
+/// Undoes [`spreadsheet_safe`].
+pub fn unguard(cell: &str) -> String {
+    cell.strip_prefix('\'').filter(|bare| spreadsheet_safe(bare) == cell).unwrap_or(cell).to_owned()
 }
-
-pub(crate) use say;

@@ -13,7 +13,7 @@ use std::time::{Duration, SystemTime};
 
 use itertools::Itertools;
 
-use super::files::if_present;
+use crate::io::atomic::if_present;
 
 const RENEWED_EVERY: Duration = Duration::from_secs(10);
 /// Another host's process cannot be looked up, so its claim lapses when it is not renewed.
@@ -34,13 +34,13 @@ fn start_time(process: &str) -> Option<String> {
     fields.next().filter(|&state| state != "Z").and(fields.nth(18)).map(str::to_owned)
 }
 
-pub struct Claim {
+pub struct Lease {
     path: PathBuf,
     /// Dropping it ends the thread that renews the claim.
     _renewal: Sender<()>,
 }
 
-impl Claim {
+impl Lease {
     /// `None` if a live runner holds `name` or is trying for it too.
     pub(super) fn try_take(folder: &Path, name: &str) -> io::Result<Option<Self>> {
         fs::create_dir_all(folder)?;
@@ -81,7 +81,7 @@ impl Claim {
     }
 }
 
-impl Drop for Claim {
+impl Drop for Lease {
     fn drop(&mut self) {
         fs::remove_file(&self.path).ok();
     }
@@ -106,12 +106,12 @@ mod tests {
     fn another_host_s_claim_holds_until_it_lapses() {
         let folder = tempfile::tempdir().unwrap();
         let theirs = File::create(folder.path().join("run.elsewhere.1.1")).unwrap();
-        assert!(Claim::try_take(folder.path(), "run").unwrap().is_none());
-        assert!(Claim::try_take(folder.path(), "other").unwrap().is_some());
+        assert!(Lease::try_take(folder.path(), "run").unwrap().is_none());
+        assert!(Lease::try_take(folder.path(), "other").unwrap().is_some());
 
         theirs.set_modified(SystemTime::now() - 2 * LAPSES_AFTER).unwrap();
-        assert!(Claim::live(folder.path()).is_empty());
-        let ours = Claim::try_take(folder.path(), "run").unwrap().unwrap();
-        assert!(ours.is_held() && Claim::live(folder.path()).contains("run"));
+        assert!(Lease::live(folder.path()).is_empty());
+        let ours = Lease::try_take(folder.path(), "run").unwrap().unwrap();
+        assert!(ours.is_held() && Lease::live(folder.path()).contains("run"));
     }
 }

@@ -1,4 +1,4 @@
-//! The forms a value may take, each able to check a value and to say what it accepts.
+//! The types that a value may have. Each can check a value and say what it accepts.
 
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -6,14 +6,14 @@ use std::str::FromStr;
 use itertools::Itertools;
 use toml::Value;
 
-use super::assignment::{Origin, SpecError};
+use super::error::{Origin, SpecError};
 use super::units::{Bytes, Period, Time, Words};
 
 /// What a key accepts.
 #[derive(Clone, Copy, Debug)]
-pub enum Form {
+pub enum ValueType {
     /// Both bounds are allowed.
-    Whole(i64, i64),
+    Integer(i64, i64),
     /// Both bounds are allowed.
     Number(f64, f64),
     Flag,
@@ -26,11 +26,11 @@ pub enum Form {
     Time,
     Period,
     /// A single value stands for a list of one.
-    List(&'static Form),
-    Either(&'static Form, &'static Form),
+    List(&'static ValueType),
+    Either(&'static ValueType, &'static ValueType),
 }
 
-impl Form {
+impl ValueType {
     /// The canonical value, or an error that repeats the bad one and gives the accepted form.
     pub(crate) fn check(
         &self,
@@ -52,7 +52,7 @@ impl Form {
     /// The one spelling of `value` that runs are hashed and logged by. Paths are relative to `folder`.
     pub fn canonical(&self, value: &Value, folder: &Path) -> Option<Value> {
         match *self {
-            Self::Whole(least, most) => {
+            Self::Integer(least, most) => {
                 let as_float = || number(value).filter(|n| n.fract() == 0.0 && n.abs() < 9e15);
                 let whole = value.as_integer().or_else(|| as_float().map(|n| n as i64))?;
                 (least..=most).contains(&whole).then_some(whole.into())
@@ -87,8 +87,8 @@ impl Form {
 
     pub fn accepts(&self) -> String {
         match *self {
-            Self::Whole(least, i64::MAX) => format!("a whole number from {least}"),
-            Self::Whole(least, most) => format!("a whole number from {least} to {most}"),
+            Self::Integer(least, i64::MAX) => format!("a whole number from {least}"),
+            Self::Integer(least, most) => format!("a whole number from {least} to {most}"),
             Self::Number(least, most) => format!("a number from {least:?} to {most:?}"),
             Self::Flag => "true or false".into(),
             Self::Choice(names) => names.iter().map(|name| format!("{name:?}")).join(" or "),

@@ -4,21 +4,21 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
-use crate::spec::form::Form::*;
-use crate::spec::keys::{AUTO, Key, MANY, keys};
-use crate::spec::settings::{Auto, choices};
+use crate::spec::ValueType::*;
+use crate::spec::{AUTO, Key, MANY, keys};
+use crate::spec::{Auto, choices};
 
 // `clusters` is an input key because it is checked against the files before any run starts.
 pub(super) const KEYS: &[Key] = keys! {
     Input "kmeans.points": Path, "", "The points: a binary matrix, `.npy`, a table or word vectors.";
     Input "kmeans.id_column": Either(&AUTO, &Flag), "'auto'", "Whether a table's first column holds ids, not coordinates.";
     Input "kmeans.header": Either(&AUTO, &Flag), "'auto'", "Whether a table's first row names its columns.";
-    Input "kmeans.clusters": Whole(1, 10_000_000), "8", "Clusters to find.";
+    Input "kmeans.clusters": Integer(1, 10_000_000), "8", "Clusters to find.";
     Input "kmeans.init": Either(&Choice(&["kmeans++", "first"]), &Path), "'kmeans++'",
         "The starting centres: drawn by k-means++, the first points, or those in a file.";
-    Decides "kmeans.metric": Choice(&["euclidean", "cosine"]), "'euclidean'", "`cosine` scales points and centres to length 1.";
-    Decides "kmeans.threshold": Number(0.0, 1.0), "0.001", "Stop once no more than this share of the points changes cluster.";
-    Decides "kmeans.max_iterations": Whole(1, MANY), "501", "Stop after this many iterations.";
+    Hashed "kmeans.metric": Choice(&["euclidean", "cosine"]), "'euclidean'", "`cosine` scales points and centres to length 1.";
+    Hashed "kmeans.threshold": Number(0.0, 1.0), "0.001", "Stop once no more than this share of the points changes cluster.";
+    Hashed "kmeans.max_iterations": Integer(1, MANY), "501", "Stop after this many iterations.";
 };
 
 choices! {

@@ -1,0 +1,121 @@
+//! The other end of a launch: what each rank runs.
+
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use rustix::process::Signal;
+
+use crate::cluster::Cluster;
+use crate::io::{Cancelled, Observer, Progress, Silent, take_heartbeat};
+use crate::models::{CATALOG, Scores, trainer_of};
+use crate::record::{Event, RunFolder, Status};
+use crate::runner::die_with_parent;
+use crate::spec::{RunSpec, Sweep};
+use crate::worker::{EarlyExit, Job, Recording, RunLogger};
+
+const BETWEEN_HEARTBEATS: Duration = Duration::from_millis(100);
+
+static STOP_REQUESTED: AtomicBool = AtomicBool::new(false);
+
+pub fn send(event: Event) -> io::Result<()> {
+    io::stdout().lock().write_all(event.to_line().as_bytes())
+}
+
+/// Passes notes and progress to the runner. A runner that has gone is noticed by `keep_in_touch`.
+struct ToRunner;
+
+impl Observer for ToRunner {
+    fn note(&self, text: &str) {
+        send(Event::Note(text.into())).ok();
+    }
+
+    fn progress(&self, progress: &Progress) {
+        send(Event::Progress(progress.clone())).ok();
+    }
+
+    fn is_cancelled(&self) -> bool {
+        STOP_REQUESTED.load(Ordering::Relaxed)
+    }
+}
+
+/// Only rank 0 speaks to the runner.
+pub fn observer(cluster: &Cluster) -> &'static dyn Observer {
+    if cluster.is_root() { &ToRunner } else { &Silent }
+}
+
+/// Sends heartbeats and watches for a request to stop. Without a runner, nobody holds the run's lease, so it ends.
+fn keep_in_touch(folder: &RunFolder) {
+    while !take_heartbeat() || send(Event::Alive).is_ok() {
+        STOP_REQUESTED.fetch_or(folder.stop_request().exists(), Ordering::Relaxed);
+        std::thread::sleep(BETWEEN_HEARTBEATS);
+    }
+    std::process::exit(1);
+}
+
+/// Runs `work` as one of `ranks` ranks, and reports any failure to the runner.
+pub fn as_rank(ranks: usize, work: impl FnOnce(&Cluster) -> anyhow::Result<()>) -> ExitCode {
+    // Exiting without finalising makes the launcher end the other ranks.
+    fn fail(error: &anyhow::Error) -> ! {
+        let status = if error.is::<Cancelled>() { Status::Interrupted } else { Status::Failed };
+        send(Event::Ended { status, error: format!("{error:#}") }).ok();
+        std::process::exit(1)
+    }
+    let print = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        print(panic);
+        fail(&anyhow::anyhow!("vecsweep has a bug: {panic}"))
+    }));
+
+    let cluster = join(ranks).unwrap_or_else(|error| fail(&error));
+    match work(&cluster).map_err(anyhow::Error::downcast::<EarlyExit>) {
+        Ok(()) => {}
+        Err(Ok(exit)) if cluster.is_root() => {
+            let status =
+                if matches!(exit, EarlyExit::Diverged(_)) { Status::Diverged } else { Status::Interrupted };
+            send(Event::Ended { status, error: exit.to_string() }).ok();
+        }
+        Err(Ok(_)) => {}
+        Err(Err(error)) => fail(&error),
+    }
+    cluster.finalize();
+    ExitCode::SUCCESS
+}
+
+fn join(ranks: usize) -> anyhow::Result<Cluster> {
+    die_with_parent(Signal::KILL)?;
+    Cluster::init(ranks)
+}
+
+/// The first run of a spec that only rank 0 needs to see.
+pub fn first_run(cluster: &Cluster, spec: &Path) -> anyhow::Result<RunSpec> {
+    let sweep = cluster.is_root().then(|| Sweep::load(&CATALOG, spec, &[])).transpose()?;
+    let text = cluster.broadcast_json(sweep.map(|sweep| sweep.runs[0].to_toml())).expect("rank 0 read it");
+    Ok(RunSpec::from_toml(&CATALOG, &text)?)
+}
+
+/// Trains the run whose spec is in `folder`.
+pub fn train(cluster: &Cluster, folder: RunFolder, run_id: String, input: String) -> anyhow::Result<()> {
+    let run = first_run(cluster, &folder.spec())?;
+    let logger = if cluster.is_root() {
+        let watched = folder.clone();
+        std::thread::spawn(move || keep_in_touch(&watched));
+        let announce = |started| _ = send(Event::Started(started));
+        RunLogger::recording(&ToRunner, Recording { run_id, folder, announce }, run.settings())
+    } else {
+        RunLogger::new(&Silent)
+    };
+    let mut job = Job::new(run, cluster, logger)?;
+    job.expected_input = Some(input);
+    let Scores { digest, columns } = trainer_of(&job.run).train(&mut job)?;
+    if job.run.settings().eval.during > 0 && !columns.is_empty() {
+        job.logger.log_scores(job.logger.totals().train_s, 1.0, &columns)?;
+    }
+    let results = job.finish();
+    if cluster.is_root() {
+        send(Event::Finished { results, scoring: digest, scores: columns })?;
+    }
+    Ok(())
+}

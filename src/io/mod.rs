@@ -1,0 +1,13 @@
+//! Reads and writes files, and reports progress. This module uses no other.
+//!
+//! | Part | Job |
+//! | --- | --- |
+//! | `atomic` | Files that are whole or absent |
+//! | `observer` | Notes, progress and cancellation |
+//! | `text` | Decoding text on its way in, and guarding cells on their way out |
+
+pub mod atomic;
+mod observer;
+pub mod text;
+
+pub use observer::{Cancelled, Observer, Progress, Silent, heartbeat, take_heartbeat};

@@ -1,0 +1,100 @@
+//! What each model declares about itself, and the catalog of all declarations.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use toml::Value;
+
+use super::keys::{INPUT_KEYS, Key, RUNNING_KEYS};
+use super::metric::Metric;
+
+/// All that specs, the runner and reports need to know of a model.
+#[derive(Debug)]
+pub struct Model {
+    /// The name of its table in a spec.
+    pub name: &'static str,
+    /// Part of the run id. Raise it by one when a release changes what the same settings compute.
+    pub revision: u32,
+    /// The earliest revision whose checkpoints it can continue.
+    pub oldest_checkpoint: u32,
+    /// The keys of its own table.
+    pub keys: &'static [Key],
+    /// The shared tables and single keys that apply to it, besides those that apply to every model.
+    pub shared_keys: &'static [&'static str],
+    /// Whether it reads its corpus as bags of words, so that it can also take counted terms.
+    pub reads_documents: bool,
+    /// The columns that it adds to `runs.csv`.
+    pub metrics: &'static [Metric],
+    pub excerpt: Option<Excerpt>,
+}
+
+/// A table from the outputs of a sweep's best run, which the report shows.
+#[derive(Debug)]
+pub struct Excerpt {
+    pub title: &'static str,
+    /// The output that the table is made from.
+    pub file: &'static str,
+    /// The best run has the lowest value in this column.
+    pub best_by: &'static str,
+    /// What the rows are, as in "topics, largest first".
+    pub row_name: &'static str,
+    pub header: &'static [&'static str],
+    /// Makes the rows from the text of `file`.
+    pub rows: fn(&str) -> anyhow::Result<Vec<Vec<String>>>,
+}
+
+impl Model {
+    /// A declaration names what differs from this one, and ends in `..Model::BASE`.
+    pub const BASE: Self = Self {
+        name: "",
+        revision: 1,
+        oldest_checkpoint: 1,
+        keys: &[],
+        shared_keys: &[],
+        reads_documents: false,
+        metrics: &[],
+        excerpt: None,
+    };
+
+    /// Whether a table or a key means anything to this model.
+    pub fn uses(&self, name: &str) -> bool {
+        let table = name.split('.').next().unwrap_or(name);
+        let always = [self.name, "seed", "cluster", "checkpoint", "limits"];
+        always.iter().chain(self.shared_keys).any(|&used| used == table || used == name)
+    }
+}
+
+/// The models that a spec may name, and every key that it may set.
+#[derive(Debug)]
+pub struct Catalog {
+    pub models: Vec<&'static Model>,
+    /// In the order of the reference page.
+    pub keys: Vec<&'static Key>,
+    defaults: BTreeMap<&'static str, Value>,
+}
+
+impl Catalog {
+    pub fn new(models: Vec<&'static Model>) -> Self {
+        let model_keys = models.iter().flat_map(|model| model.keys);
+        let keys: Vec<_> = INPUT_KEYS.iter().chain(model_keys).chain(RUNNING_KEYS).collect();
+        let default = |key: &&Key| {
+            let value =
+                key.default.parse().ok().and_then(|value| key.value_type.canonical(&value, Path::new(".")));
+            (key.name, value.unwrap_or_else(|| panic!("the default of `{}` is not valid", key.name)))
+        };
+        let defaults = keys.iter().filter(|key| !key.default.is_empty()).map(default).collect();
+        Self { models, keys, defaults }
+    }
+
+    pub fn model(&self, name: &str) -> Option<&'static Model> {
+        self.models.iter().copied().find(|model| model.name == name)
+    }
+
+    pub fn key(&self, name: &str) -> Option<&'static Key> {
+        self.keys.iter().copied().find(|key| key.name == name)
+    }
+
+    pub fn default_value(&self, name: &str) -> Option<&Value> {
+        self.defaults.get(name)
+    }
+}

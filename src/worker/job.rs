@@ -1,0 +1,217 @@
+//! One run as a rank sees it: its settings, its fellow ranks, and the services that every model shares.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use anyhow::{bail, ensure};
+use indicatif::HumanBytes;
+use itertools::Itertools;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::json;
+
+use super::logger::RunLogger;
+use crate::cluster::{Cluster, Hosts, peak_rss_bytes};
+use crate::corpus::Corpus;
+use crate::io::{Observer, atomic};
+use crate::math::simd;
+use crate::record::{self, Columns, Payload, RESULT_COLUMNS, Started, Totals};
+use crate::spec::RunSpec;
+
+/// What a model trains with. Every rank makes one, and calls its methods in the same order:
+///
+/// 1. `open_corpus` or `check_input`, if the model has an input, and `reserve_memory`.
+/// 2. `open`, which gives the checkpoint if there is one, and then `start_clock`.
+/// 3. For each step, `end_step` and then `checkpoint_if_due`.
+/// 4. `add_results` and `write_output`.
+pub struct Job<'a> {
+    pub run: RunSpec,
+    pub cluster: &'a Cluster,
+    pub hosts: Hosts,
+    pub threads: usize,
+    /// The calling thread is one of this pool's, so parallel iterators use it without being told.
+    pub pool: Arc<ThreadPool>,
+    pub logger: RunLogger<'a>,
+    /// The fingerprint of the input that the run id stands for.
+    pub(crate) expected_input: Option<String>,
+    memory_reserved: bool,
+    resolved: BTreeMap<String, toml::Value>,
+    results: Columns,
+}
+
+/// The error of a run that would not fit in memory.
+#[derive(Debug, thiserror::Error)]
+#[error("the run needs {needed} a rank, and a rank can have {available}: {remedy}")]
+pub struct NotEnoughMemory {
+    needed: HumanBytes,
+    available: HumanBytes,
+    remedy: String,
+}
+
+impl<'a> Job<'a> {
+    /// The calling thread joins the job's pool for the rest of its life, so each job needs a thread of its own.
+    pub fn new(run: RunSpec, cluster: &'a Cluster, logger: RunLogger<'a>) -> anyhow::Result<Self> {
+        let hosts = Hosts::gather(cluster);
+        let wanted_threads = run.settings().cluster.threads.get();
+        if let Some(warning) = hosts.binding_warning(wanted_threads) {
+            logger.observer.note(&format!("warning: {warning}"));
+        }
+        let threads = wanted_threads.unwrap_or(hosts.cores_per_rank().max(1));
+        let pool = Arc::new(ThreadPoolBuilder::new().num_threads(threads).use_current_thread().build()?);
+        let cpus = hosts.0.iter().map(|rank| &rank.cpu).unique().join(";");
+        Ok(Self {
+            resolved: BTreeMap::from([("cluster.threads".into(), (threads as i64).into())]),
+            results: record::columns(
+                json!({ "threads": threads, "hosts": hosts.names().join(";"), "cpu": cpus }),
+            ),
+            run,
+            cluster,
+            hosts,
+            threads,
+            pool,
+            logger,
+            expected_input: None,
+            memory_reserved: false,
+        })
+    }
+
+    pub fn observer(&self) -> &'a dyn Observer {
+        self.logger.observer
+    }
+
+    /// Shows a line to the user. Only rank 0's lines are shown.
+    pub fn note(&self, text: impl AsRef<str>) {
+        self.observer().note(text.as_ref());
+    }
+
+    /// Records what an `auto` became, for `spec.toml` and for a resumed run.
+    pub fn record_resolved(&mut self, values: impl IntoIterator<Item = (&'static str, toml::Value)>) {
+        self.resolved.extend(values.into_iter().map(|(key, value)| (key.to_owned(), value)));
+    }
+
+    /// Fills columns of `runs.csv` from a `json!` object. Each must be a shared column or one of the model's metrics.
+    pub fn add_results(&mut self, fields: impl Serialize) {
+        for (column, value) in record::columns(fields) {
+            let declared = self.run.model().metrics.iter().any(|metric| metric.column == column);
+            assert!(declared || RESULT_COLUMNS.contains(&&*column), "add `{column}` to the model's metrics");
+            self.results.insert(column, value);
+        }
+    }
+
+    /// Prepares the run's corpus or finds it in the cache, and checks it as `check_input` does.
+    pub fn open_corpus(&mut self) -> anyhow::Result<Corpus> {
+        let corpus = self.open_corpus_unchecked()?;
+        self.check_input(corpus.fingerprint())?;
+        Ok(corpus)
+    }
+
+    /// For a model whose input is more than its corpus, and which therefore calls `check_input` itself.
+    pub fn open_corpus_unchecked(&mut self) -> anyhow::Result<Corpus> {
+        let prepare = || Corpus::for_run(&self.run, self.observer());
+        // Rank 0 goes first, so that ranks which share a cache fill it once.
+        let first = self.cluster.is_root().then(prepare).transpose()?;
+        self.cluster.barrier();
+        let corpus = first.map_or_else(prepare, Ok)?;
+        self.record_resolved([("corpus.digest", corpus.digest().into())]);
+        self.add_results(
+            json!({ "vocabulary_size": corpus.vocabulary().len(), "corpus_digest": corpus.digest() }),
+        );
+        Ok(corpus)
+    }
+
+    /// Fails unless all ranks have this fingerprint, and the run was planned with it.
+    pub fn check_input(&self, fingerprint: &str) -> anyhow::Result<()> {
+        let all = self.cluster.all_gather_json(&fingerprint.to_owned());
+        if let Some(rank) = all.iter().position(|theirs| *theirs != all[0]) {
+            let [theirs, ours] = [rank, 0].map(|rank| &self.hosts.0[rank].host);
+            bail!(
+                "rank {rank} on {theirs} sees other data than rank 0 on {ours}: give every host the same input"
+            );
+        }
+        let expected = self.expected_input.as_ref().is_none_or(|expected| expected == fingerprint);
+        ensure!(
+            expected,
+            "the ranks see other data than the sweep was planned with: did the input change since?"
+        );
+        Ok(())
+    }
+
+    /// States the most memory that this rank will need, and refuses the run if that does not fit.
+    pub fn reserve_memory(&mut self, bytes: u64, remedy: &str) -> Result<(), NotEnoughMemory> {
+        let needed = HumanBytes(bytes);
+        let available = HumanBytes(self.hosts.memory_per_rank());
+        if needed.0 > available.0 {
+            return Err(NotEnoughMemory { needed, available, remedy: remedy.into() });
+        }
+        self.note(format!(
+            "ranks x threads: {} x {}; memory: {needed} a rank",
+            self.cluster.size(),
+            self.threads
+        ));
+        self.memory_reserved = true;
+        Ok(())
+    }
+
+    /// Announces the run and opens its logs. If it resumes, every rank gets the state and rank 0 the payload.
+    pub fn open<State: Serialize + DeserializeOwned>(
+        &mut self,
+    ) -> anyhow::Result<Option<(State, Option<Payload>)>> {
+        assert!(self.memory_reserved, "a model calls `reserve_memory` before `open`");
+        self.logger.announce(Started {
+            pinned: self.resolved.clone(),
+            ranks: self.hosts.0.clone(),
+            simd: simd::level_name().into(),
+            results: self.results.clone(),
+        });
+        let (state, payload) = self.logger.open::<State>()?.unzip();
+        Ok(self.cluster.broadcast_json(state).map(|state| (state, payload)))
+    }
+
+    /// Starts the clock on all ranks together, and gives the totals of the steps already logged.
+    pub fn start_clock(&mut self) -> Totals {
+        let totals = self.cluster.broadcast_json(Some(self.logger.totals)).expect("rank 0 sent them");
+        self.logger.totals = totals;
+        self.logger.set_clock(totals.train_s);
+        totals
+    }
+
+    /// Stops the clock for something that is not training. No sync may be in flight.
+    pub fn untimed<T>(&mut self, work: impl FnOnce(&mut Self) -> anyhow::Result<T>) -> anyhow::Result<T> {
+        let elapsed_s = self.logger.elapsed_s();
+        let result = work(self)?;
+        self.cluster.barrier();
+        self.logger.set_clock(elapsed_s);
+        Ok(result)
+    }
+
+    /// Writes a file of the run's folder. Only rank 0 calls `content`.
+    pub fn write_output(
+        &self,
+        name: &str,
+        content: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> anyhow::Result<()> {
+        self.logger.folder().map_or(Ok(()), |folder| atomic::write(&folder.0.join(name), content))
+    }
+
+    /// Writes a file of the run's folder that holds every rank's `part`, in rank order.
+    pub fn write_gathered(
+        &self,
+        name: &str,
+        part: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> anyhow::Result<()> {
+        match self.logger.folder() {
+            Some(_) => self.write_output(name, |out| self.cluster.gather_stream(out, part)),
+            None => Ok(self.cluster.gather_stream(&mut io::sink(), part)?),
+        }
+    }
+
+    /// The finished run's columns of `runs.csv`.
+    pub fn finish(mut self) -> Columns {
+        let peak = self.cluster.all_gather_json(&peak_rss_bytes()).into_iter().max().flatten();
+        self.add_results(self.logger.totals);
+        self.add_results(json!({ "peak_rss_mb": peak.map(|bytes| bytes >> 20) }));
+        self.results
+    }
+}

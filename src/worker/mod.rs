@@ -1,0 +1,18 @@
+//! One rank's services, which every model trains with. Start at [`Job`].
+//!
+//! | Part | Job |
+//! | --- | --- |
+//! | `job` | The run's settings, threads, input, memory and outputs |
+//! | `step` | Ending a step: logging it, and agreeing on a checkpoint or a stop |
+//! | `logger` | The training clock, and the rows of `syncs.csv` and `scores.csv` |
+//! | `resume` | Saving a checkpoint, and going back to it |
+
+mod job;
+mod logger;
+mod resume;
+mod step;
+
+pub use job::{Job, NotEnoughMemory};
+pub(crate) use logger::Recording;
+pub use logger::RunLogger;
+pub use step::{EarlyExit, StepStats};
