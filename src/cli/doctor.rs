@@ -14,7 +14,7 @@ use crate::cluster::{self, Cluster, MAX_MESSAGE_BYTES};
 use crate::math::simd;
 use crate::models::{CATALOG, trainer_of};
 use crate::record::{self, Columns, Event};
-use crate::runner::{Launcher, News, Process, Site};
+use crate::runner::{Launcher, Process, ProcessEvent, Site};
 use crate::spec::{Auto, ClusterSettings, RunSpec, Sweep};
 use crate::worker::{Job, RunLogger};
 
@@ -62,15 +62,15 @@ impl Doctor {
         let mut process = Process::start(&launch, Stdio::inherit())?;
         let (mut deadline, mut finished) = (Some(Instant::now() + START_WITHIN), false);
         loop {
-            match process.news()? {
-                News::Event(Event::Note(line)) => {
+            match process.next_event()? {
+                ProcessEvent::Event(Event::Note(line)) => {
                     deadline = None;
                     writeln!(out, "{line}")?;
                 }
-                News::Event(Event::Ended { error, .. }) => bail!(error),
-                News::Event(Event::Finished { .. }) => finished = true,
-                News::Exited(_) if finished => return Ok(ExitCode::SUCCESS),
-                News::Exited(exit) => bail!("the launcher ended with {exit}"),
+                ProcessEvent::Event(Event::Ended { error, .. }) => bail!(error),
+                ProcessEvent::Event(Event::Finished { .. }) => finished = true,
+                ProcessEvent::Exited(_) if finished => return Ok(ExitCode::SUCCESS),
+                ProcessEvent::Exited(exit) => bail!("the launcher ended with {exit}"),
                 _ => ensure!(
                     deadline.is_none_or(|deadline| Instant::now() < deadline),
                     "the ranks did not start within a minute"

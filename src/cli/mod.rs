@@ -1,18 +1,22 @@
 //! The command line: a file per command, which parses, calls the library and prints.
 
 mod analysis;
+mod clean;
 mod doctor;
 mod init;
 mod inputs;
 mod internal;
+mod output;
 mod rank;
 mod run;
+mod selection;
 mod senses;
 mod status;
 mod terminal;
 #[cfg(test)]
 mod tests;
 mod topics;
+mod verify;
 mod word2vec;
 
 use std::io::{Write, stdout};
@@ -22,6 +26,7 @@ use clap::{CommandFactory, Parser};
 
 use crate::models::CATALOG;
 use crate::spec::SpecError;
+use output::refusal;
 use terminal::{Terminal, say};
 
 #[derive(Parser)]
@@ -42,6 +47,10 @@ enum Command {
     Init(init::Init),
     /// Show each run's state, and why a run failed
     Status(status::Status),
+    /// Check the runs' files against their checksums, or train again and compare
+    Verify(verify::Verify),
+    /// Remove models and checkpoints; the runs stay done, with their logs and scores
+    Clean(clean::Clean),
     #[command(flatten)]
     Analysis(analysis::Command),
     #[command(flatten)]
@@ -90,6 +99,8 @@ fn execute(command: Command) -> anyhow::Result<ExitCode> {
         Command::Run(command) => command.execute(),
         Command::Init(command) => command.execute(),
         Command::Status(command) => command.execute(),
+        Command::Verify(command) => command.execute(),
+        Command::Clean(command) => command.execute(),
         Command::Analysis(command) => command.execute(),
         Command::Inputs(command) => command.execute(),
         Command::Senses(command) => command.execute(),
@@ -117,18 +128,4 @@ fn execute(command: Command) -> anyhow::Result<ExitCode> {
 fn print(text: &[u8]) -> anyhow::Result<ExitCode> {
     stdout().write_all(text)?;
     Ok(ExitCode::SUCCESS)
-}
-
-/// A reader that has left must not stop a sweep.
-fn print_line(line: impl std::fmt::Display) {
-    writeln!(stdout(), "{line}").ok();
-}
-
-fn exit_code(success: bool) -> ExitCode {
-    if success { ExitCode::SUCCESS } else { ExitCode::FAILURE }
-}
-
-/// For whatever goes wrong before anything has started.
-fn refusal(error: anyhow::Error) -> SpecError {
-    SpecError(format!("{error:#}"))
 }

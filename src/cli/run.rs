@@ -7,12 +7,13 @@ use std::process::ExitCode;
 use anyhow::{bail, ensure};
 use itertools::Itertools;
 
-use super::{Terminal, exit_code, print_line, refusal, say, status};
+use super::output::{exit_code, print_json, print_line, refusal, summary};
+use super::terminal::{Terminal, say};
 use crate::models::CATALOG;
-use crate::record::Experiment;
+use crate::record::{Experiment, Status};
 use crate::report;
 use crate::runner::slurm::{self, Array};
-use crate::runner::{Launcher, Plan, Planner, Runner, Signals, Site, Work, check_expectations};
+use crate::runner::{Action, Launcher, Plan, Planner, Runner, Signals, Site, check_expectations};
 use crate::spec::{SpecError, Sweep};
 
 #[derive(clap::Args)]
@@ -42,12 +43,15 @@ pub struct Run {
     /// Stop at the first run that fails
     #[arg(long)]
     fail_fast: bool,
+    /// In place of paths, print a JSON object a line for each run: its columns of runs.csv, and its folder as `dir`
+    #[arg(long, conflicts_with = "dry_run")]
+    json: bool,
 }
 
 impl Run {
     pub fn execute(self) -> anyhow::Result<ExitCode> {
         let launcher = Launcher::new(Site::read(self.site.as_deref())?);
-        let plans = self.plan(&launcher).map_err(refusal)?;
+        let mut plans = self.plan(&launcher).map_err(refusal)?;
         for plan in &plans {
             plan.revision_note().inspect(|note| say!("{}: {note}", plan.name));
         }
@@ -55,30 +59,67 @@ impl Run {
             plans.iter().try_for_each(|plan| self.show(plan, &launcher))?;
             return Ok(ExitCode::SUCCESS);
         }
-        plans.iter().try_for_each(Plan::register).map_err(refusal)?;
-
+        let register = |plan: &Plan| plan.experiment.register(plan.entries());
+        let _leases: Vec<_> = plans.iter().map(register).try_collect().map_err(refusal)?;
         for plan in plans.iter().filter(|_| self.force) {
-            plan.runs.iter().try_for_each(|run| Work::force(&plan.experiment, run))?;
+            plan.runs.iter().try_for_each(|run| Action::force(&plan.experiment, run))?;
         }
 
         let signals = Signals::listen()?;
         let runner = Runner {
-            observer: &Terminal::default(),
-            on_output: &|path| print_line(path.display()),
             launcher: &launcher,
             signals: &signals,
+            observer: &Terminal::default(),
+            on_output: &|path| self.print(path.display()),
             fail_fast: self.fail_fast,
         };
         let mut success = true;
-        for plan in &plans {
-            if signals.want_stop() || (self.fail_fast && !success) {
-                plan.experiment.refresh()?;
-                success = false;
-            } else {
-                success &= carry_out(plan, &runner).inspect_err(|_| drop(plan.experiment.refresh()))?;
+        for plan in &mut plans {
+            let is_skipped = signals.want_stop() || (self.fail_fast && !success);
+            let outcome = if is_skipped { Ok(false) } else { self.carry_out(plan, &runner) };
+            // However it ended, the tables are left true.
+            let refreshed = plan.experiment.refresh();
+            if self.json {
+                print_json(&plan.experiment, &plan.experiment.states_of(plan.entries())?);
             }
+            success &= outcome?;
+            refreshed?;
         }
         Ok(exit_code(success))
+    }
+
+    /// Does or submits what is left of one spec, and tells whether nothing failed.
+    fn carry_out(&self, plan: &mut Plan, runner: &Runner) -> anyhow::Result<bool> {
+        let site = &runner.launcher.site;
+        let local = match slurm::submits(site) {
+            true => slurm::submit(plan, site, runner.observer, |job| self.print(job))?,
+            false => plan.runs.clone(),
+        };
+        let all_done = runner.run_all(&plan.experiment, &local)?;
+        if local.len() < plan.runs.len() {
+            return Ok(all_done);
+        }
+        runner.follow_edited_sets(plan)?;
+
+        // The folder may also list another command's runs, which are not this one's to answer for.
+        plan.experiment.refresh()?;
+        let states = plan.experiment.states_of(plan.entries())?;
+        say!("{}: {}", plan.name, summary(&states));
+        if plan.experiment.superseded_csv().exists() {
+            say!("{}: runs of earlier settings, inputs or releases are kept in superseded.csv", plan.name);
+        }
+        let report = report::write_report(&CATALOG, &plan.experiment.0)?;
+        self.print(plan.experiment.runs_csv().display());
+        self.print(report.display());
+        let as_expected = runner.signals.want_stop() || check_expectations(plan, &states, runner.observer);
+        Ok(all_done && as_expected && states.iter().all(|state| state.status == Status::Done))
+    }
+
+    /// Prints a path or a job id, unless standard output is for JSON.
+    fn print(&self, line: impl std::fmt::Display) {
+        if !self.json {
+            print_line(line);
+        }
     }
 
     /// Checks all that can be checked, cheapest first.
@@ -134,55 +175,28 @@ impl Run {
         writeln!(out, "{}, runs: {}", experiment.0.display(), plan.runs.len())?;
         let (busy, mut unqueued) = (slurm::busy(experiment, &launcher.site)?, Vec::new());
         for run in &plan.runs {
-            let work = Work::needed(experiment, run)?;
-            let work = if self.force { work.forced() } else { work };
-            let state = match work {
-                Work::Nothing => "done",
+            let action = Action::needed(experiment, run)?;
+            let action = if self.force { action.forced() } else { action };
+            let state = match action {
+                Action::UpToDate => "done",
                 _ if busy.contains(&run.id) => "started",
-                Work::Diverged(_) => "diverged",
-                Work::Complete => "rescore",
-                Work::Train if experiment.folder(&run.id).checkpoint().exists() => "resume",
-                Work::Train => "to run",
-                Work::Redo => "redo",
+                Action::Diverged(_) => "diverged",
+                Action::Update => "rescore",
+                Action::Train if experiment.folder(&run.id).checkpoint().exists() => "resume",
+                Action::Train => "to run",
+                Action::Redo => "redo",
             };
             writeln!(out, "{state:8}  {}", run.name())?;
-            match work.trains() && !busy.contains(&run.id) {
+            match action.trains() && !busy.contains(&run.id) {
                 true if slurm::submits(&launcher.site) => unqueued.push(run.clone()),
-                true => writeln!(out, "    {}", launcher.launch_run(run, &work.folder(experiment, run))?)?,
+                true => writeln!(out, "    {}", launcher.launch_run(run, &action.folder(experiment, run))?)?,
                 false => {}
             }
         }
         for array in Array::split(&launcher.site, unqueued) {
             writeln!(out, "    {}", array.submit_line(experiment))?;
         }
-        plan.inert_axes().iter().for_each(|note| say!("note: {note}"));
+        plan.axes_without_effect().iter().for_each(|note| say!("note: {note}"));
         Ok(())
     }
-}
-
-/// Does or submits what is left of one spec, and tells whether nothing failed.
-fn carry_out(plan: &Plan, runner: &Runner) -> anyhow::Result<bool> {
-    let site = &runner.launcher.site;
-    let own = if slurm::submits(site) {
-        &slurm::submit(plan, site, runner.observer, |job| print_line(job))?
-    } else {
-        &plan.runs
-    };
-    let all_done = runner.run_all(&plan.experiment, own)?;
-    if own.len() < plan.runs.len() {
-        return plan.experiment.refresh().map(|_| all_done);
-    }
-    Ok(conclude(plan, !runner.signals.want_stop())? && all_done)
-}
-
-/// Writes the tables and the report, and tells whether the expectations hold.
-fn conclude(plan: &Plan, judge: bool) -> anyhow::Result<bool> {
-    let states = plan.experiment.refresh()?;
-    say!("{}: {}", plan.name, status::summary(&states));
-    if plan.experiment.superseded_csv().exists() {
-        say!("{}: runs of earlier settings, inputs or releases are kept in superseded.csv", plan.name);
-    }
-    let report = report::write_report(&CATALOG, &plan.experiment.0)?;
-    writeln!(stdout(), "{}\n{}", plan.experiment.runs_csv().display(), report.display()).ok();
-    Ok(!judge || check_expectations(plan, &states, &Terminal::default()))
 }

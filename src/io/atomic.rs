@@ -6,7 +6,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use tempfile::NamedTempFile;
+use itertools::Itertools;
+use tempfile::{NamedTempFile, TempDir};
 
 const PREFIX: &str = ".tmp";
 const UNFINISHED: &str = ".unfinished";
@@ -22,6 +23,34 @@ pub fn temporary_in(folder: &Path) -> io::Result<NamedTempFile> {
         io::ErrorKind::NotFound => io::Error::new(error.kind(), "its folder does not exist"),
         kind => kind.into(),
     })
+}
+
+/// A new folder that `remove_unfinished` knows.
+pub fn temporary_folder_in(folder: &Path) -> anyhow::Result<TempDir> {
+    tempfile::Builder::new()
+        .prefix(PREFIX)
+        .suffix(UNFINISHED)
+        .tempdir_in(folder)
+        .with_context(|| cannot_write(folder))
+}
+
+/// Makes a folder unless it is there. A link is refused, since what is written below it would land elsewhere.
+pub fn create_folder(path: &Path) -> anyhow::Result<()> {
+    anyhow::ensure!(
+        !path.is_symlink(),
+        "{} is a link, and vecsweep does not write through it",
+        path.display()
+    );
+    fs::create_dir_all(path).with_context(|| format!("cannot create {}", path.display()))
+}
+
+/// The names in a folder, sorted. A missing folder has none.
+pub fn list(folder: &Path) -> anyhow::Result<Vec<String>> {
+    let entries =
+        if_present(fs::read_dir(folder)).with_context(|| format!("cannot list {}", folder.display()))?;
+    let names =
+        entries.into_iter().flatten().flatten().filter_map(|entry| entry.file_name().into_string().ok());
+    Ok(names.sorted().collect())
 }
 
 fn temporary_beside(path: &Path) -> io::Result<NamedTempFile> {
@@ -83,14 +112,11 @@ pub fn cannot_write(path: &Path) -> String {
 
 /// Removes what killed writers left in a folder that nobody else is writing to.
 pub fn remove_unfinished(folder: &Path) -> anyhow::Result<()> {
-    for entry in fs::read_dir(folder).with_context(|| format!("cannot list {}", folder.display()))?.flatten()
-    {
-        if entry
-            .file_name()
-            .to_str()
-            .is_some_and(|name| name.starts_with(PREFIX) && name.ends_with(UNFINISHED))
-        {
-            remove(&entry.path())?;
+    for name in list(folder)? {
+        if name.starts_with(PREFIX) && name.ends_with(UNFINISHED) {
+            let path = folder.join(name);
+            let removed = if path.is_dir() { fs::remove_dir_all(&path) } else { fs::remove_file(&path) };
+            removed.with_context(|| format!("cannot remove {}", path.display()))?;
         }
     }
     Ok(())

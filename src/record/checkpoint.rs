@@ -9,8 +9,7 @@ use anyhow::{Context, ensure};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::FORMAT_VERSION;
-use super::versioned::TooNew;
+use super::versioned::{FORMAT_VERSION, TooNew};
 use crate::io::atomic;
 use crate::io::heartbeat;
 

@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 
 use super::manifest::Status;
 use super::rows::Columns;
-use crate::cluster::RankInfo;
 use crate::io::Progress;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -31,7 +30,7 @@ pub enum Event {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Started {
     pub pinned: BTreeMap<String, toml::Value>,
-    pub ranks: Vec<RankInfo>,
+    pub ranks: Vec<Columns>,
     pub simd: String,
     pub results: Columns,
 }

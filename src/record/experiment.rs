@@ -3,43 +3,28 @@
 use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::Context;
 use itertools::Itertools;
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
-use super::versioned::{TooNew, unless_damaged};
-use super::{Columns, Lease, Manifest, RunFolder, Status, table};
-use crate::io::atomic::{self, if_present};
+use super::csv_file::CsvFile;
+use super::earlier::Earlier;
+use super::folder::RunFolder;
+use super::index::{FILE_NAME as INDEX, Index, RunEntry};
+use super::lease::Lease;
+use super::manifest::{Manifest, Status};
+use super::state::RunState;
+use super::versioned::{TooNew, read_versioned, unless_damaged};
+use super::{archive, migrate, table};
+use crate::io::atomic;
+
+/// Every running command holds a lease whose name starts with this.
+const COMMAND_LEASE: &str = "command-";
 
 #[derive(Clone, Debug)]
 pub struct Experiment(pub PathBuf);
-
-/// A run that the spec asked for when it was last run.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Listing {
-    pub run_id: String,
-    pub label: String,
-    pub settings: Columns,
-    /// What its scores must have been made with.
-    pub scoring: Option<String>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Index {
-    runs: Vec<Listing>,
-}
-
-pub struct RunState {
-    pub listing: Listing,
-    pub status: Status,
-    pub error: Option<String>,
-    /// The measured columns of `runs.csv`.
-    pub results: Columns,
-}
-
-const INDEX: &str = "sweep.json";
 
 impl Experiment {
     /// `folder` itself, or the experiments directly in it.
@@ -51,13 +36,25 @@ impl Experiment {
         Ok(folders.filter(|folder| folder.join(INDEX).exists()).map(Self).collect())
     }
 
+    /// The run whose folder this is, if it is one, with the folder above it as its experiment.
+    pub fn of_run_folder(folder: &Path) -> anyhow::Result<Option<(Self, RunState)>> {
+        let real = folder.canonicalize().ok().filter(|real| RunFolder(real.clone()).manifest().exists());
+        let Some((parent, name)) = real.as_deref().and_then(|real| real.parent().zip(real.file_name()))
+        else {
+            return Ok(None);
+        };
+        let experiment = Self(parent.into());
+        let entry = RunEntry { run_id: name.to_string_lossy().into(), ..RunEntry::default() };
+        Ok(experiment.states_of(vec![entry])?.pop().map(|state| (experiment, state)))
+    }
+
     /// The folder of the only run, if `path` is an experiment's; otherwise `path` itself.
     pub fn only_run_or(path: &Path) -> anyhow::Result<PathBuf> {
         if !path.join(INDEX).exists() {
             return Ok(path.into());
         }
         let runs = Self(path.into()).states()?.0;
-        let folders = runs.iter().map(|run| (path.join(&run.listing.run_id), &run.listing.label));
+        let folders = runs.iter().map(|run| (path.join(&run.entry.run_id), &run.entry.label));
         folders.exactly_one().map(|(folder, _)| folder).map_err(|folders| {
             let listed =
                 folders.take(10).map(|(folder, label)| format!("\n  {}  {label}", folder.display())).join("");
@@ -88,100 +85,152 @@ impl Experiment {
         RunFolder(self.0.join(format!("{run_id}.redo")))
     }
 
-    /// Puts a finished redo in the old result's place. It is safe to call again after a crash at any point.
-    pub fn adopt_redo(&self, run_id: &str) -> anyhow::Result<()> {
-        let (redo, current) = (self.redo_folder(run_id), self.folder(run_id));
-        let retired = self.0.join(format!("{run_id}.old"));
-        if Manifest::read(&redo).ok().flatten().is_some_and(|manifest| manifest.status == Status::Done) {
-            if current.0.exists() {
-                if_present(fs::remove_dir_all(&retired))?;
-                fs::rename(&current.0, &retired)?;
+    /// Whether the run's results are known only from its row, since its folder has been removed.
+    pub fn is_archived(&self, run_id: &str) -> bool {
+        !self.folder(run_id).manifest().exists() && archive::path(&self.0, run_id).exists()
+    }
+
+    /// Gives `None` if a live runner holds `name`.
+    pub fn lease(&self, name: &str) -> anyhow::Result<Option<Lease>> {
+        let folder = self.0.join(".claims");
+        atomic::create_folder(&folder)?;
+        Lease::try_take(&folder, name).with_context(|| atomic::cannot_write(&folder))
+    }
+
+    /// Waits for a lease that others hold only for a moment.
+    fn wait_for_lease(&self, name: &str) -> anyhow::Result<Lease> {
+        loop {
+            if let Some(lease) = self.lease(name)? {
+                return Ok(lease);
             }
-            fs::rename(&redo.0, &current.0)?;
+            // Unequal pauses keep two that stepped back together from meeting again.
+            std::thread::sleep(Duration::from_millis(fastrand::u64(2..40)));
         }
-        Ok(if_present(fs::remove_dir_all(&retired)).map(drop)?)
     }
 
-    pub fn claim(&self, name: &str) -> anyhow::Result<Option<Lease>> {
-        Lease::try_take(&self.0.join(".claims"), name)
-            .with_context(|| format!("cannot write to {}", self.0.display()))
-    }
-
-    /// The runs that live runners are working on.
-    pub fn claimed(&self) -> HashSet<String> {
+    /// The names that live runners hold, among them the ids of the runs that they work on.
+    pub fn leased(&self) -> HashSet<String> {
         Lease::live(&self.0.join(".claims"))
     }
 
-    /// Makes `runs` the ones that the spec asks for. Any others become superseded.
-    pub fn register(&self, runs: Vec<Listing>) -> anyhow::Result<()> {
-        unless_damaged(crate::record::read_json::<serde::de::IgnoredAny>(&self.0.join(INDEX)))?;
-        crate::record::write_json(&self.0.join(INDEX), &Index { runs })
+    /// Lists `runs` for as long as the returned lease is held, at least.
+    ///
+    /// Other runs become superseded, unless another command is at work here, whose runs they may be.
+    pub fn register(&self, runs: Vec<RunEntry>) -> anyhow::Result<Lease> {
+        let own_name = format!("{COMMAND_LEASE}{}", fastrand::u64(..));
+        let lease = self.wait_for_lease(&own_name)?;
+        self.edit_index(|index| {
+            if !self.leased().iter().any(|name| name.starts_with(COMMAND_LEASE) && *name != own_name) {
+                index.runs.clear();
+            }
+            index.merge(runs);
+        })?;
+        Ok(lease)
+    }
+
+    /// Lists `runs` beside those that are listed already.
+    pub fn add_to_index(&self, runs: Vec<RunEntry>) -> anyhow::Result<()> {
+        self.edit_index(|index| index.merge(runs))
+    }
+
+    fn edit_index(&self, edit: impl FnOnce(&mut Index)) -> anyhow::Result<()> {
+        let _lock = self.wait_for_lease("index")?;
+        let path = self.0.join(INDEX);
+        let mut index = match unless_damaged(Index::read(&self.0))? {
+            Some(index) => index,
+            None => Earlier::inside(&self.0).keep(&path).map(|()| Index::default())?,
+        };
+        // Both of these need what the index said until now.
+        self.archive_rows(&index)?;
+        if read_versioned(&path)?.is_some_and(|(version, _)| version == 1) {
+            for run in &index.runs {
+                let folder = self.folder(&run.run_id);
+                if folder.checkpoint().exists()
+                    && !folder.0.is_symlink()
+                    && !self.leased().contains(&run.run_id)
+                {
+                    migrate::score_curve(&folder.scores(), run.scoring.as_deref().unwrap_or_default())?;
+                }
+            }
+        }
+        edit(&mut index);
+        index.write(&self.0)
+    }
+
+    fn index(&self) -> anyhow::Result<Index> {
+        Index::read(&self.0)?.with_context(|| format!("{} is gone", self.0.join(INDEX).display()))
     }
 
     /// The listed runs, then the superseded ones.
     pub fn states(&self) -> anyhow::Result<(Vec<RunState>, Vec<RunState>)> {
-        let index: Index =
-            crate::record::read_json(&self.0.join(INDEX))?.context("the sweep's index is gone")?;
-        let listed: HashSet<&str> = index.runs.iter().map(|run| run.run_id.as_str()).collect();
-        let names = fs::read_dir(&self.0)?.flatten().filter_map(|entry| entry.file_name().into_string().ok());
-        let others = names.filter(|name| !name.contains('.') && !listed.contains(name.as_str()));
-        let others = others.filter(|name| self.folder(name).manifest().exists()).sorted();
-        let others = others.map(|run_id| Listing {
-            run_id,
-            label: String::new(),
-            settings: Columns::new(),
-            scoring: None,
-        });
-
-        let claimed = self.claimed();
-        let states = |runs: Vec<Listing>| -> anyhow::Result<Vec<_>> {
-            runs.into_par_iter().with_min_len(64).map(|run| self.state(run, &claimed)).collect()
-        };
-        let superseded = states(others.collect())?;
-        Ok((states(index.runs)?, superseded))
+        let index = self.index()?;
+        let listed: HashSet<_> = index.runs.iter().map(|run| run.run_id.clone()).collect();
+        let in_folders =
+            atomic::list(&self.0)?.into_iter().filter(|name| !name.contains('.') && !listed.contains(name));
+        let in_folders = in_folders.filter(|name| self.folder(name).manifest().exists());
+        let others =
+            in_folders.chain(archive::run_ids(&self.0)?).filter(|id| !listed.contains(id)).sorted().dedup();
+        let others = others.map(|run_id| RunEntry { run_id, ..RunEntry::default() });
+        Ok((self.states_of(index.runs)?, self.states_of(others.collect())?))
     }
 
-    fn state(&self, mut listing: Listing, claimed: &HashSet<String>) -> anyhow::Result<RunState> {
-        let folder = self.folder(&listing.run_id);
-        let manifest = match Manifest::read(&folder) {
-            Err(error) if error.is::<TooNew>() => return Err(error),
-            Err(error) => {
-                Manifest { status: Status::Failed, error: Some(format!("{error:#}")), ..Manifest::default() }
+    pub fn states_of(&self, runs: Vec<RunEntry>) -> anyhow::Result<Vec<RunState>> {
+        let leased = self.leased();
+        let state = |run: RunEntry| {
+            let folder = self.folder(&run.run_id);
+            let archived = || Manifest::read_file(&archive::path(&self.0, &run.run_id));
+            let manifest = match Manifest::read(&folder).transpose().or_else(|| archived().transpose()) {
+                Some(Err(error)) if error.is::<TooNew>() => return Err(error),
+                Some(Err(error)) => Manifest {
+                    status: Status::Failed,
+                    error: Some(format!("{error:#}")),
+                    ..Manifest::default()
+                },
+                Some(Ok(manifest)) => manifest,
+                None => Manifest::default(),
+            };
+            let is_leased = leased.contains(&run.run_id);
+            Ok(RunState::new(run, manifest, &folder, is_leased))
+        };
+        runs.into_par_iter().with_min_len(64).map(state).collect()
+    }
+
+    /// Saves what only the two tables hold, and gives their columns. A table that makes no sense is set aside.
+    fn archive_rows(&self, index: &Index) -> anyhow::Result<Vec<(PathBuf, Vec<String>)>> {
+        let mut headers = Vec::new();
+        for path in [self.runs_csv(), self.superseded_csv()] {
+            match CsvFile::read(&path) {
+                Ok(None) => {}
+                Ok(Some(table)) => {
+                    archive::save_rows_without_folder(&self.0, &table, index)?;
+                    headers.push((path, table.header));
+                }
+                Err(_) => Earlier::inside(&self.0).keep(&path)?,
             }
-            Ok(manifest) => manifest.unwrap_or_default(),
-        };
-        let stale = listing.scoring.as_ref().is_some_and(|scoring| *scoring != manifest.scored_with);
-        let lost = manifest.outputs.iter().find(|name| folder.lacks(name));
-        let lack = lost
-            .map(|name| format!("{name} is missing"))
-            .or(stale.then(|| "it is yet to be scored anew".into()));
-        let (status, error) = match (manifest.status, lack) {
-            (Status::Done, None) => (Status::Done, None),
-            _ if claimed.contains(&listing.run_id) => (Status::Running, None),
-            (Status::Done, lack) => (Status::Pending, lack),
-            (Status::Running, _) => (Status::Interrupted, Some("its runner died".into())),
-            (status, _) => (status, manifest.error),
-        };
-        if listing.settings.is_empty() {
-            listing.settings = manifest.settings;
         }
-        let results =
-            manifest.results.into_iter().chain(manifest.scores.into_iter().filter(|_| !stale)).collect();
-        Ok(RunState { listing, status, error, results })
+        Ok(headers)
     }
 
     /// Rebuilds `runs.csv` and `superseded.csv` from the run folders, and gives the listed runs.
     pub fn refresh(&self) -> anyhow::Result<Vec<RunState>> {
-        // Another runner may finish, or write an older table, meanwhile: go on until the files are as they should be.
-        let mut attempts = 0;
-        loop {
-            let (runs, superseded) = self.states()?;
-            let changed =
-                table::update(&self.runs_csv(), &runs)? | table::update(&self.superseded_csv(), &superseded)?;
-            attempts += 1;
-            if !changed || attempts == 4 {
-                return Ok(runs);
+        self.index()?;
+        // Under the lock, no runner can replace these tables by ones that it built earlier.
+        let _lock = self.wait_for_lease("index")?;
+        let old_headers = self.archive_rows(&self.index()?)?;
+        let (runs, superseded) = self.states()?;
+        let tables = [table::build(&runs), table::build(&superseded)];
+        // Keys and scores come and go with the spec, and have a dot in their names.
+        let is_ours = |column: &String| {
+            column.contains('.') || tables.iter().any(|table| table.header.contains(column))
+        };
+        for (path, header) in old_headers {
+            // Somebody has added a column, perhaps of notes.
+            if !header.iter().all(is_ours) {
+                Earlier::inside(&self.0).keep(&path)?;
             }
         }
+        table::update(&self.superseded_csv(), &tables[1])?;
+        table::update(&self.runs_csv(), &tables[0])?;
+        Ok(runs)
     }
 }

@@ -12,6 +12,11 @@ impl RunFolder {
     }
 }
 
+/// Whether a name from a stored file stays inside the folder that it is joined to.
+pub(super) fn is_plain_name(name: &str) -> bool {
+    !name.is_empty() && !name.starts_with('.') && !name.contains('/')
+}
+
 macro_rules! files {
     ($($(#[$doc:meta])* $method:ident: $name:literal,)*) => {
         impl RunFolder {
@@ -30,4 +35,6 @@ files! {
     damaged_checkpoint: "checkpoint.damaged",
     /// Asks the run to checkpoint and stop. Unlike a signal, a file gets through every launcher.
     stop_request: "stop",
+    /// In a redo folder, it records that `--force` allowed the old result to be deleted.
+    force_marker: "forced",
 }

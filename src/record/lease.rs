@@ -16,7 +16,7 @@ use itertools::Itertools;
 use crate::io::atomic::if_present;
 
 const RENEWED_EVERY: Duration = Duration::from_secs(10);
-/// Another host's process cannot be looked up, so its claim lapses when it is not renewed.
+/// Another host's process cannot be looked up, so its lease lapses when it is not renewed.
 const LAPSES_AFTER: Duration = Duration::from_secs(90);
 
 /// Names the set of processes that this one can look up, if the kernel tells.
@@ -36,25 +36,24 @@ fn start_time(process: &str) -> Option<String> {
 
 pub struct Lease {
     path: PathBuf,
-    /// Dropping it ends the thread that renews the claim.
+    /// Dropping it ends the thread that renews the lease.
     _renewal: Sender<()>,
 }
 
 impl Lease {
     /// `None` if a live runner holds `name` or is trying for it too.
     pub(super) fn try_take(folder: &Path, name: &str) -> io::Result<Option<Self>> {
-        fs::create_dir_all(folder)?;
         let table = PROCESS_TABLE.clone().unwrap_or_else(|| fastrand::u64(..).to_string());
         let started = start_time("self").unwrap_or_default();
         let path = folder.join(format!("{name}.{table}.{}.{started}", std::process::id()));
-        let file = File::create(&path)?;
+        let file = File::create_new(&path)?;
         let (renewal, ended) = mpsc::channel();
-        let claim = Self { path, _renewal: renewal };
+        let lease = Self { path, _renewal: renewal };
 
         for other in fs::read_dir(folder)? {
             let other = other?.path();
             match holder(&other) {
-                _ if other == claim.path => {}
+                _ if other == lease.path => {}
                 Some((run, true)) if run == name => return Ok(None),
                 Some((run, false)) if run == name => drop(if_present(fs::remove_file(&other))?),
                 _ => {}
@@ -65,19 +64,19 @@ impl Lease {
                 file.set_modified(SystemTime::now()).ok();
             }
         });
-        Ok(Some(claim))
+        Ok(Some(lease))
     }
 
-    /// False once another runner has found the claim lapsed, after this process was suspended for long.
+    /// False once another runner has found the lease lapsed, after this process was suspended for long.
     pub fn is_held(&self) -> bool {
         self.path.try_exists().unwrap_or(true)
     }
 
     /// The names that live runners hold.
     pub(super) fn live(folder: &Path) -> HashSet<String> {
-        let claims =
+        let leases =
             fs::read_dir(folder).into_iter().flatten().flatten().filter_map(|file| holder(&file.path()));
-        claims.filter_map(|(name, alive)| alive.then_some(name)).collect()
+        leases.filter_map(|(name, alive)| alive.then_some(name)).collect()
     }
 }
 
@@ -87,13 +86,13 @@ impl Drop for Lease {
     }
 }
 
-/// What a claim's file names, and whether its runner is alive.
-fn holder(claim: &Path) -> Option<(String, bool)> {
-    let (name, table, process, started) = claim.file_name()?.to_str()?.split('.').collect_tuple()?;
+/// What a lease's file names, and whether its runner is alive.
+fn holder(lease: &Path) -> Option<(String, bool)> {
+    let (name, table, process, started) = lease.file_name()?.to_str()?.split('.').collect_tuple()?;
     let alive = if PROCESS_TABLE.as_deref() == Some(table) {
         start_time(process).as_deref() == Some(started)
     } else {
-        claim.metadata().ok()?.modified().ok()?.elapsed().unwrap_or_default() < LAPSES_AFTER
+        lease.metadata().ok()?.modified().ok()?.elapsed().unwrap_or_default() < LAPSES_AFTER
     };
     Some((name.to_owned(), alive))
 }
@@ -103,7 +102,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn another_host_s_claim_holds_until_it_lapses() {
+    fn another_host_s_lease_holds_until_it_lapses() {
         let folder = tempfile::tempdir().unwrap();
         let theirs = File::create(folder.path().join("run.elsewhere.1.1")).unwrap();
         assert!(Lease::try_take(folder.path(), "run").unwrap().is_none());

@@ -1,12 +1,17 @@
-//! `manifest.json`: how a run was made and how it ended. Only the runner that holds the run's claim writes it.
+//! `manifest.json`: how a run was made and how it ended. Only the runner that holds the run's lease writes it.
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::path::Path;
 
+use anyhow::ensure;
 use serde::{Deserialize, Serialize};
 
-use super::{Columns, RunFolder};
-use crate::cluster::RankInfo;
+use super::checksum::{Comparison, Condition, SavedFile};
+use super::folder::{RunFolder, is_plain_name};
+use super::migrate;
+use super::rows::Columns;
+use super::versioned::{read_migrated, write_json};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -39,28 +44,86 @@ pub struct Manifest {
     pub launch: String,
     /// Only variables that are known to hold no secret.
     pub environment: BTreeMap<String, String>,
-    pub ranks: Vec<RankInfo>,
-    /// As written, in the form of `runs.csv`.
+    pub ranks: Vec<Columns>,
+    /// The settings as they were written, in the form of `runs.csv`.
     pub settings: Columns,
     /// What each `auto` became.
     pub pinned: BTreeMap<String, toml::Value>,
     pub results: Columns,
     pub scores: Columns,
-    /// A digest of the sets and the limit behind `scores`.
+    /// The digest of the evaluation sets behind `scores`.
     pub scored_with: String,
-    /// The format of the outputs that training wrote, and how often it scored.
-    pub trained_format: String,
+    /// Its scores on other sets, by their digests.
+    #[serde(default)]
+    pub other_scores: BTreeMap<String, Columns>,
+    /// How often training stopped to score.
     pub scored_during: usize,
-    /// File names in the run's folder.
+    /// The names of the files that its spec asks for.
     pub outputs: Vec<String>,
+    /// Those files, and any that were written for earlier settings.
+    #[serde(default)]
+    pub files: BTreeMap<String, SavedFile>,
+    /// `spec.toml` as it was last written.
+    pub spec: Option<SavedFile>,
+    /// Whether `clean` has removed its outputs, so that they are not missed.
+    #[serde(default)]
+    pub cleaned: bool,
+    /// What changed between two of its attempts, so that one attempt would not give the same bytes.
+    pub not_repeatable_because: Option<String>,
 }
 
 impl Manifest {
     pub fn read(folder: &RunFolder) -> anyhow::Result<Option<Self>> {
-        crate::record::read_json(&folder.manifest())
+        Self::read_file(&folder.manifest())
+    }
+
+    pub(super) fn read_file(path: &Path) -> anyhow::Result<Option<Self>> {
+        let manifest: Option<Self> = read_migrated(path, |old| migrate::manifest(old, path))?;
+        let mut names = manifest.iter().flat_map(|manifest| manifest.files.keys().chain(&manifest.outputs));
+        ensure!(names.all(|name| is_plain_name(name)), "{} names a file outside its folder", path.display());
+        Ok(manifest)
     }
 
     pub fn write(&self, folder: &RunFolder) -> anyhow::Result<()> {
-        crate::record::write_json(&folder.manifest(), self)
+        write_json(&folder.manifest(), self)
+    }
+
+    /// Its scores on the sets that have this digest, if it has been scored on them.
+    pub fn scores_on(&self, digest: &str) -> Option<Columns> {
+        match digest {
+            _ if digest == self.scored_with => Some(self.scores.clone()),
+            "" => Some(Columns::new()),
+            _ => self.other_scores.get(digest).cloned(),
+        }
+    }
+
+    /// Makes these its scores, and keeps the ones that it had.
+    pub fn set_scores(&mut self, digest: String, scores: Columns) {
+        let old_digest = std::mem::replace(&mut self.scored_with, digest);
+        self.other_scores.insert(old_digest, std::mem::replace(&mut self.scores, scores));
+        self.other_scores.retain(|digest, scores| *digest != self.scored_with && !scores.is_empty());
+    }
+
+    /// The condition of a file in `folder`. One that this manifest does not record counts as changed.
+    pub fn condition(
+        &self,
+        folder: &RunFolder,
+        name: &str,
+        comparison: Comparison,
+    ) -> anyhow::Result<Condition> {
+        match self.files.get(name) {
+            Some(file) => file.condition(&folder.0.join(name), comparison),
+            None if folder.lacks(name) => Ok(Condition::Missing),
+            None => Ok(Condition::Changed),
+        }
+    }
+
+    pub fn spec_is_edited(&self, folder: &RunFolder) -> anyhow::Result<bool> {
+        let Some(spec) = &self.spec else { return Ok(false) };
+        Ok(spec.condition(&folder.spec(), Comparison::Content)? == Condition::Changed)
+    }
+
+    pub fn is_repeatable(&self) -> bool {
+        self.results.get("repeatable") == Some(&true.into())
     }
 }

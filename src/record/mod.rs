@@ -1,25 +1,56 @@
-//! What runs leave behind: CSV rows, manifests and checkpoints.
+//! The results folder. `docs/results.md` shows its layout.
+//!
+//! | Part | Job |
+//! | --- | --- |
+//! | `experiment`, `index` | One spec's folder, and the list of the runs that the spec asks for |
+//! | `folder`, `manifest`, `checksum` | One run's files, how they were made, and whether they are still as written |
+//! | `state`, `table` | A run's state, and the states as `runs.csv` |
+//! | `rows`, `log`, `csv_file` | The rows of `syncs.csv`, and CSV files that are appended to and read back |
+//! | `checkpoint` | The checkpoint's container |
+//! | `earlier`, `replace`, `archive` | Keeping what is displaced: files, whole results, and rows without a folder |
+//! | `versioned`, `migrate` | Format versions, and reading older ones |
+//! | `lease` | Which runner works on which run |
+//! | `events` | What a running job tells its runner |
+//!
+//! Two rules hold throughout. A file is deleted only on request, and only if a manifest shows that vecsweep wrote
+//! it; anything else that is in the way goes to an [`Earlier`] folder. And whatever is derived records a digest
+//! of its source, so that it can be recognised as stale.
 
+mod archive;
 pub(crate) mod checkpoint;
+mod checksum;
+mod csv_file;
+mod earlier;
 mod events;
 mod experiment;
 mod folder;
+mod index;
 mod lease;
 mod log;
 mod manifest;
+mod migrate;
+mod replace;
 mod rows;
+mod state;
 mod table;
 mod versioned;
 
 pub use checkpoint::Payload;
+pub(crate) use checksum::{Checksum, Comparison, Condition, SavedFile};
+pub(crate) use csv_file::CsvFile;
+pub use earlier::Earlier;
 pub(crate) use events::{Event, Started};
-pub(crate) use experiment::{Experiment, Listing, RunState};
+pub(crate) use experiment::Experiment;
 pub use folder::RunFolder;
+pub(crate) use index::RunEntry;
 pub(crate) use lease::Lease;
 pub(crate) use log::Log;
 pub(crate) use manifest::{Manifest, Status};
+pub(crate) use replace::{finish_redo, move_in};
+pub(crate) use rows::eval_digest_cell;
 pub use rows::{Columns, SyncKind, SyncRow, Times, Totals, columns};
-pub(crate) use table::RESULT_COLUMNS;
+pub(crate) use state::RunState;
+pub(crate) use table::{RESULT_COLUMNS, typed_rows};
 pub(crate) use versioned::{FORMAT_VERSION, is_damaged, read_json, unless_damaged, write_json};
 
 pub(crate) const COMMIT: &str = env!("VECSWEEP_COMMIT");

@@ -14,6 +14,11 @@ pub fn columns(fields: impl serde::Serialize) -> Columns {
     }
 }
 
+/// The `eval_digest` column. The letter keeps a spreadsheet from reading a digest as a number.
+pub fn eval_digest_cell(digest: &str) -> String {
+    format!("s{digest}")
+}
+
 /// The `kind` column.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]

@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use anyhow::{Context, ensure};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::io::atomic::{if_present, write};
 
 /// Raised, with a migration, when an older manifest, index or checkpoint would be misread.
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;
 
 /// A file of a later release, which must be neither trusted nor replaced.
 #[derive(Debug, thiserror::Error)]
@@ -40,15 +41,38 @@ pub fn write_json(path: &Path, value: &impl Serialize) -> anyhow::Result<()> {
     })
 }
 
+/// Reads a file whose form is the same in every format.
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> anyhow::Result<Option<T>> {
-    #[derive(Deserialize)]
+    read_versioned(path)?
+        .map(|(_, json)| serde_json::from_slice(&json).with_context(|| damaged(path)))
+        .transpose()
+}
+
+/// As `read_json`, but a file of format 1 first passes through `migrate`, which gives `None` if it makes no sense.
+pub(super) fn read_migrated<T: DeserializeOwned>(
+    path: &Path,
+    migrate: impl FnOnce(Value) -> Option<Value>,
+) -> anyhow::Result<Option<T>> {
+    let Some((version, json)) = read_versioned(path)? else { return Ok(None) };
+    let content = match version {
+        1 => serde_json::from_value(migrate(serde_json::from_slice(&json)?).with_context(|| damaged(path))?),
+        _ => serde_json::from_slice(&json),
+    };
+    content.map(Some).with_context(|| damaged(path))
+}
+
+pub(super) fn read_versioned(path: &Path) -> anyhow::Result<Option<(u32, Vec<u8>)>> {
+    #[derive(serde::Deserialize)]
     struct Version {
         format_version: u32,
     }
-    let damaged = || format!("{} is damaged", path.display());
     let json = if_present(fs::read(path)).with_context(|| format!("cannot read {}", path.display()))?;
     let Some(json) = json else { return Ok(None) };
-    let Version { format_version } = serde_json::from_slice(&json).with_context(damaged)?;
+    let Version { format_version } = serde_json::from_slice(&json).with_context(|| damaged(path))?;
     ensure!(format_version <= FORMAT_VERSION, TooNew(path.to_owned(), format_version));
-    serde_json::from_slice(&json).map(Some).with_context(damaged)
+    Ok(Some((format_version, json)))
+}
+
+fn damaged(path: &Path) -> String {
+    format!("{} is damaged", path.display())
 }

@@ -1,5 +1,6 @@
 //! One attempt to train one run: start it, watch it, and record how it ended.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File, OpenOptions};
 use std::io::Write;
 use std::process::ExitStatus;
@@ -9,13 +10,17 @@ use anyhow::{Context, ensure};
 use itertools::Itertools;
 use serde_json::json;
 
-use super::{Launch, News, PlannedRun, Process, Signals};
+use super::launch::Launch;
+use super::planned_run::PlannedRun;
+use super::process::{Process, ProcessEvent};
+use super::signals::Signals;
 use crate::cluster;
-use crate::io::{Observer, atomic};
-use crate::models::CATALOG;
-use crate::record::{self, Event, Lease, Manifest, RunFolder, Status};
-use crate::spec::RunSpec;
+use crate::io::{Observer, Progress, atomic};
+use crate::record::{self, Earlier, Event, Lease, Manifest, RunFolder, SavedFile, Started, Status};
 
+const BETWEEN_LOGGED_PROGRESS: Duration = Duration::from_secs(5);
+/// A pause this long in the runner's own loop means that it was suspended.
+const SUSPENDED_AFTER: Duration = Duration::from_secs(5);
 /// How long a run that is over its time limit may go on to reach a checkpoint.
 const CHECKPOINT_GRACE: Duration = Duration::from_secs(30);
 const RECORDED_VARIABLES: [&str; 12] = [
@@ -47,38 +52,28 @@ pub struct Attempt<'a> {
     finished: bool,
 }
 
-fn pinned(run: &PlannedRun, manifest: &Manifest) -> RunSpec {
-    let pins =
-        manifest.pinned.iter().filter_map(|(name, value)| Some((CATALOG.key(name)?.name, value.clone())));
-    run.spec.with(pins)
-}
-
-pub fn write_spec(folder: &RunFolder, run: &PlannedRun, manifest: &Manifest) -> anyhow::Result<()> {
-    atomic::write(&folder.spec(), |out| out.write_all(pinned(run, manifest).to_toml().as_bytes()))
-}
-
 impl<'a> Attempt<'a> {
-    /// Readies `folder`, to go on from its checkpoint if it has one.
+    /// Readies `folder`, to go on from its checkpoint if it has one. Otherwise the run starts with `pinned` values.
     pub fn new(
         run: &'a PlannedRun,
         folder: &'a RunFolder,
+        pinned: BTreeMap<String, toml::Value>,
         observer: &'a dyn Observer,
     ) -> anyhow::Result<Self> {
         let start = Instant::now();
-        fs::create_dir_all(&folder.0).with_context(|| format!("cannot create {}", folder.0.display()))?;
+        atomic::create_folder(&folder.0)?;
         atomic::check_writable(&folder.manifest())?;
-        let earlier = record::unless_damaged(Manifest::read(folder))?;
         atomic::remove_unfinished(&folder.0)?;
-        atomic::if_present(fs::remove_file(folder.stop_request()))?;
-        if earlier.is_none() {
-            atomic::if_present(fs::remove_file(folder.checkpoint()))?;
-        }
-        let number = |name: &str| earlier.as_ref().and_then(|earlier| earlier.results.get(name)?.as_f64());
-        let (restarts, earlier_wall_s) =
-            (number("restarts").map_or(0, |n| n as u64 + 1), number("wall_s").unwrap_or(0.0));
+        atomic::remove(&folder.stop_request())?;
+        let previous = record::unless_damaged(Manifest::read(folder))?;
+        clear_the_way(run, folder, previous.is_some(), observer)?;
 
+        let previous = previous.unwrap_or_default();
+        let number = |name: &str| previous.results.get(name).and_then(serde_json::Value::as_f64);
+        let restarts = number("restarts").map_or(0, |restarts| restarts as u64 + 1);
+        let earlier_wall_s = number("wall_s").unwrap_or(0.0);
         let variable = |name: &str| Some((name.to_owned(), std::env::var(name).ok()?));
-        let manifest = Manifest {
+        let mut manifest = Manifest {
             run_id: run.id.clone(),
             status: Status::Running,
             started: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
@@ -87,19 +82,29 @@ impl<'a> Attempt<'a> {
             mpi_library: cluster::library(),
             environment: RECORDED_VARIABLES.into_iter().filter_map(variable).collect(),
             settings: run.settings(),
-            trained_format: run.spec.cell("output.format"),
             scored_during: run.spec.settings().eval.during,
-            pinned: earlier
-                .filter(|_| folder.checkpoint().exists())
-                .map(|earlier| earlier.pinned)
-                .unwrap_or_default(),
-            results: record::columns(
-                json!({ "restarts": restarts, "wall_s": earlier_wall_s, "build": record::build() }),
-            ),
+            pinned,
+            spec: previous.spec,
+            results: record::columns(json!({
+                "restarts": restarts,
+                "wall_s": earlier_wall_s,
+                "build": record::build(),
+                "revision": run.spec.model().revision,
+                "input_digest": run.input_digest(),
+            })),
             ..Manifest::default()
         };
-        let log =
-            OpenOptions::new().create(true).append(true).open(folder.log()).context("cannot open log.txt")?;
+        if folder.checkpoint().exists() {
+            manifest.pinned = previous.pinned;
+            manifest.simd = previous.simd;
+            manifest.not_repeatable_because = previous.not_repeatable_because;
+        }
+        // The id already stands for the tokens, and their source may since have been saved in another way.
+        manifest.pinned.remove("corpus.digest");
+        // A folder that has any file of ours must have a manifest.
+        manifest.write(folder)?;
+        let log = OpenOptions::new().create(true).append(true).open(folder.log());
+        let log = log.with_context(|| atomic::cannot_write(&folder.log()))?;
         Ok(Self {
             run,
             folder,
@@ -114,42 +119,53 @@ impl<'a> Attempt<'a> {
         })
     }
 
-    /// An error is the runner's own, such as a full disk; how the run fared is in the manifest.
-    pub fn run(mut self, launch: &Launch, claim: &Lease, signals: &Signals) -> anyhow::Result<Manifest> {
+    /// An error is the runner's own, such as a full disk. How the run fared is in the manifest.
+    pub fn run(
+        mut self,
+        launch: &Launch,
+        lease: Option<&Lease>,
+        signals: &Signals,
+    ) -> anyhow::Result<Manifest> {
         self.manifest.launch = launch.to_string();
-        write_spec(self.folder, self.run, &self.manifest)?;
-        self.manifest.write(self.folder)?;
-        writeln!(self.log, "{} {launch}", self.manifest.started).context("cannot write log.txt")?;
+        self.run.save(self.folder, &mut self.manifest)?;
+        self.log_line(&format!("{} {launch}", self.manifest.started))?;
         let logged_before = self.log.metadata()?.len() as usize;
 
-        let exit = self.watch(Process::start(launch, self.log.try_clone()?.into())?, claim, signals)?;
+        let process = Process::start(launch, self.log.try_clone()?.into())?;
+        let exit = self.watch(process, lease, signals)?;
         let (status, error) = match self.cause.take() {
             _ if self.finished => (Status::Done, None),
             Some((status, error)) => (status, Some(error)),
             None if signals.want_stop() => (Status::Interrupted, Some("stopped by a signal".into())),
             None => (Status::Failed, Some(self.explain(exit, logged_before))),
         };
-        writeln!(
-            self.log,
-            "{}",
-            error.iter().fold(status.to_string(), |line, error| format!("{line}: {error}"))
-        )
-        .ok();
-        self.note_wall_time();
+        // On a full disk, the manifest matters more than this line.
+        self.log_line(&[status.to_string()].iter().chain(&error).join(": ")).ok();
         if status == Status::Done {
-            (self.manifest.outputs, self.manifest.scored_with) = (
-                self.run.outputs().into_iter().map(|output| output.name).collect(),
-                self.run.scoring.clone(),
-            );
+            self.record_outputs()?;
         }
+        self.note_wall_time();
         let manifest = Manifest { status, error, ..self.manifest };
         atomic::remove_unfinished(&self.folder.0)?;
         manifest.write(self.folder)?;
-        atomic::if_present(fs::remove_file(self.folder.stop_request()))?;
+        atomic::remove(&self.folder.stop_request())?;
         if matches!(status, Status::Done | Status::Diverged) {
-            atomic::if_present(fs::remove_file(self.folder.checkpoint()))?;
+            atomic::remove(&self.folder.checkpoint())?;
         }
         Ok(manifest)
+    }
+
+    fn record_outputs(&mut self) -> anyhow::Result<()> {
+        for output in self.run.outputs() {
+            let file = SavedFile::of(&self.folder.0.join(&output.name), &output.variant)?;
+            self.manifest.files.insert(output.name.clone(), file);
+            self.manifest.outputs.push(output.name);
+        }
+        Ok(())
+    }
+
+    fn log_line(&mut self, line: &str) -> anyhow::Result<()> {
+        writeln!(self.log, "{line}").with_context(|| atomic::cannot_write(&self.folder.log()))
     }
 
     fn note_wall_time(&mut self) {
@@ -160,51 +176,47 @@ impl<'a> Attempt<'a> {
     fn watch(
         &mut self,
         mut process: Process,
-        claim: &Lease,
+        lease: Option<&Lease>,
         signals: &Signals,
     ) -> anyhow::Result<ExitStatus> {
-        let settings = &self.run.spec.settings();
-        let (mut last_news, mut last_look, mut stopping) = (Instant::now(), Instant::now(), false);
+        let limits = &self.run.spec.settings().limits;
+        let mut last_event = Instant::now();
+        let mut last_look = Instant::now();
+        let mut stopping = false;
         loop {
-            match process.news()? {
-                News::Exited(exit) => return Ok(exit),
-                News::Event(event) => {
-                    last_news = Instant::now();
-                    self.take(event, &mut process)?;
+            match process.next_event()? {
+                ProcessEvent::Exited(exit) => return Ok(exit),
+                ProcessEvent::Event(event) => {
+                    last_event = Instant::now();
+                    self.handle(event, &mut process)?;
                 }
-                News::Line(line) => drop(writeln!(self.log, "{line}")),
-                News::Quiet => {}
+                ProcessEvent::Line(line) => _ = self.log_line(&line),
+                ProcessEvent::Quiet => {}
             }
             // A runner that was suspended has not been listening, and may have lost the run to another.
-            if std::mem::replace(&mut last_look, Instant::now()).elapsed() > Duration::from_secs(5) {
+            if last_look.elapsed() > SUSPENDED_AFTER {
+                let id = &self.run.id;
                 ensure!(
-                    claim.is_held(),
-                    "another runner took over {} while this one was suspended",
-                    self.run.id
+                    lease.is_none_or(Lease::is_held),
+                    "another runner took over {id} while this one was suspended"
                 );
-                last_news = Instant::now();
+                last_event = Instant::now();
             }
+            last_look = Instant::now();
 
-            let overtime =
-                settings.limits.time.get().and_then(|limit| self.start.elapsed().checked_sub(limit.0));
+            let overtime = limits.time.get().and_then(|limit| self.start.elapsed().checked_sub(limit.0));
             if !stopping && (signals.want_stop() || overtime.is_some()) {
                 stopping = true;
-                if let (Some(limit), Some(_)) = (settings.limits.time.get(), overtime) {
+                if let (Some(limit), Some(_)) = (limits.time.get(), overtime) {
                     self.cause
                         .get_or_insert((Status::Interrupted, format!("it reached limits.time = {limit}")));
                 }
-                if settings.checkpoint.every.get().is_some()
-                    && File::create(self.folder.stop_request()).is_ok()
-                {
-                    self.observer.note("  stopping at the next checkpoint; Ctrl-C twice stops at once");
-                } else {
-                    process.end();
-                }
+                self.request_stop(&mut process);
             }
-            if signals.insist() || overtime.is_some_and(|overtime| overtime > CHECKPOINT_GRACE) {
+            if signals.want_immediate_stop() || overtime.is_some_and(|overtime| overtime > CHECKPOINT_GRACE) {
                 process.end();
             }
-            if let Some(limit) = settings.limits.stall.get().filter(|limit| last_news.elapsed() > limit.0) {
+            if let Some(limit) = limits.stall.get().filter(|limit| last_event.elapsed() > limit.0) {
                 self.cause.get_or_insert((
                     Status::Failed,
                     format!("it stalled: no progress for limits.stall = {limit}"),
@@ -214,34 +226,28 @@ impl<'a> Attempt<'a> {
         }
     }
 
-    fn take(&mut self, event: Event, process: &mut Process) -> anyhow::Result<()> {
-        let line = match event {
-            Event::Alive => None,
-            Event::Note(text) => Some(text).inspect(|text| self.observer.note(&format!("  {text}"))),
-            Event::Progress(progress) => {
-                self.observer.progress(&progress);
-                let due = progress.fraction >= 1.0 || self.last_logged.elapsed() >= Duration::from_secs(5);
-                let line = due.then(|| progress.to_string());
-                // Should this runner be killed, its time is on record.
-                if line.is_some() && progress.fraction < 1.0 {
-                    self.last_logged = Instant::now();
-                    self.note_wall_time();
-                    self.manifest.write(self.folder)?;
-                }
-                line
+    fn request_stop(&self, process: &mut Process) {
+        let takes_checkpoints = self.run.spec.settings().checkpoint.every.get().is_some();
+        if takes_checkpoints && File::create_new(self.folder.stop_request()).is_ok() {
+            self.observer.note("  stopping at the next checkpoint; Ctrl-C twice stops at once");
+        } else {
+            process.end();
+        }
+    }
+
+    fn handle(&mut self, event: Event, process: &mut Process) -> anyhow::Result<()> {
+        match event {
+            Event::Alive => {}
+            Event::Note(text) => {
+                self.observer.note(&format!("  {text}"));
+                self.log_line(&text)?;
             }
-            Event::Started(started) => {
-                self.manifest.results.extend(started.results);
-                (self.manifest.pinned, self.manifest.ranks) = (started.pinned, started.ranks);
-                self.manifest.simd = Some(started.simd);
-                self.manifest.write(self.folder)?;
-                write_spec(self.folder, self.run, &self.manifest)?;
-                None
-            }
-            Event::Finished { results, scores, .. } => {
-                self.manifest.results.extend(results);
-                (self.manifest.scores, self.finished) = (scores, true);
-                None
+            Event::Progress(progress) => self.record_progress(&progress)?,
+            Event::Started(started) => self.record_start(started)?,
+            Event::Finished { results, scoring, scores } => {
+                self.add_results(results);
+                self.manifest.set_scores(scoring, scores);
+                self.finished = true;
             }
             Event::Ended { status, error } => {
                 // Not every launcher ends the other ranks when one fails.
@@ -249,10 +255,43 @@ impl<'a> Attempt<'a> {
                     process.end();
                 }
                 self.cause.get_or_insert((status, error));
-                None
             }
-        };
-        line.map_or(Ok(()), |line| writeln!(self.log, "{line}")).context("cannot write log.txt")
+        }
+        Ok(())
+    }
+
+    fn record_progress(&mut self, progress: &Progress) -> anyhow::Result<()> {
+        self.observer.progress(progress);
+        if progress.fraction >= 1.0 {
+            self.log_line(&progress.to_string())?;
+        } else if self.last_logged.elapsed() >= BETWEEN_LOGGED_PROGRESS {
+            self.last_logged = Instant::now();
+            self.log_line(&progress.to_string())?;
+            // Should this runner be killed, its time is on record.
+            self.note_wall_time();
+            self.manifest.write(self.folder)?;
+        }
+        Ok(())
+    }
+
+    fn record_start(&mut self, Started { pinned, ranks, simd, results }: Started) -> anyhow::Result<()> {
+        if let Some(before) = self.manifest.simd.take().filter(|before| *before != simd) {
+            self.manifest
+                .not_repeatable_because
+                .get_or_insert(format!("it began with {before} and went on with {simd}"));
+        }
+        self.manifest.simd = Some(simd);
+        self.manifest.pinned = pinned;
+        self.manifest.ranks = ranks;
+        self.add_results(results);
+        self.run.save(self.folder, &mut self.manifest)
+    }
+
+    fn add_results(&mut self, results: record::Columns) {
+        self.manifest.results.extend(results);
+        if self.manifest.not_repeatable_because.is_some() {
+            self.manifest.results.insert("repeatable".into(), false.into());
+        }
     }
 
     /// For a job that died without a word of its own: what the launcher said, if anything.
@@ -272,4 +311,29 @@ impl<'a> Attempt<'a> {
             .chain([ended.as_str(), "see log.txt"])
             .join("; ")
     }
+}
+
+/// Sets aside whatever training would write over, or write through.
+fn clear_the_way(
+    run: &PlannedRun,
+    folder: &RunFolder,
+    has_manifest: bool,
+    observer: &dyn Observer,
+) -> anyhow::Result<()> {
+    let mut earlier = Earlier::inside(&folder.0);
+    for name in run.output_names() {
+        earlier.keep(&folder.0.join(name))?;
+    }
+    for path in [folder.manifest(), folder.spec(), folder.checkpoint(), folder.syncs(), folder.scores()] {
+        if !has_manifest {
+            earlier.keep(&path)?;
+        }
+    }
+    if folder.log().is_symlink() {
+        earlier.keep(&folder.log())?;
+    }
+    if let Some(note) = earlier.note() {
+        observer.note(&format!("  {note}"));
+    }
+    Ok(())
 }

@@ -7,14 +7,15 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, bail, ensure};
 use itertools::Itertools;
 
-use super::{PlannedRun, Site};
+use super::planned_run::PlannedRun;
+use super::site::Site;
 use crate::cluster;
 use crate::record::RunFolder;
 use crate::spec::ClusterSettings;
 
 #[derive(Clone, Debug, Default)]
 pub struct Launch {
-    pub environment: Vec<(&'static str, &'static str)>,
+    pub environment: Vec<(&'static str, String)>,
     pub words: Vec<String>,
 }
 
@@ -184,7 +185,7 @@ impl Launcher {
     }
 
     /// As variables, so that the user's own variables and options win.
-    fn open_mpi_environment(&self) -> Vec<(&'static str, &'static str)> {
+    fn open_mpi_environment(&self) -> Vec<(&'static str, String)> {
         let mut variables = vec![
             ("OMPI_MCA_rmaps_base_oversubscribe", "1"),
             ("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"),
@@ -204,7 +205,7 @@ impl Launcher {
             variables.extend([("OMPI_ALLOW_RUN_AS_ROOT", "1"), ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1")]);
         }
         variables.retain(|(name, _)| env::var_os(name).is_none());
-        variables
+        variables.into_iter().map(|(name, value)| (name, value.into())).collect()
     }
 }
 

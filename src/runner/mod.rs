@@ -1,25 +1,38 @@
-//! What is left to do; start it, watch it, and note how it ended.
+//! Decides what is left to do, starts it, watches it, and records how it ended.
 //!
-//! A [`Planner`] turns a sweep into a [`Plan`] of runs with ids. The [`Runner`] claims each run and asks what
-//! [`Work`] it needs. To train, it has the [`Launcher`] start this program as a worker on every rank, and
-//! records the events that they print. [`slurm`] queues jobs that each do the same for one run.
+//! | Part | Job |
+//! | --- | --- |
+//! | `plan`, `planned_run` | A sweep as runs with ids, checked before anything starts |
+//! | `queue` | Works through the runs, beside any other runners on the same folder |
+//! | `action` | What one run still needs: nothing, an update from its saved files, or training |
+//! | `update` | Makes scores and files from those that a run has saved |
+//! | `attempt`, `carry_over` | One attempt at training, and one that continues an earlier revision's checkpoint |
+//! | `launch`, `process`, `signals`, `site` | The command that starts the ranks, and the processes that it makes |
+//! | `slurm` | Queues jobs that each do one run |
+//! | `expectations` | Holds the results to the spec's `[[expect]]` tables |
+//! | `verify`, `clean` | Checks finished runs, and removes their models |
 
+mod action;
 mod attempt;
+mod carry_over;
+pub mod clean;
 mod expectations;
 mod launch;
 mod plan;
+mod planned_run;
 mod process;
 mod queue;
 mod signals;
 mod site;
 pub mod slurm;
-mod work;
+mod update;
+pub mod verify;
 
+pub use action::Action;
 pub use expectations::check_expectations;
-pub use launch::{Launch, Launcher};
-pub use plan::{Plan, PlannedRun, Planner};
-pub use process::{News, Process, die_with_parent};
+pub use launch::Launcher;
+pub use plan::{Plan, Planner};
+pub use process::{Process, ProcessEvent, die_with_parent};
 pub use queue::Runner;
 pub use signals::Signals;
 pub use site::Site;
-pub use work::Work;

@@ -5,52 +5,12 @@ use std::path::Path;
 
 use anyhow::bail;
 use itertools::Itertools;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::planned_run::PlannedRun;
 use crate::io::Observer;
-use crate::models::{CATALOG, Input, Output, Scoring, Trainer, trainer_of};
-use crate::record::{Columns, Experiment, Listing, RESULT_COLUMNS};
+use crate::models::{Input, Scoring, trainer_of};
+use crate::record::{Experiment, RESULT_COLUMNS, RunEntry};
 use crate::spec::{Expectation, Key, Role, RunSpec, Sweep, unknown_key};
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct PlannedRun {
-    pub id: String,
-    pub label: String,
-    #[serde(serialize_with = "write_spec", deserialize_with = "read_spec")]
-    pub spec: RunSpec,
-    pub input: Input,
-    /// A digest of what decides its scores; empty if it has none.
-    pub scoring: String,
-}
-
-fn write_spec<S: Serializer>(spec: &RunSpec, serializer: S) -> Result<S::Ok, S::Error> {
-    spec.to_toml().serialize(serializer)
-}
-
-fn read_spec<'de, D: Deserializer<'de>>(deserializer: D) -> Result<RunSpec, D::Error> {
-    RunSpec::from_toml(&CATALOG, &String::deserialize(deserializer)?).map_err(serde::de::Error::custom)
-}
-
-impl PlannedRun {
-    /// Its settings as columns of `runs.csv`.
-    pub fn settings(&self) -> Columns {
-        let keys = self.spec.keys().map(|key| (key.name.to_owned(), self.spec.cell(key.name).into()));
-        [("model".to_owned(), self.spec.model().name.into())].into_iter().chain(keys).collect()
-    }
-
-    pub fn trainer(&self) -> &'static dyn Trainer {
-        trainer_of(&self.spec)
-    }
-
-    pub fn outputs(&self) -> Vec<Output> {
-        self.trainer().outputs(&self.spec, &self.input)
-    }
-
-    /// Its id and label, for messages.
-    pub fn name(&self) -> String {
-        format!("{} {}", self.id, self.label).trim_end().to_owned()
-    }
-}
 
 pub struct Plan {
     pub name: String,
@@ -69,36 +29,61 @@ pub struct Planner {
 
 impl Planner {
     pub fn plan(&mut self, sweep: Sweep, results: &Path, observer: &dyn Observer) -> anyhow::Result<Plan> {
-        let mut score_columns = BTreeSet::new();
-        let mut runs = Vec::new();
-        for spec in &sweep.runs {
-            let trainer = trainer_of(spec);
-            let cells = |wanted: fn(&Key) -> bool| {
-                spec.keys().filter(|key| wanted(key)).map(|key| spec.cell(key.name)).join("\0")
-            };
-            let scoring = remembered(&mut self.scorings, cells(|key| key.split().0 == "eval"), || {
-                trainer.saved_model().scoring(spec, observer)
-            })?;
-            score_columns.extend(scoring.columns);
-            let scoring = scoring.digest;
-            let read_by =
-                cells(|key| key.role == Role::Input || key.split().0 == "corpus") + spec.model().name;
-            let input = remembered(&mut self.inputs, read_by, || trainer.input(spec, observer))?;
-            let id = run_id(spec.model().revision, &input, spec);
-            runs.push(PlannedRun { id, label: sweep.label(spec), spec: spec.clone(), input, scoring });
-        }
-        check_columns(&sweep, &score_columns)?;
+        let experiment = Experiment(results.join(&sweep.name));
+        check_inputs_are_safe(&sweep, &experiment)?;
+        let scorings: Vec<_> = sweep.runs.iter().map(|spec| self.scoring(spec, observer)).try_collect()?;
+        check_columns(&sweep, &scorings)?;
+        let runs: Vec<_> =
+            sweep.runs.iter().map(|spec| self.plan_run(spec, sweep.label(spec), observer)).try_collect()?;
         check_axes(&sweep.axes, &runs)?;
         let runs = runs.into_iter().unique_by(|run| run.id.clone()).collect();
-        let experiment = Experiment(results.join(&sweep.name));
         Ok(Plan { name: sweep.name, experiment, runs, axes: sweep.axes, expectations: sweep.expectations })
+    }
+
+    pub fn plan_run(
+        &mut self,
+        spec: &RunSpec,
+        label: String,
+        observer: &dyn Observer,
+    ) -> anyhow::Result<PlannedRun> {
+        let read_by =
+            cells(spec, |key| key.role == Role::Input || key.split().0 == "corpus") + spec.model().name;
+        let input = remembered(&mut self.inputs, read_by, || trainer_of(spec).input(spec, observer))?;
+        Ok(PlannedRun::new(spec.clone(), label, input, self.scoring(spec, observer)?.digest))
+    }
+
+    pub fn scoring(&mut self, spec: &RunSpec, observer: &dyn Observer) -> anyhow::Result<Scoring> {
+        let scored_by = cells(spec, |key| key.split().0 == "eval");
+        remembered(&mut self.scorings, scored_by, || trainer_of(spec).saved_model().scoring(spec, observer))
     }
 }
 
-fn run_id(revision: u32, input: &Input, spec: &RunSpec) -> String {
-    let identity = format!("{revision}\n{}\n{}", input.fingerprint, spec.identity());
-    // The letter keeps an id such as 0123e456 from being read as a number.
-    format!("r{}", &blake3::hash(identity.as_bytes()).to_hex()[..12])
+fn cells(spec: &RunSpec, wanted: fn(&Key) -> bool) -> String {
+    spec.keys().filter(|key| wanted(key)).map(|key| spec.cell(key.name)).join("\0")
+}
+
+/// Refuses an input that the experiment's own files would land on or among.
+fn check_inputs_are_safe(sweep: &Sweep, experiment: &Experiment) -> anyhow::Result<()> {
+    const WRITTEN: [&str; 7] = [
+        "runs.csv",
+        "superseded.csv",
+        "sweep.json",
+        "report.html",
+        "summary.csv",
+        "summary.md",
+        "summary.tex",
+    ];
+    let Ok(folder) = experiment.0.canonicalize() else { return Ok(()) };
+    for (key, path) in sweep.runs.iter().flat_map(RunSpec::paths).unique() {
+        let Ok(input) = path.canonicalize() else { continue };
+        if input == folder || WRITTEN.iter().any(|name| input == folder.join(name)) {
+            bail!(
+                "{key} is {}, where the results would go: rename the spec, or give --results",
+                path.display()
+            );
+        }
+    }
+    Ok(())
 }
 
 /// Points with one id are one run, so all but the first along such an axis would be dropped.
@@ -128,9 +113,14 @@ fn remembered<T: Clone>(
 }
 
 /// Refuses an expectation that could never be judged.
-fn check_columns(sweep: &Sweep, scores: &BTreeSet<String>) -> anyhow::Result<()> {
+fn check_columns(sweep: &Sweep, scorings: &[Scoring]) -> anyhow::Result<()> {
     let own = sweep.runs[0].model().metrics.iter().map(|metric| metric.column);
-    let known = RESULT_COLUMNS.into_iter().chain(own).chain(scores.iter().map(String::as_str)).collect_vec();
+    let known = RESULT_COLUMNS
+        .into_iter()
+        .chain(own)
+        .chain(scorings.iter().flat_map(|scoring| &scoring.columns).map(String::as_str))
+        .unique()
+        .collect_vec();
     for Expectation { column, origin, .. } in &sweep.expectations {
         if !known.contains(&column.as_str()) {
             return Err(unknown_key(column, known, origin).into());
@@ -140,36 +130,30 @@ fn check_columns(sweep: &Sweep, scores: &BTreeSet<String>) -> anyhow::Result<()>
 }
 
 impl Plan {
-    /// Lists the runs in the experiment's folder.
-    pub fn register(&self) -> anyhow::Result<()> {
-        let listing = |run: &PlannedRun| Listing {
-            run_id: run.id.clone(),
-            label: run.label.clone(),
-            settings: run.settings(),
-            scoring: Some(run.scoring.clone()),
-        };
-        self.experiment.register(self.runs.iter().map(listing).collect())
+    pub fn entries(&self) -> Vec<RunEntry> {
+        self.runs.iter().map(PlannedRun::entry).collect()
     }
 
     /// Why runs that an earlier release has trained are to be trained again, if any are.
     pub fn revision_note(&self) -> Option<String> {
         let begun = |id: &str| self.experiment.folder(id).manifest().exists();
         let outdated = |run: &&PlannedRun| {
-            let mut earlier = (0..run.spec.model().revision).map(|old| run_id(old, &run.input, &run.spec));
+            let mut earlier = (0..run.spec.model().revision).map(|old| run.id_at(old));
             !begun(&run.id) && earlier.any(|id| begun(&id))
         };
         let outdated = self.runs.iter().filter(outdated).collect_vec();
         let model = outdated.first()?.spec.model().name;
         Some(format!(
             "this release of vecsweep trains [{model}] differently, so what an earlier one trained here ({} of {} runs) \
-             is trained again under a new id. The old folders stay as they are, listed in superseded.csv",
+             gets a new id: a finished run is trained again, and an unfinished one is continued if its checkpoint allows. \
+ The old folders stay as they are, listed in superseded.csv",
             outdated.len(),
             self.runs.len()
         ))
     }
 
     /// Values of an axis that give the same run, each time with the reason.
-    pub fn inert_axes(&self) -> Vec<String> {
+    pub fn axes_without_effect(&self) -> Vec<String> {
         let notes = |key: &&'static Key| {
             let by_value = self.runs.iter().into_group_map_by(|run| run.spec.cell(key.name));
             let reason = |run: &&PlannedRun| run.trainer().no_effect_reason(key.name, &run.spec, &run.input);

@@ -9,13 +9,13 @@ use std::time::{Duration, Instant};
 use anyhow::Context;
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use super::Launch;
+use super::launch::Launch;
 use crate::record::Event;
 
 /// How long a launcher gets to end its ranks before it is killed, and its pipe to empty after it has exited.
 const GRACE: Duration = Duration::from_secs(3);
 
-pub enum News {
+pub enum ProcessEvent {
     Event(Event),
     /// Anything else on standard output.
     Line(String),
@@ -40,7 +40,7 @@ pub fn die_with_parent(signal: Signal) -> std::io::Result<()> {
 impl Process {
     pub fn start(launch: &Launch, stderr: Stdio) -> anyhow::Result<Self> {
         let mut command = Command::new(&launch.words[0]);
-        command.args(&launch.words[1..]).envs(launch.environment.iter().copied());
+        command.args(&launch.words[1..]).envs(launch.environment.iter().cloned());
         // In a group of its own, Ctrl-C does not reach it before it can take a checkpoint.
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(stderr).process_group(0);
         #[allow(unsafe_code)]
@@ -60,14 +60,14 @@ impl Process {
     }
 
     /// Waits only a moment.
-    pub fn news(&mut self) -> anyhow::Result<News> {
+    pub fn next_event(&mut self) -> anyhow::Result<ProcessEvent> {
         if self.kill_at.is_some_and(|deadline| Instant::now() > deadline) {
             self.signal(Signal::KILL);
         }
         // Asked first, so that all it wrote before it exited is read below.
         let exited = self.child.try_wait()?;
         match self.lines.recv_timeout(Duration::from_millis(50)) {
-            Ok(line) => return Ok(Event::parse(&line).map_or(News::Line(line), News::Event)),
+            Ok(line) => return Ok(Event::parse(&line).map_or(ProcessEvent::Line(line), ProcessEvent::Event)),
             Err(RecvTimeoutError::Disconnected) if exited.is_none() => {
                 std::thread::sleep(Duration::from_micros(500))
             }
@@ -75,11 +75,11 @@ impl Process {
             Err(RecvTimeoutError::Timeout)
                 if exited.is_some() && self.exited_at.get_or_insert_with(Instant::now).elapsed() < GRACE =>
             {
-                return Ok(News::Quiet);
+                return Ok(ProcessEvent::Quiet);
             }
             Err(_) => {}
         }
-        Ok(exited.map_or(News::Quiet, News::Exited))
+        Ok(exited.map_or(ProcessEvent::Quiet, ProcessEvent::Exited))
     }
 
     /// Ends the job: politely first, so that the launcher cleans up on other hosts.
@@ -101,6 +101,6 @@ impl Process {
 impl Drop for Process {
     fn drop(&mut self) {
         self.end();
-        while self.child.try_wait().is_ok_and(|status| status.is_none()) && self.news().is_ok() {}
+        while self.child.try_wait().is_ok_and(|status| status.is_none()) && self.next_event().is_ok() {}
     }
 }

@@ -35,7 +35,7 @@ impl Signals {
     }
 
     /// Stop without waiting for the checkpoint.
-    pub fn insist(&self) -> bool {
+    pub fn want_immediate_stop(&self) -> bool {
         self.presses() > 1
     }
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use toml::Value;
 
 use super::keys::{INPUT_KEYS, Key, RUNNING_KEYS};
-use super::metric::Metric;
+use super::metric::{Metric, MetricKind};
 
 /// All that specs, the runner and reports need to know of a model.
 #[derive(Debug)]
@@ -92,6 +92,14 @@ impl Catalog {
 
     pub fn key(&self, name: &str) -> Option<&'static Key> {
         self.keys.iter().copied().find(|key| key.name == name)
+    }
+
+    /// Which way a result column is better. It gives `None` for a column that measures no merit.
+    pub fn higher_is_better(&self, column: &str) -> Option<bool> {
+        let mut metrics = self.models.iter().flat_map(|model| model.metrics).chain(&Metric::SHARED);
+        let metric = metrics.find(|metric| metric.column == column && metric.kind != MetricKind::Detail);
+        let is_score = column.starts_with("eval.") && self.key(column).is_none();
+        metric.map(|metric| metric.higher_is_better).or(is_score.then_some(true))
     }
 
     pub fn default_value(&self, name: &str) -> Option<&Value> {

@@ -11,6 +11,7 @@ use super::document::{self, Entry, Item};
 use super::error::{Origin, SpecError, unknown_key};
 use super::expect::Expectation;
 use super::keys::{CORPUS_SOURCES, replaces};
+use super::relocate::{SAVED_IN, relocate};
 use super::value_type::resolve;
 
 /// The values that one key takes; never empty.
@@ -47,7 +48,8 @@ impl Layers {
         let entries = document::read(path)?;
         let folder = path.parent().unwrap_or(Path::new("."));
         let (extends, entries): (Vec<_>, Vec<_>) = entries.into_iter().partition(|e| e.name == "extends");
-        chain.push(path.canonicalize().map_err(|error| Origin::new(path.display()).error(error))?);
+        let real_path = path.canonicalize().map_err(|error| Origin::new(path.display()).error(error))?;
+        chain.push(real_path.clone());
         for Entry { item, origin, .. } in extends {
             let Item::Value(Value::String(base)) = item else {
                 return Err(origin.error("`extends` takes the path of one spec"));
@@ -60,7 +62,18 @@ impl Layers {
             }
             self.add_file(&base, chain)?;
         }
-        self.add_entries(entries, folder)
+        let (saved_in, entries): (Vec<_>, Vec<_>) = entries.into_iter().partition(|e| e.name == SAVED_IN);
+        let inherited = self.fixed.len();
+        self.add_entries(entries, folder)?;
+        for Entry { item, origin, .. } in saved_in {
+            let Item::Value(Value::String(saved_in)) = item else {
+                return Err(origin.error("`saved_in` takes the path of a folder"));
+            };
+            for assignment in &mut self.fixed[inherited..] {
+                relocate(&mut assignment.value, Path::new(&saved_in), real_path.parent().unwrap_or(folder));
+            }
+        }
+        Ok(())
     }
 
     /// Adds one `--set KEY=VALUE`.

@@ -10,6 +10,7 @@ pub struct Metric {
     pub unit: &'static str,
     /// The size of one `unit` in the column's own numbers.
     pub scale: f64,
+    pub higher_is_better: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,12 +33,27 @@ pub enum MetricKind {
 }
 
 impl Metric {
+    /// The columns that any model may fill.
+    pub const SHARED: [Self; 5] = [
+        Self::new("words_per_s", MetricKind::Rate, "Throughput").in_unit("M words/s", 1e6),
+        Self::new("train_s", MetricKind::Duration, "Training time").in_unit("s", 1.0),
+        Self::new("bytes_sent", MetricKind::Traffic, "Data sent").in_unit("MB", 1_048_576.0),
+        Self::new("peak_rss_mb", MetricKind::Memory, "Peak memory").in_unit("MB", 1.0),
+        Self::new("loss", MetricKind::Loss, "Loss"),
+    ];
+
     pub const fn new(column: &'static str, kind: MetricKind, title: &'static str) -> Self {
-        Self { column, kind, title, unit: "", scale: 1.0 }
+        let higher_is_better = matches!(kind, MetricKind::Rate | MetricKind::Quality | MetricKind::Score);
+        Self { column, kind, title, unit: "", scale: 1.0, higher_is_better }
     }
 
     pub const fn detail(column: &'static str) -> Self {
         Self::new(column, MetricKind::Detail, column)
+    }
+
+    /// For a quality that is a cost, such as a perplexity.
+    pub const fn lower_is_better(self) -> Self {
+        Self { higher_is_better: false, ..self }
     }
 
     pub const fn in_unit(self, unit: &'static str, scale: f64) -> Self {

@@ -9,6 +9,7 @@
 //! | `document`, `assignment`, `error` | TOML text as checked values, each with its file and line |
 //! | `layers`, `expect` | A spec with its `extends` chain, `--set` options and expectations |
 //! | `sweep`, `run`, `settings` | The axes expanded into runs, and one run's values |
+//! | `relocate` | The inputs of a saved spec whose folder has moved |
 //! | `schema` | The JSON schema for editors |
 
 mod assignment;
@@ -19,6 +20,7 @@ mod expect;
 mod keys;
 mod layers;
 mod metric;
+mod relocate;
 mod run;
 mod schema;
 mod settings;

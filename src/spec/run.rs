@@ -1,6 +1,7 @@
 //! One validated run: a value for every key that its model uses.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use itertools::Itertools;
 use serde::de::DeserializeOwned;
@@ -10,6 +11,7 @@ use super::assignment::Assignment;
 use super::catalog::{Catalog, Model};
 use super::error::{Origin, SpecError, unknown_key};
 use super::keys::{Key, Role, replaces};
+use super::relocate::SAVED_IN;
 use super::settings::{Auto, CorpusFormat, Placement, Settings};
 use super::units::Period;
 
@@ -171,6 +173,25 @@ impl RunSpec {
     /// A spec of this run alone, with every default written out.
     pub fn to_toml(&self) -> String {
         nest(self.keys().filter_map(|key| Some((key, self.value(key.name)?)))).to_string()
+    }
+
+    /// As `to_toml`, for a file in `folder` that should still find its inputs after a move.
+    pub(crate) fn to_toml_saved_in(&self, folder: &Path) -> String {
+        format!("{SAVED_IN} = {}\n{}", Value::from(&*folder.to_string_lossy()), self.to_toml())
+    }
+
+    /// Every file, folder or glob that it names, with its key.
+    pub(crate) fn paths(&self) -> impl Iterator<Item = (&'static str, &Path)> {
+        self.written.iter().flat_map(|(&name, value)| {
+            let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+            // Canonical paths are absolute, and no other value looks like one.
+            items
+                .iter()
+                .filter_map(Value::as_str)
+                .map(Path::new)
+                .filter(|path| path.is_absolute())
+                .map(move |path| (name, path))
+        })
     }
 }
 

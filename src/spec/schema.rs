@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::catalog::Catalog;
 use super::keys::Key;
+use super::relocate::SAVED_IN;
 use super::value_type::ValueType;
 
 /// The schema, in draft 7.
@@ -26,6 +27,8 @@ pub fn schema(catalog: &Catalog) -> Value {
     root["definitions"] = json!({ "point": plain, "axes": axes });
     let axes = json!({ "$ref": "#/definitions/axes" });
     root["properties"]["extends"] = json!({ "type": "string", "description": "A spec to start from." });
+    root["properties"][SAVED_IN] =
+        json!({ "type": "string", "description": "The folder that a run saved this spec in." });
     root["properties"]["sweep"] = table(
         json!({ "grid": axes, "zip": axes, "include": list(point.clone()), "exclude": list(point.clone()) }),
     );

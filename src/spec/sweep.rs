@@ -36,12 +36,11 @@ impl Sweep {
         let whole = Origin::new(path.display());
         let runs = expand(&layers, &whole)?;
         let varies = |key: &&Key| !runs.iter().map(|run| run.value(key.name)).all_equal();
-        Ok(Self {
-            name: path.file_stem().unwrap_or_default().to_string_lossy().into_owned(),
-            axes: runs[0].keys().filter(varies).collect(),
-            runs,
-            expectations: layers.expect,
-        })
+        let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        if ["", ".", ".."].contains(&&*name) {
+            return Err(whole.error(format!("a results folder cannot be called `{name}`: rename the spec")));
+        }
+        Ok(Self { name, axes: runs[0].keys().filter(varies).collect(), runs, expectations: layers.expect })
     }
 
     /// Tells `run` from the others, as in `seed=2 sync.merge=average`.

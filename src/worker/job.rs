@@ -161,7 +161,7 @@ impl<'a> Job<'a> {
         assert!(self.memory_reserved, "a model calls `reserve_memory` before `open`");
         self.logger.announce(Started {
             pinned: self.resolved.clone(),
-            ranks: self.hosts.0.clone(),
+            ranks: self.hosts.0.iter().map(record::columns).collect(),
             simd: simd::level_name().into(),
             results: self.results.clone(),
         });

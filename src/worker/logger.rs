@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 
 use crate::io::{Observer, Progress, heartbeat};
-use crate::record::{Columns, Log, RunFolder, Started, SyncRow, Totals, columns};
+use crate::record::{Columns, CsvFile, Log, RunFolder, Started, SyncRow, Totals, columns, eval_digest_cell};
 use crate::spec::Settings;
 
 const BETWEEN_PROGRESS_REPORTS: Duration = Duration::from_millis(100);
@@ -148,7 +148,11 @@ impl<'a> RunLogger<'a> {
             "bytes_sent": self.totals.bytes_sent.unwrap_or(0),
         }));
         row.extend(scores.clone());
-        let log = self.scores.take().map_or_else(|| Log::open(&recording.folder.scores(), 0), Ok)?;
+        row.insert("eval_digest".into(), eval_digest_cell(&self.scoring).into());
+        let log = self
+            .scores
+            .take()
+            .map_or_else(|| Log::create(&recording.folder.scores(), CsvFile::default()), Ok)?;
         self.scores.insert(log).append(&row)
     }
 

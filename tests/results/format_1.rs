@@ -4,6 +4,9 @@
 
 use std::fs;
 
+use vecsweep::models::CATALOG;
+use vecsweep::spec::Sweep;
+
 use crate::common::{BINARY, Outcome, Row, Sandbox, shipped};
 
 const ONE_RANK: [&str; 5] = ["word2vec", "senses", "topics", "kmeans", "allreduce"];
@@ -88,4 +91,69 @@ fn interrupted_runs_are_continued() {
             }
         }
     }
+}
+
+#[test]
+fn a_resumed_run_keeps_its_score_curve() {
+    let sandbox = copy_of_fixtures();
+    let curve = sandbox.file("word2vec", &sandbox.runs("word2vec")[1], "scores.csv");
+    let old = sandbox.csv(&curve);
+    run(&sandbox, "word2vec");
+    let new = sandbox.csv(sandbox.file("word2vec", &sandbox.runs("word2vec")[1], "scores.csv"));
+    assert!(
+        new.len() == 10
+            && old.iter().zip(&new).all(|(old, new)| old.text("elapsed_s") == new.text("elapsed_s"))
+    );
+}
+
+#[test]
+fn verify_and_clean_know_the_old_outputs() {
+    let sandbox = copy_of_fixtures();
+    assert!(
+        sandbox.vecsweep(&["verify", "results/kmeans"]).exits(0).stdout.contains("recorded no checksums")
+    );
+    let removed = sandbox.vecsweep(&["clean", "results"]).exits(0).stdout;
+    assert!(
+        removed.contains("points.membership")
+            && !removed.contains("syncs.csv")
+            && !removed.contains("/topics.csv")
+    );
+    assert_eq!(
+        sandbox.vecsweep(&["status"]).exits(0).stdout.matches("done         seed=1  (cleaned)").count(),
+        6
+    );
+}
+
+#[test]
+fn a_checkpoint_is_continued_after_the_revision_has_risen() {
+    let sandbox = copy_of_fixtures();
+    let stored = sandbox.runs("word2vec").remove(1).text("run_id").to_owned();
+    let prepared = sandbox.vecsweep(&["prepare", "word2vec.toml"]).exits(0).stdout;
+    let fingerprint = prepared.lines().find_map(|line| line.strip_prefix("fingerprint")).unwrap().trim();
+    let spec = Sweep::load(&CATALOG, &sandbox.path("word2vec.toml"), &[]).unwrap().runs.remove(1);
+    // The stored run is given the id of the revision before its own.
+    let earlier = format!(
+        "r{:.12}",
+        blake3::hash(format!("1\n{fingerprint}\n{}", spec.identity()).as_bytes()).to_hex()
+    );
+    sandbox.shell(&format!(
+        "cd results/word2vec; mv {stored} {earlier}; sed -i s/{stored}/{earlier}/ *.json */*.json */*.csv"
+    ));
+    let listing = || {
+        sandbox.shell(&format!("cd results/word2vec/{earlier}; cksum checkpoint.bin syncs.csv manifest.json"))
+    };
+    let before = listing();
+
+    run(&sandbox, "word2vec").says("resuming after sync 8");
+    let new = sandbox.runs("word2vec").remove(1);
+    assert_eq!([new.text("status"), new.text("repeatable")], ["done", "false"]);
+    let syncs = sandbox.csv(sandbox.file("word2vec", &new, "syncs.csv"));
+    assert!(
+        syncs
+            .iter()
+            .zip(1..)
+            .all(|(row, sync)| row.number("sync") == f64::from(sync)
+                && row.text("run_id") == new.text("run_id"))
+    );
+    assert_eq!(listing(), before);
 }

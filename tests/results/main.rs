@@ -3,6 +3,11 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod commands;
 mod format_1;
+mod housekeeping;
 #[cfg(target_arch = "x86_64")]
 mod pins;
+mod project;
+mod sequences;
+mod travel;

@@ -85,7 +85,7 @@ fn a_later_release_s_results_are_left_alone_and_no_secret_is_recorded() {
     let manifest = sandbox.text(&path);
     assert!(manifest.contains("VECSWEEP_SIMD") && !manifest.contains("hunter2"));
 
-    let later = manifest.replace("\"format_version\": 1", "\"format_version\": 99");
+    let later = manifest.replace("\"format_version\": 2", "\"format_version\": 99");
     fs::write(&path, &later).unwrap();
     sandbox.vecsweep(&["run", "small.toml", "--force"]).exits(1).says("upgrade");
     assert_eq!(sandbox.text(&path), later);

@@ -72,21 +72,17 @@ fn senses_get_their_vectors_as_npy_without_training_again() {
     sandbox.run("small", &[]);
     let run = &sandbox.run("small", &["output.format=npy"])[0];
     assert!(sandbox.file("small", run, "vectors.npy").exists());
-    assert_eq!(
-        sandbox
-            .text(sandbox.file("small", run, "manifest.json"))
-            .matches(r#""trained_format": "binary""#)
-            .count(),
-        1
-    );
+    assert!(!sandbox.file("small", run, "earlier").exists() && launches(&sandbox, run) == 1);
 }
 
 #[test]
 fn scores_that_cannot_be_renewed_are_not_shown_as_current() {
     let sandbox = small();
     let run = sandbox.run("small", &[]).remove(0);
-    fs::write(sandbox.file("small", &run, "vectors.bin"), "400 24\n").unwrap();
-    sandbox.vecsweep(&["run", "small.toml", "--set", "eval.restrict_vocab=200"]).exits(1).says("--force");
+    fs::remove_file(sandbox.file("small", &run, "vectors.bin")).unwrap();
+    let failing =
+        ["eval.restrict_vocab=200", "limits.time=1ms", "checkpoint.every=never"].map(|set| ["--set", set]);
+    sandbox.vecsweep(&[&["run", "small.toml"], failing.as_flattened()].concat()).exits(1);
     let run = sandbox.runs("small").remove(0);
     assert!(run.text("status") == "pending" && !run.0.contains_key("eval.planted"), "{run:?}");
 }

@@ -8,12 +8,13 @@ use anyhow::Context;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{arrays_folder, ask, job_name};
+use super::commands::{arrays_folder, ask, job_name};
 use crate::io::atomic;
 use crate::record::Experiment;
 use crate::runner::launch::{own_program, shell_words};
+use crate::runner::planned_run::PlannedRun;
+use crate::runner::site::Site;
 use crate::runner::site::Slurm;
-use crate::runner::{PlannedRun, Site};
 use crate::spec::ClusterSettings;
 
 /// Slurm's default `MaxArraySize` allows no more.
@@ -53,6 +54,13 @@ impl Array {
 
     pub fn read(folder: &Path) -> anyhow::Result<Option<Self>> {
         crate::record::read_json(&folder.join(TASKS))
+    }
+
+    /// The ids of an array's runs. Unlike the rest, they read the same whichever release submitted it.
+    pub(super) fn run_ids(folder: &Path) -> anyhow::Result<Vec<String>> {
+        let tasks: Option<serde_json::Value> = crate::record::read_json(&folder.join(TASKS))?;
+        let runs = tasks.iter().filter_map(|tasks| tasks["runs"].as_array()).flatten();
+        Ok(runs.map(|run| run["id"].as_str().unwrap_or_default().to_owned()).collect())
     }
 
     /// The experiment that an array's folder lies in.
@@ -103,10 +111,10 @@ impl Array {
     /// Gives the array's job id.
     pub(super) fn submit(&self, experiment: &Experiment) -> anyhow::Result<String> {
         let arrays = std::path::absolute(arrays_folder(experiment))?;
-        fs::create_dir_all(&arrays)?;
+        atomic::create_folder(&arrays)?;
         let mut numbered = (1..).map(|number| arrays.join(format!("array-{number}")));
         let folder = numbered.find(|folder| !folder.exists()).expect("numbers do not run out");
-        fs::create_dir(&folder)?;
+        fs::create_dir(&folder).with_context(|| atomic::cannot_write(&folder))?;
         let submitted = self.freeze(&folder).and_then(|()| {
             let words = self.sbatch(experiment);
             ask(Command::new(&words[0]).args(&words[1..]).current_dir(&folder))

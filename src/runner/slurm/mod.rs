@@ -1,17 +1,22 @@
 //! Hands runs to Slurm, and asks it which of them it still has.
 
 mod array;
+mod commands;
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::path::Path;
+use std::process::Command;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use itertools::Itertools;
 
 pub use array::Array;
+use commands::{arrays_folder, ask, job_name};
 
-use super::{Plan, PlannedRun, Site, Work};
+use super::action::Action;
+use super::plan::Plan;
+use super::planned_run::PlannedRun;
+use super::site::Site;
 use crate::io::Observer;
 use crate::record::Experiment;
 
@@ -23,7 +28,7 @@ pub fn submits(site: &Site) -> bool {
 /// The runs that another runner has, or that wait in Slurm's queue.
 pub fn busy(experiment: &Experiment, site: &Site) -> anyhow::Result<HashSet<String>> {
     let queued = if submits(site) { queued(experiment)? } else { HashSet::new() };
-    Ok(&queued | &experiment.claimed())
+    Ok(&queued | &experiment.leased())
 }
 
 /// Queues what needs training, and tells `on_job` each job id. Gives the runs that are not Slurm's to finish.
@@ -34,13 +39,15 @@ pub fn submit(
     on_job: impl Fn(&str),
 ) -> anyhow::Result<Vec<PlannedRun>> {
     let experiment = &plan.experiment;
-    let _claim =
-        experiment.claim("submission")?.context("another vecsweep is submitting this sweep right now")?;
+    let _lease =
+        experiment.lease("submission")?.context("another vecsweep is submitting this sweep right now")?;
     let busy = busy(experiment, site)?;
     let (waiting, idle): (Vec<_>, Vec<_>) = plan.runs.iter().partition(|run| busy.contains(&run.id));
-    let (mut to_train, mut rest) = (Vec::new(), Vec::new());
+    let mut to_train = Vec::new();
+    let mut rest = Vec::new();
     for run in idle {
-        (if Work::needed(experiment, run)?.trains() { &mut to_train } else { &mut rest }).push(run.clone());
+        let list = if Action::needed(experiment, run)?.trains() { &mut to_train } else { &mut rest };
+        list.push(run.clone());
     }
     if !waiting.is_empty() {
         observer.note(&format!("{}: {} runs are already queued or running", plan.name, waiting.len()));
@@ -51,23 +58,6 @@ pub fn submit(
         on_job(&job);
     }
     Ok(rest)
-}
-
-fn arrays_folder(experiment: &Experiment) -> PathBuf {
-    experiment.0.join("slurm")
-}
-
-/// Tells this results folder's jobs from all others in the queue.
-fn job_name(experiment: &Experiment) -> String {
-    let path = experiment.0.canonicalize().unwrap_or_else(|_| experiment.0.clone());
-    format!("vecsweep-{}", &blake3::hash(path.as_os_str().as_encoded_bytes()).to_hex()[..8])
-}
-
-fn ask(command: &mut Command) -> anyhow::Result<String> {
-    let program = command.get_program().display().to_string();
-    let output = command.stdin(Stdio::null()).output().with_context(|| format!("cannot start {program}"))?;
-    ensure!(output.status.success(), "{program} failed: {}", String::from_utf8_lossy(&output.stderr).trim());
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
 /// The runs that Slurm is holding or running. The queue itself is the record, so it cannot go stale.
@@ -84,9 +74,8 @@ fn queued(experiment: &Experiment) -> anyhow::Result<HashSet<String>> {
     });
     let mut queued = HashSet::new();
     for (name, indices) in tasks.into_group_map() {
-        if let Some(array) = Array::read(&arrays_folder(experiment).join(name))? {
-            queued.extend(indices.into_iter().filter_map(|index| Some(array.runs.get(index)?.id.clone())));
-        }
+        let ids = Array::run_ids(&arrays_folder(experiment).join(name))?;
+        queued.extend(indices.into_iter().filter_map(|index| ids.get(index).cloned()));
     }
     Ok(queued)
 }

@@ -1,0 +1,57 @@
+//! `sweep.json`: the runs that an experiment's spec asked for.
+
+use std::path::Path;
+
+use anyhow::ensure;
+use serde::{Deserialize, Serialize};
+
+use super::folder::is_plain_name;
+use super::rows::Columns;
+use super::versioned::{read_json, write_json};
+
+pub const FILE_NAME: &str = "sweep.json";
+
+/// A run that the spec asked for when it was last run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct RunEntry {
+    pub run_id: String,
+    pub label: String,
+    pub settings: Columns,
+    /// The digest of the evaluation sets that its scores must come from. A superseded run has none.
+    pub scoring: Option<String>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Index {
+    pub runs: Vec<RunEntry>,
+}
+
+impl Index {
+    pub fn read(folder: &Path) -> anyhow::Result<Option<Self>> {
+        let path = folder.join(FILE_NAME);
+        let index: Option<Self> = read_json(&path)?;
+        let mut runs = index.iter().flat_map(|index| &index.runs);
+        ensure!(
+            runs.all(|run| is_plain_name(&run.run_id)),
+            "{} names a run outside its folder",
+            path.display()
+        );
+        Ok(index)
+    }
+
+    pub fn write(&self, folder: &Path) -> anyhow::Result<()> {
+        write_json(&folder.join(FILE_NAME), self)
+    }
+
+    /// Adds `runs`, each in the place of any entry with its id.
+    pub fn merge(&mut self, runs: Vec<RunEntry>) {
+        let mut places: std::collections::HashMap<_, _> =
+            self.runs.iter().map(|run| run.run_id.clone()).zip(0..).collect();
+        for run in runs {
+            match places.remove(&run.run_id) {
+                Some(place) => self.runs[place] = run,
+                None => self.runs.push(run),
+            }
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! Checks that a finished run's files are the ones that it wrote, and that training again gives the same.
+
+use anyhow::{Context, ensure};
+
+use super::attempt::Attempt;
+use super::launch::Launcher;
+use super::plan::Planner;
+use super::signals::Signals;
+use crate::io::Observer;
+use crate::models::CATALOG;
+use crate::record::{Checksum, Comparison, Condition, Manifest, RunFolder, Status};
+use crate::spec::Sweep;
+
+/// What is wrong with the run's files. Every one is read in full.
+pub fn check_files(folder: &RunFolder, manifest: &Manifest) -> anyhow::Result<Vec<String>> {
+    let mut problems = Vec::new();
+    for name in manifest.files.keys() {
+        let is_wanted = manifest.outputs.contains(name) && !manifest.cleaned;
+        match manifest.condition(folder, name, Comparison::Content)? {
+            Condition::Changed => problems.push(format!("{name} is not as it was written")),
+            Condition::Missing if is_wanted => problems.push(format!("{name} is missing")),
+            Condition::Missing | Condition::Intact => {}
+        }
+    }
+    Ok(problems)
+}
+
+/// Trains runs again from their `spec.toml`.
+pub struct Retrainer<'a> {
+    pub planner: Planner,
+    pub launcher: Launcher,
+    pub signals: Signals,
+    pub observer: &'a dyn Observer,
+}
+
+impl Retrainer<'_> {
+    /// Trains in a scratch folder, and fails unless every output has the recorded bytes.
+    pub fn compare(&mut self, folder: &RunFolder, manifest: &Manifest) -> anyhow::Result<()> {
+        let reason = manifest
+            .not_repeatable_because
+            .as_deref()
+            .unwrap_or("its period is a time, or threads shared a replica");
+        ensure!(manifest.is_repeatable(), "it is not repeatable: {reason}");
+        // Scores do not change the outputs, so the evaluation sets need not be at hand.
+        let unscored = ["eval.analogies", "eval.similarity", "eval.during", "limits.time"];
+        let spec = Sweep::load(&CATALOG, &folder.spec(), &[])?.runs.swap_remove(0);
+        let spec = unscored.into_iter().fold(spec, |spec, key| spec.without(key));
+        let recorded = |column: &str| manifest.results.get(column).filter(|value| !value.is_null());
+        let revision = spec.model().revision;
+        ensure!(
+            recorded("revision") == Some(&revision.into()),
+            "another revision of its model trained it, and this is {revision}"
+        );
+        let run = self.planner.plan_run(&spec, String::new(), self.observer)?;
+        ensure!(
+            recorded("input_digest").is_none_or(|digest| digest.as_str() == run.input_digest().as_deref()),
+            "its input has changed"
+        );
+
+        let scratch = tempfile::tempdir().context("cannot make a scratch folder; set TMPDIR")?;
+        let scratch_folder = RunFolder(scratch.path().join(&run.id));
+        let mut launch = self.launcher.launch_run(&run, &scratch_folder)?;
+        // Kernels of another width add in another order.
+        launch.environment.extend(manifest.simd.clone().map(|level| ("VECSWEEP_SIMD", level)));
+        let again = Attempt::new(&run, &scratch_folder, Default::default(), self.observer)?.run(
+            &launch,
+            None,
+            &self.signals,
+        )?;
+        ensure!(
+            again.status == Status::Done,
+            "training again {}: {}",
+            again.status,
+            again.error.unwrap_or_default()
+        );
+
+        for (name, new) in &again.files {
+            // Another variant, such as a table that names moved files, is meant to differ.
+            let Some(old) = manifest.files.get(name).filter(|old| old.variant == new.variant) else {
+                continue;
+            };
+            let old = old.checksum.clone().map_or_else(|| Checksum::of(&folder.0.join(name)), Ok)?;
+            let is_same = new.checksum.as_ref().is_some_and(|new| new.blake3 == old.blake3);
+            let hint =
+                if again.simd == manifest.simd { "" } else { ", on a CPU that lacks the run's SIMD level" };
+            ensure!(is_same, "training again gives another {name}{hint}");
+        }
+        Ok(())
+    }
+}

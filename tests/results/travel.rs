@@ -1,0 +1,30 @@
+//! Results that are moved, with or without their inputs.
+
+use crate::project::project;
+
+#[test]
+fn a_saved_spec_repeats_its_run_wherever_its_folder_goes() {
+    let moves = [
+        ("mkdir -p far/away; mv results far/away/", "far/away/results"),
+        ("mkdir moved; mv results corpus.txt pairs.txt moved/", "moved/results"),
+        ("mkdir copy; cp -r results corpus.txt pairs.txt copy/; echo changed >> corpus.txt", "copy/results"),
+    ];
+    for (script, results) in moves {
+        let sandbox = project();
+        let run = sandbox.run("e", &[]).remove(0);
+        sandbox.shell(script);
+        let folder = format!("{results}/e/{}", run.text("run_id"));
+        sandbox.vecsweep(&["run", &format!("{folder}/spec.toml")]).exits(0);
+        let again = sandbox.file("spec", &sandbox.runs("spec")[0], "vectors.bin");
+        assert!(sandbox.read(again) == sandbox.read(format!("{folder}/vectors.bin")), "{script}");
+    }
+}
+
+#[test]
+fn a_saved_spec_follows_a_renamed_input() {
+    let sandbox = project();
+    let before = sandbox.run("e", &[]).remove(0);
+    sandbox.shell("mv corpus.txt renamed.txt");
+    assert_eq!(sandbox.run("e", &["corpus.path=renamed.txt"])[0].text("train_s"), before.text("train_s"));
+    sandbox.vecsweep(&["verify", "results", "--retrain"]).exits(0).says("1 finished runs checked");
+}
