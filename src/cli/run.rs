@@ -171,9 +171,11 @@ impl Run {
 
     /// What `--dry-run` prints.
     fn show(&self, plan: &Plan, launcher: &Launcher) -> anyhow::Result<()> {
-        let (experiment, mut out) = (&plan.experiment, stdout().lock());
+        let experiment = &plan.experiment;
+        let mut out = stdout().lock();
         writeln!(out, "{}, runs: {}", experiment.0.display(), plan.runs.len())?;
-        let (busy, mut unqueued) = (slurm::busy(experiment, &launcher.site)?, Vec::new());
+        let busy = slurm::busy(experiment, &launcher.site)?;
+        let mut unqueued = Vec::new();
         for run in &plan.runs {
             let action = Action::needed(experiment, run)?;
             let action = if self.force { action.forced() } else { action };

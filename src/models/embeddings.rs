@@ -39,7 +39,8 @@ impl Embedding<'_> {
     pub fn write(self, out: &mut dyn Write, format: Format) -> io::Result<()> {
         let mut writer = Writer::new(out, format, self.rows, self.dim)?;
         for rows in RowSlice::ranges(self.rows, self.dim) {
-            let (block, word) = ((self.read)(rows.clone()), self.word);
+            let block = (self.read)(rows.clone());
+            let word = self.word;
             writer.write_rows(rows, |row| (word(row), block.row(row)))?;
         }
         writer.finish().map(drop)

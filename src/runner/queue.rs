@@ -31,7 +31,8 @@ impl Runner<'_> {
     pub fn run_all(&self, experiment: &Experiment, runs: &[PlannedRun]) -> anyhow::Result<bool> {
         let mut queue: VecDeque<_> =
             runs.iter().enumerate().map(|(place, run)| (place, run, false)).collect();
-        let (mut all_done, mut refresh_at) = (true, Instant::now());
+        let mut all_done = true;
+        let mut refresh_at = Instant::now();
         while let Some((place, run, was_taken)) = queue.pop_front() {
             if self.signals.want_stop() || (self.fail_fast && !all_done) {
                 return Ok(false);

@@ -54,26 +54,24 @@ impl Site {
 
     pub fn read(path: Option<&Path>) -> Result<Self, SpecError> {
         let Some(path) = path else { return Ok(Self::default()) };
-        let (mut site, mut slurm) = (Table::new(), None);
+        let mut site = Table::new();
+        let mut slurm = None;
         for Entry { name, item, origin } in document::read(path)? {
             match (item, KEYS.iter().find(|(key, _)| *key == name)) {
                 (Item::Table, _) if name == "slurm" => drop(slurm.get_or_insert_with(Table::new)),
-                (Item::Value(written), Some((_, form))) => {
+                (Item::Value(written), Some((_, value_type))) => {
                     // Options typed as one line mean what they would in a shell.
                     let words = written.as_str().filter(|_| name.ends_with("options")).and_then(shlex::split);
                     let written = words.map_or(written, Value::from);
-                    let value = form.check(&name, &written, Path::new("."), &origin)?;
+                    let value = value_type.check(&name, &written, Path::new("."), &origin)?;
                     match name.strip_prefix("slurm.") {
                         Some(name) => slurm.get_or_insert_with(Table::new).insert(name.into(), value),
                         None => site.insert(name, value),
                     };
                 }
                 _ => {
-                    return Err(unknown_key(
-                        &name,
-                        KEYS.map(|(key, _)| key).into_iter().chain(["slurm"]),
-                        &origin,
-                    ));
+                    let known = KEYS.map(|(key, _)| key).into_iter().chain(["slurm"]);
+                    return Err(unknown_key(&name, known, &origin));
                 }
             }
         }

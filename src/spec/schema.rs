@@ -12,13 +12,13 @@ use super::value_type::ValueType;
 pub fn schema(catalog: &Catalog) -> Value {
     let list = |item: Value| json!({ "type": "array", "items": item });
     let plain = keys(catalog, |key| {
-        let mut value = form(&key.value_type);
+        let mut value = type_schema(&key.value_type);
         if let Some(default) = catalog.default_value(key.name) {
             value["default"] = json!(default);
         }
         value
     });
-    let axes = keys(catalog, |key| list(form(&key.value_type)));
+    let axes = keys(catalog, |key| list(type_schema(&key.value_type)));
     let point = json!({ "$ref": "#/definitions/point" });
     let number = json!({ "type": "number" });
 
@@ -58,7 +58,7 @@ fn keys(catalog: &Catalog, value: impl Fn(&Key) -> Value) -> Value {
     table(properties)
 }
 
-fn form(accepted: &ValueType) -> Value {
+fn type_schema(accepted: &ValueType) -> Value {
     match *accepted {
         ValueType::Integer(least, most) => json!({ "type": "integer", "minimum": least, "maximum": most }),
         ValueType::Number(least, most) => json!({ "type": "number", "minimum": least, "maximum": most }),
@@ -76,8 +76,10 @@ fn form(accepted: &ValueType) -> Value {
         | ValueType::Period => {
             json!({ "type": "string" })
         }
-        ValueType::List(item) => json!({ "anyOf": [form(item), { "type": "array", "items": form(item) }] }),
-        ValueType::Either(first, second) => json!({ "anyOf": [form(first), form(second)] }),
+        ValueType::List(item) => {
+            json!({ "anyOf": [type_schema(item), { "type": "array", "items": type_schema(item) }] })
+        }
+        ValueType::Either(first, second) => json!({ "anyOf": [type_schema(first), type_schema(second)] }),
     }
 }
 

@@ -6,15 +6,10 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-/// Text that is not a quantity of the wanted kind. The key's form says what would be.
-#[derive(Debug)]
+/// Text that is not a quantity of the wanted kind. The key's type says what would be.
+#[derive(Debug, thiserror::Error)]
+#[error("not a number with a known unit")]
 pub struct BadUnit;
-
-impl fmt::Display for BadUnit {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("not a number with a known unit")
-    }
-}
 
 /// Splits `"1.5 MB"` into a positive number and its lower-case unit, without spaces.
 fn number_and_unit(text: &str) -> Result<(f64, String), BadUnit> {
@@ -25,7 +20,7 @@ fn number_and_unit(text: &str) -> Result<(f64, String), BadUnit> {
 }
 
 /// Rounds to a count that TOML can hold.
-fn whole(amount: f64) -> Result<u64, BadUnit> {
+fn to_count(amount: f64) -> Result<u64, BadUnit> {
     (1.0..9e18).contains(&amount).then(|| amount.round() as u64).ok_or(BadUnit)
 }
 
@@ -56,7 +51,7 @@ impl FromStr for Words {
             "b" | "g" => 1e9,
             _ => return Err(BadUnit),
         };
-        whole(number * scale).map(Self)
+        to_count(number * scale).map(Self)
     }
 }
 
@@ -82,7 +77,7 @@ impl FromStr for Bytes {
             "g" | "gb" | "gib" => 30,
             _ => return Err(BadUnit),
         };
-        whole(number * (1u64 << shift) as f64).map(Self)
+        to_count(number * (1u64 << shift) as f64).map(Self)
     }
 }
 
@@ -104,7 +99,7 @@ impl FromStr for Time {
     type Err = BadUnit;
 
     fn from_str(text: &str) -> Result<Self, BadUnit> {
-        // Lower-casing also keeps "10M" from description ten months.
+        // Lower-casing also keeps "10M" from meaning ten months.
         let duration = humantime::parse_duration(&text.to_lowercase()).map_err(|_| BadUnit)?;
         (!duration.is_zero()).then_some(Self(duration)).ok_or(BadUnit)
     }

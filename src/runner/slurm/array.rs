@@ -74,7 +74,8 @@ impl Array {
 
     /// Options go on the command line and not into the script, so that no value is ever parsed.
     fn sbatch(&self, experiment: &Experiment) -> Vec<String> {
-        let (slurm, Shape { ranks, ranks_per_host, threads }) = (self.slurm(), Shape::of(&self.runs[0]));
+        let slurm = self.slurm();
+        let Shape { ranks, ranks_per_host, threads } = Shape::of(&self.runs[0]);
         let options = [
             ("array", Some(format!("0-{}", self.runs.len() - 1))),
             ("nodes", Some(ranks.div_ceil(ranks_per_host).to_string())),
