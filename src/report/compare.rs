@@ -5,27 +5,28 @@ use std::path::Path;
 use itertools::Itertools;
 
 use super::design::{Design, Point};
-use super::notes::SURROUNDINGS;
-use super::runs::{FILE_NAME, Runs};
-use super::setting::short_form;
+use super::notes::ENVIRONMENT;
+use super::quantity::short_form;
+use super::run_table::{RUNS_CSV, RunTable};
 use super::table::Table;
 use crate::spec::Catalog;
 
 /// `place` is the file, its folder, or a results folder that holds an experiment called `name`.
-pub fn read_earlier(catalog: &'static Catalog, place: &Path, name: &str) -> anyhow::Result<Runs> {
-    let inside = [place.join(name).join(FILE_NAME), place.join(FILE_NAME)];
-    Runs::read(catalog, inside.iter().find(|path| path.is_file()).map_or(place, |path| path))
+pub fn read_earlier(catalog: &'static Catalog, place: &Path, name: &str) -> anyhow::Result<RunTable> {
+    let inside = [place.join(name).join(RUNS_CSV), place.join(RUNS_CSV)];
+    RunTable::read(catalog, inside.iter().find(|path| path.is_file()).map_or(place, |path| path))
 }
 
 /// Points are matched on what varies on either side, so that a changed default or path does not part them.
-fn matching_keys<'a>(design: &Design<'a>, earlier: &Runs) -> Vec<&'a str> {
+fn matching_keys<'a>(design: &Design<'a>, earlier: &RunTable) -> Vec<&'a str> {
     let varying = design.varying_keys();
     let shared = design.runs.settings().filter(|key| earlier.settings().contains(key));
     shared.filter(|key| varying.contains(key) || earlier.values(key).len() > 1).collect()
 }
 
-pub fn table(design: &Design, earlier: &Runs) -> anyhow::Result<Table> {
-    let (matching, shown) = (matching_keys(design, earlier), design.varying_keys());
+pub fn table(design: &Design, earlier: &RunTable) -> anyhow::Result<Table> {
+    let matching = matching_keys(design, earlier);
+    let shown = design.varying_keys();
     let earlier_by_settings =
         earlier.rows.iter().into_group_map_by(|run| matching.iter().map(|key| run.text(key)).collect_vec());
     let mut table =
@@ -39,7 +40,7 @@ pub fn table(design: &Design, earlier: &Runs) -> anyhow::Result<Table> {
         };
         matched |= !twin.runs.is_empty();
         for metric in &design.metrics {
-            let (before, now) = (twin.stat(&metric.column), point.stat(&metric.column));
+            let [before, now] = [&twin, point].map(|point| point.stat(&metric.column));
             let decimals = metric.decimals(before.into_iter().chain(now));
             let change =
                 before.zip(now).map(|(before, now)| 100.0 * (now.mean - before.mean) / before.mean.abs());
@@ -60,10 +61,10 @@ pub fn table(design: &Design, earlier: &Runs) -> anyhow::Result<Table> {
 }
 
 /// What else changed since the earlier runs.
-pub fn differences(design: &Design, earlier: &Runs) -> Option<String> {
+pub fn differences(design: &Design, earlier: &RunTable) -> Option<String> {
     let matching = matching_keys(design, earlier);
     let unmatched = design.runs.settings().filter(|key| !matching.contains(key));
-    let changes = unmatched.chain(SURROUNDINGS.map(|(column, _)| column)).filter_map(|column| {
+    let changes = unmatched.chain(ENVIRONMENT.map(|(column, _)| column)).filter_map(|column| {
         let [before, now] = [earlier, design.runs].map(|runs| runs.finished_values(column));
         let shown = |values: &[&str]| short_form(&values.join(" or "));
         (before != now).then(|| format!("{column} was {} and is {}", shown(&before), shown(&now)))

@@ -5,16 +5,16 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
-use super::metric::Metric;
-use super::numbers::Stat;
-use super::runs::{Run, Runs};
-use super::setting::{Quantity, short_form};
+use super::metric::ReportedMetric;
+use super::quantity::{Quantity, short_form};
+use super::run_table::{RunRow, RunTable};
+use super::stat::Stat;
 
 pub const WORKER_KEYS: [&str; 2] = ["cluster.ranks", "cluster.threads"];
 
 /// A setting that varies, or several that only ever move together.
 pub struct Axis<'a> {
-    /// The first names the axis.
+    /// The first key names the axis.
     pub keys: Vec<&'a str>,
     /// The first key's values: quantities in rising order, then the others as they appear.
     pub levels: Vec<&'a str>,
@@ -40,9 +40,9 @@ impl Axis<'_> {
 
 /// The runs that differ only in their seed.
 pub struct Point<'a> {
-    /// By axis, an index into its levels.
+    /// For each axis, an index into its levels.
     pub levels: Vec<usize>,
-    pub runs: Vec<&'a Run>,
+    pub runs: Vec<&'a RunRow>,
 }
 
 impl<'a> Point<'a> {
@@ -50,7 +50,7 @@ impl<'a> Point<'a> {
         self.runs[0].text(key)
     }
 
-    pub fn finished(&self) -> impl Iterator<Item = &'a Run> {
+    pub fn finished(&self) -> impl Iterator<Item = &'a RunRow> {
         self.runs.iter().copied().filter(|run| run.is_done())
     }
 
@@ -63,21 +63,21 @@ impl<'a> Point<'a> {
     }
 
     pub fn workers(&self) -> Option<f64> {
-        Stat::of(self.finished().filter_map(Run::workers)).map(|workers| workers.mean)
+        Stat::of(self.finished().filter_map(RunRow::workers)).map(|workers| workers.mean)
     }
 }
 
 pub struct Design<'a> {
-    pub runs: &'a Runs,
+    pub runs: &'a RunTable,
     pub axes: Vec<Axis<'a>>,
-    /// Sorted by their levels.
+    /// They are sorted by their levels.
     pub points: Vec<Point<'a>>,
     /// The results that some finished run has.
-    pub metrics: Vec<Metric>,
+    pub metrics: Vec<ReportedMetric>,
 }
 
 impl<'a> Design<'a> {
-    pub fn of(runs: &'a Runs) -> Self {
+    pub fn of(runs: &'a RunTable) -> Self {
         let mut axes: Vec<Axis> = Vec::new();
         for key in runs.settings().sorted_by_key(|key| (!WORKER_KEYS.contains(key), *key != "model")) {
             let mut levels = runs.values(key);
@@ -96,13 +96,13 @@ impl<'a> Design<'a> {
                 axes.push(Axis { keys: vec![key], levels });
             }
         }
-        let mut points: BTreeMap<Vec<usize>, Vec<&Run>> = BTreeMap::new();
+        let mut points: BTreeMap<Vec<usize>, Vec<&RunRow>> = BTreeMap::new();
         for run in &runs.rows {
             let level = |axis: &Axis| axis.levels.iter().position(|&level| level == run.text(axis.keys[0]));
             points.entry(axes.iter().filter_map(level).collect()).or_default().push(run);
         }
         let points = points.into_iter().map(|(levels, runs)| Point { levels, runs }).collect();
-        Self { runs, axes, points, metrics: Metric::present_in(runs) }
+        Self { runs, axes, points, metrics: ReportedMetric::present_in(runs) }
     }
 
     pub fn varying_keys(&self) -> Vec<&'a str> {

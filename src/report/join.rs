@@ -1,46 +1,34 @@
 //! All `syncs.csv` files as one long table, each row with its run's settings.
 
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Context;
-use itertools::Itertools;
+use itertools::{Itertools, chain};
 
+use super::contents::Report;
 use super::logs;
-use super::runs::{FILE_NAME, Runs};
-use super::setting::Condition;
+use super::run_table::RunTable;
 use crate::io::atomic;
 use crate::io::text::spreadsheet_safe;
-use crate::spec::Catalog;
 
 /// Columns of `runs.csv` that are no keys, but are wanted beside them.
 const RESOLVED: [&str; 7] =
     ["status", "seed", "threads", "replicas", "period_s", "period_words", "message_bytes"];
 
-pub fn join_syncs(
-    catalog: &'static Catalog,
-    experiment_dirs: &[PathBuf],
-    only: &[Condition],
-    output: &Path,
-) -> anyhow::Result<()> {
-    let read = |folder: &PathBuf| anyhow::Ok(Runs::read(catalog, &folder.join(FILE_NAME))?.meeting(only)?);
-    let experiments: Vec<Runs> = experiment_dirs.iter().map(read).try_collect()?;
-    let is_set =
-        |key: &&str| experiments.iter().flat_map(|runs| &runs.rows).any(|run| !run.text(key).is_empty());
-    let settings = RESOLVED
-        .into_iter()
-        .chain(experiments.iter().flat_map(Runs::settings))
-        .unique()
-        .filter(is_set)
-        .collect_vec();
-    let sources = experiments
-        .iter()
-        .flat_map(|runs| runs.rows.iter().map(move |run| (runs, run, runs.file_of(run, logs::SYNCS))));
+/// Writes the syncs of all the reports' runs to `output`.
+pub fn join_syncs(reports: &[Report], output: &Path) -> anyhow::Result<()> {
+    let tables = reports.iter().map(|report| &report.runs);
+    let all_runs = tables.clone().flat_map(|runs| runs.rows.iter().map(move |run| (runs, run)));
+    let sources = all_runs.map(|(runs, run)| (runs, run, runs.file_of(run, logs::SYNCS))).collect_vec();
+    let is_set = |key: &&str| sources.iter().any(|(_, run, _)| !run.text(key).is_empty());
+    let keys = RESOLVED.into_iter().chain(tables.flat_map(RunTable::settings));
+    let settings = keys.unique().filter(is_set).collect_vec();
 
     // Models log different columns, so all headers are read first.
     let mut logged = vec!["run_id".to_owned()];
-    for (_, _, path) in sources.clone() {
-        for name in logs::open(&path)?.headers().with_context(|| logs::unreadable(&path))? {
+    for (_, _, path) in &sources {
+        for name in logs::open(path)?.headers().with_context(|| logs::unreadable(path))? {
             if !logged.iter().any(|known| known == name) && !settings.contains(&name) {
                 logged.push(name.to_owned());
             }
@@ -49,10 +37,7 @@ pub fn join_syncs(
 
     let write = |file: &mut dyn Write| {
         let mut writer = csv::WriterBuilder::new().buffer_capacity(1 << 20).from_writer(file);
-        let header = ["experiment"]
-            .into_iter()
-            .chain(settings.iter().copied())
-            .chain(logged.iter().map(String::as_str));
+        let header = chain!(["experiment"], settings.iter().copied(), logged.iter().map(String::as_str));
         writer.write_record(header.map(|name| spreadsheet_safe(name).into_owned()))?;
         for (runs, run, path) in sources {
             let cells = [runs.name.as_str()].into_iter().chain(settings.iter().map(|key| run.text(key)));

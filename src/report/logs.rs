@@ -22,14 +22,14 @@ pub fn unreadable(path: &Path) -> String {
     format!("cannot read {}", path.display())
 }
 
-/// Columns of numbers, with NaN for what is unknown.
+/// Some columns of a log as numbers, with NaN for what is unknown.
 #[derive(Default)]
-pub struct Log {
+pub struct LogColumns {
     columns: Vec<(String, Vec<f64>)>,
     pub rows: usize,
 }
 
-impl Log {
+impl LogColumns {
     pub fn read(path: &Path, wanted: impl Fn(&str) -> bool) -> anyhow::Result<Self> {
         let mut reader = open(path)?;
         let header = reader.headers().with_context(|| unreadable(path))?;
@@ -50,7 +50,7 @@ impl Log {
         self.columns.iter().map(|(name, _)| name.as_str())
     }
 
-    /// Empty if the file has no such column.
+    /// A column that the file lacks is empty.
     pub fn column(&self, name: &str) -> &[f64] {
         self.columns.iter().find(|(known, _)| known == name).map_or(&[], |(_, values)| values)
     }
@@ -62,11 +62,11 @@ impl Log {
 
     /// Replaces a column by its running total.
     pub fn accumulate(&mut self, name: &str) {
-        for (_, values) in self.columns.iter_mut().filter(|(known, _)| known == name) {
-            values.iter_mut().filter(|value| value.is_finite()).fold(0.0, |total, value| {
-                *value += total;
-                *value
-            });
+        let mut total = 0.0;
+        let named = self.columns.iter_mut().filter(|(known, _)| known == name);
+        for value in named.flat_map(|(_, values)| values).filter(|value| value.is_finite()) {
+            total += *value;
+            *value = total;
         }
     }
 }

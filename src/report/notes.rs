@@ -3,12 +3,12 @@
 use itertools::Itertools;
 
 use super::baseline::Baseline;
+use super::condition::Condition;
 use super::design::Design;
-use super::metric::Metric;
-use super::setting::Condition;
+use super::metric::ReportedMetric;
 
 /// The columns that say what a run ran on, each with its plural.
-pub const SURROUNDINGS: [(&str, &str); 4] =
+pub const ENVIRONMENT: [(&str, &str); 4] =
     [("build", "builds"), ("hosts", "hosts"), ("cpu", "CPUs"), ("corpus_digest", "corpora")];
 
 pub fn notes(design: &Design, baseline: Option<&Baseline>, only: &[Condition]) -> Vec<String> {
@@ -33,9 +33,8 @@ pub fn notes(design: &Design, baseline: Option<&Baseline>, only: &[Condition]) -
 fn coverage(design: &Design) -> Option<String> {
     let sets = design.metrics.iter().filter_map(|metric| {
         let column = metric.coverage_column()?;
-        let shares =
-            design.runs.rows.iter().filter(|run| run.is_done()).filter_map(|run| run.number(&column));
-        let (least, most) = shares.minmax().into_option()?;
+        let (least, most) =
+            design.runs.finished().filter_map(|run| run.number(&column)).minmax().into_option()?;
         let range = [least, most].iter().map(|share| format!("{share:.1}")).dedup().join(" to ");
         Some(format!("{range}% of {}", metric.heading()))
     });
@@ -49,20 +48,18 @@ pub fn warnings(design: &Design) -> Vec<String> {
     let runs = design.runs;
     let mut warnings = Vec::new();
     let corpus_is_swept = design.varying_keys().iter().any(|key| key.starts_with("corpus."));
-    for (column, plural) in SURROUNDINGS {
+    for (column, plural) in ENVIRONMENT {
         let values = runs.finished_values(column);
         if values.len() > 1 && !(column == "corpus_digest" && corpus_is_swept) {
             let more = if values.len() > 4 { ", …" } else { "" };
             warnings.push(format!("The runs mix {plural}: {}{more}.", values.iter().take(4).join(", ")));
         }
     }
-    for column in runs.columns.iter().filter(|column| Metric::named(runs, column).is_some()) {
-        if let Some(cell) =
-            runs.finished_values(column).iter().find(|cell| !cell.parse().is_ok_and(f64::is_finite))
-        {
-            warnings.push(format!(
-                "Cells of {column} that are not plain numbers, such as {cell:?}, are left out."
-            ));
+    for column in runs.columns.iter().filter(|column| ReportedMetric::named(runs, column).is_some()) {
+        let cells = runs.finished_values(column);
+        if let Some(odd) = cells.iter().find(|cell| !cell.parse().is_ok_and(f64::is_finite)) {
+            let which = format!("Cells of {column} that are not plain numbers");
+            warnings.push(format!("{which}, such as {odd:?}, are left out."));
         }
     }
     let missing = runs.rows.iter().filter(|run| !run.is_done()).count();

@@ -5,11 +5,19 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use minijinja::Environment;
 use minijinja::value::Serde;
-use minijinja::{Environment, context};
 
-use super::{Report, Style, chart};
+use super::chart;
+use super::contents::{Options, Report};
+use super::table::Style;
 use crate::io::atomic;
+use crate::spec::Catalog;
+
+/// Writes `report.html`, its plots and its tables into the experiment's folder, and returns the page's path.
+pub fn write_report(catalog: &'static Catalog, experiment_dir: &Path) -> anyhow::Result<PathBuf> {
+    Report::build(catalog, experiment_dir, &Options::default())?.write(experiment_dir)
+}
 
 impl Report {
     /// Returns the page's path.
@@ -25,24 +33,11 @@ impl Report {
             write(&format!("{}.svg", figure.name), &figure.svg)?;
         }
         self.remove_outdated_plots(folder)?;
-        write("report.html", &self.html()?)?;
+        // The template's name ends in .html, which turns escaping on.
+        let page =
+            Environment::new().render_named_str("page.html", include_str!("page.html"), Serde(self))?;
+        write("report.html", &page)?;
         Ok(folder.join("report.html"))
-    }
-
-    fn html(&self) -> Result<String, minijinja::Error> {
-        let values = context! {
-            name => self.name.as_str(),
-            summary => Serde(&self.summary),
-            comparison => Serde(&self.comparison),
-            notes => Serde(&self.notes),
-            warnings => Serde(&self.warnings),
-            excerpt => Serde(&self.excerpt),
-            unfinished => Serde(&self.unfinished),
-            fixed_settings => Serde(&self.fixed_settings),
-            figures => Serde(&self.figures),
-        };
-        // The name's ending turns escaping on.
-        Environment::new().render_named_str("page.html", include_str!("page.html"), values)
     }
 
     /// A plot of earlier settings must not pass for one of these. Each plot opens with its own name, so a

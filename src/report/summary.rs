@@ -2,12 +2,12 @@
 
 use itertools::Itertools;
 
-use super::baseline::{Baseline, Gain};
+use super::baseline::Baseline;
 use super::design::{Design, Point};
-use super::numbers::rounded;
+use super::stat::rounded;
 use super::table::Table;
 
-/// A row per point, so far with the settings that vary.
+/// Starts a table with a row per point: the settings that vary, and the number of finished runs.
 fn by_point(design: &Design) -> Table {
     let mut table = Table::default();
     for key in design.varying_keys() {
@@ -18,14 +18,10 @@ fn by_point(design: &Design) -> Table {
     table
 }
 
-/// As in "1 failed, 2 pending".
-fn shortfall(point: &Point) -> String {
+/// Counts the runs that are not done, as in "1 failed, 2 pending".
+fn not_done(point: &Point) -> String {
     let states = point.runs.iter().filter(|run| !run.is_done()).map(|run| run.text("status")).sorted();
     states.dedup_with_count().map(|(count, state)| format!("{count} {state}")).join(", ")
-}
-
-fn gains(baseline: &Baseline, cell: impl Fn(&Gain) -> Option<String>) -> impl Iterator<Item = String> {
-    baseline.gains.iter().map(move |gain| gain.as_ref().and_then(&cell).unwrap_or_default())
 }
 
 pub fn for_reading(design: &Design, baseline: Option<&Baseline>) -> Table {
@@ -34,16 +30,17 @@ pub fn for_reading(design: &Design, baseline: Option<&Baseline>) -> Table {
         let stats = design.points.iter().map(|point| point.stat(&metric.column)).collect_vec();
         let decimals = metric.decimals(stats.iter().flatten().copied());
         table.push_column(&metric.heading(), stats.iter().map(|&stat| metric.format(stat, decimals)));
+        // The first metric is the speed that speed-ups compare.
         if let Some(baseline) = baseline.filter(|_| index == 0) {
-            table.push_column("Speed-up", gains(baseline, |gain| Some(format!("{:.2}", gain.speedup.mean))));
+            table.push_numbers("Speed-up", baseline.ratios(), |ratio| format!("{ratio:.2}"));
             if baseline.has_efficiency() {
-                let percentage = |gain: &Gain| Some(format!("{:.0}", 100.0 * gain.efficiency()?));
-                table.push_column("Efficiency (%)", gains(baseline, percentage));
+                let percentage = |efficiency| format!("{:.0}", 100.0 * efficiency);
+                table.push_numbers("Efficiency (%)", baseline.efficiencies(), percentage);
             }
         }
     }
     if design.runs.rows.iter().any(|run| !run.is_done()) {
-        table.push_column("Not done", design.points.iter().map(shortfall));
+        table.push_column("Not done", design.points.iter().map(not_done));
     }
     table
 }
@@ -51,21 +48,20 @@ pub fn for_reading(design: &Design, baseline: Option<&Baseline>) -> Table {
 pub fn for_programs(design: &Design, baseline: Option<&Baseline>) -> Table {
     let number = |number: f64| rounded(number).to_string();
     let mut table = by_point(design);
-    table.push_column("not_done", design.points.iter().map(shortfall));
+    table.push_column("not_done", design.points.iter().map(not_done));
+    let stats = |column: &str| design.points.iter().map(|point| point.stat(column)).collect_vec();
+    let means = |column: &str| stats(column).into_iter().map(|stat| Some(stat?.mean)).collect();
     for metric in &design.metrics {
-        for column in [metric.column.clone()].into_iter().chain(metric.coverage_column()) {
-            let stats = design.points.iter().map(|point| point.stat(&column)).collect_vec();
-            let means = stats.iter().map(|stat| stat.map(|stat| number(stat.mean)).unwrap_or_default());
-            table.push_column(&format!("{column}_mean"), means);
-            if column == metric.column {
-                let spreads = stats.iter().map(|stat| stat.and_then(|stat| stat.spread).map(number));
-                table.push_column(&format!("{column}_sd"), spreads.map(Option::unwrap_or_default));
-            }
+        table.push_numbers(&format!("{}_mean", metric.column), means(&metric.column), number);
+        let std_devs = stats(&metric.column).into_iter().map(|stat| stat?.std_dev).collect();
+        table.push_numbers(&format!("{}_sd", metric.column), std_devs, number);
+        if let Some(coverage) = metric.coverage_column() {
+            table.push_numbers(&format!("{coverage}_mean"), means(&coverage), number);
         }
     }
     if let Some(baseline) = baseline {
-        table.push_column("speedup", gains(baseline, |gain| Some(number(gain.speedup.mean))));
-        table.push_column("efficiency", gains(baseline, |gain| gain.efficiency().map(number)));
+        table.push_numbers("speedup", baseline.ratios(), number);
+        table.push_numbers("efficiency", baseline.efficiencies(), number);
     }
     table
 }
@@ -74,12 +70,8 @@ pub fn for_programs(design: &Design, baseline: Option<&Baseline>) -> Table {
 pub fn unfinished(design: &Design) -> Table {
     let columns = [vec!["run_id"], design.varying_keys(), vec!["seed", "status", "error"]].concat();
     let mut table = Table::new(&columns, columns.len());
-    let runs = design
-        .runs
-        .rows
-        .iter()
-        .filter(|run| !run.is_done())
-        .sorted_by_key(|run| run.text("error").is_empty());
+    let runs = design.runs.rows.iter().filter(|run| !run.is_done());
+    let runs = runs.sorted_by_key(|run| run.text("error").is_empty());
     table.rows = runs.map(|run| columns.iter().map(|column| run.text(column).to_owned()).collect()).collect();
     table
 }
@@ -89,9 +81,9 @@ pub fn fixed_settings(design: &Design) -> Table {
     let mut table = Table::new(&["Setting", "Value"], 2);
     let runs = design.runs;
     let shared = runs.settings().map(|key| (key, runs.values(key))).filter(|(_, values)| values.len() == 1);
-    let surroundings = ["seed", "hosts", "cpu", "build", "corpus_digest"]
+    let environment = ["seed", "hosts", "cpu", "build", "corpus_digest"]
         .map(|column| (column, runs.finished_values(column)));
-    let rows = shared.chain(surroundings).map(|(column, values)| vec![column.to_owned(), values.join(", ")]);
+    let rows = shared.chain(environment).map(|(column, values)| vec![column.to_owned(), values.join(", ")]);
     table.rows = rows.filter(|row| !row[1].is_empty()).collect();
     table
 }

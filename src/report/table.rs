@@ -31,7 +31,7 @@ pub struct Table {
     pub header: Vec<String>,
     /// An empty cell is unknown.
     pub rows: Vec<Vec<String>>,
-    /// The leading columns that hold names. The others hold figures, and are aligned right.
+    /// The leading columns that hold names. The others hold numbers, and are aligned right.
     pub label_columns: usize,
 }
 
@@ -48,6 +48,10 @@ impl Table {
         }
     }
 
+    pub(super) fn push_numbers(&mut self, name: &str, numbers: Vec<Option<f64>>, format: fn(f64) -> String) {
+        self.push_column(name, numbers.iter().map(|number| number.map(format).unwrap_or_default()));
+    }
+
     pub fn render(&self, style: Style) -> String {
         match style {
             Style::Terminal => self.terminal(),
@@ -57,20 +61,18 @@ impl Table {
         }
     }
 
-    fn alignments<T: Copy>(&self, label: T, figure: T) -> impl Iterator<Item = T> {
-        (0..self.header.len()).map(move |column| if column < self.label_columns { label } else { figure })
+    fn alignments<T: Copy>(&self, label: T, number: T) -> impl Iterator<Item = T> {
+        (0..self.header.len()).map(move |column| if column < self.label_columns { label } else { number })
     }
 
     fn terminal(&self) -> String {
         let mut table = comfy_table::Table::new();
         let cells = |row: &[String]| row.iter().map(|cell| one_line(cell)).collect_vec();
-        table
-            .load_style(presets::NOTHING)
-            .set_header(cells(&self.header).iter().map(|name| name.replace(" (", "\n(")));
+        table.load_style(presets::NOTHING);
+        table.set_header(cells(&self.header).iter().map(|name| name.replace(" (", "\n(")));
         table.add_rows(self.rows.iter().map(|row| cells(row)));
-        for (column, side) in
-            table.column_iter_mut().zip(self.alignments(CellAlignment::Left, CellAlignment::Right))
-        {
+        let sides = self.alignments(CellAlignment::Left, CellAlignment::Right);
+        for (column, side) in table.column_iter_mut().zip(sides) {
             column.set_padding((0, 2)).set_cell_alignment(side);
         }
         table.trim_fmt() + "\n"

@@ -16,7 +16,7 @@ use crate::record::{Experiment, RunFolder};
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Make tables and plots from an experiment's CSV files
-    Report(report::Report),
+    Report(report::ReportCommand),
     /// Score a vectors file on analogies and word similarity
     Eval(eval::Eval),
     /// List the nearest words, or answer an analogy

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use crate::cli::say;
 use crate::models::CATALOG;
 use crate::record::Experiment;
-use crate::report::{self, Condition, Options, Style, find_experiments, join_syncs};
+use crate::report::{self, Options, Report, Style, find_experiments, join_syncs};
 use crate::spec::SpecError;
 
 /// In an experiment's folder, where a report on some of its runs does not replace the one on all.
@@ -19,19 +19,12 @@ const SELECTION: &str = "selection";
   vecsweep report results/merging --baseline sync.merge=average --format markdown
   vecsweep report results/scaling --where cluster.threads=1 --out one-thread
   vecsweep report results/scaling --against results/reference/scaling")]
-pub struct Report {
+pub struct ReportCommand {
     /// An experiment's folder, or a results folder above several
     #[arg(value_name = "DIR", default_value = "results")]
     folders: Vec<PathBuf>,
-    /// Measure speed-up against these settings [default: the fewest workers, or an axis's first value]
-    #[arg(long, value_name = "KEY=VALUE")]
-    baseline: Vec<Condition>,
-    /// Use only these runs; values of one key are alternatives. The files go to EXPERIMENT/selection
-    #[arg(long = "where", value_name = "KEY=VALUE")]
-    only: Vec<Condition>,
-    /// Compare with an earlier runs.csv, or with the folder that holds it
-    #[arg(long, value_name = "PATH")]
-    against: Option<PathBuf>,
+    #[command(flatten)]
+    options: Options,
     /// How to print the table
     #[arg(long, value_enum, default_value_t)]
     format: Style,
@@ -43,7 +36,7 @@ pub struct Report {
     join_syncs: Option<PathBuf>,
 }
 
-impl Report {
+impl ReportCommand {
     pub fn execute(self) -> anyhow::Result<()> {
         let folders: Vec<_> =
             self.folders.iter().map(|place| find_experiments(place)).flatten_ok().try_collect()?;
@@ -53,31 +46,23 @@ impl Report {
         }
         // A dead runner leaves rows that read as running. Any other table is left as it is, since the folder
         // may be a copy without the runs' outputs.
-        for folder in
-            folders.iter().filter(|folder| self.out.is_none() && report::lists_running(&CATALOG, folder))
-        {
-            let _ = Experiment(folder.clone()).refresh();
+        for folder in &folders {
+            if self.out.is_none() && report::lists_running(&CATALOG, folder) {
+                let _ = Experiment(folder.clone()).refresh();
+            }
         }
-        let options = Options {
-            only: self.only.clone(),
-            baseline: self.baseline.clone(),
-            against: self.against.clone(),
-        };
-        let reports: Vec<_> =
-            folders.iter().map(|folder| report::Report::build(&CATALOG, folder, &options)).try_collect()?;
+        let build = |folder: &PathBuf| Report::build(&CATALOG, folder, &self.options);
+        let reports: Vec<_> = folders.iter().map(build).try_collect()?;
         if self.out.is_some()
             && let Some(name) = reports.iter().map(|report| &report.name).duplicates().next()
         {
             let message = format!("--out: two experiments are named {name:?}; report one at a time");
             return Err(SpecError(message).into());
         }
-        let written = folders
-            .iter()
-            .zip(&reports)
-            .map(|(folder, report)| report.write(&self.place(folder, &report.name)));
-        let pages: Vec<_> = written.try_collect()?;
+        let write = |(folder, report): (&PathBuf, &Report)| report.write(&self.place(folder, &report.name));
+        let pages: Vec<_> = folders.iter().zip(&reports).map(write).try_collect()?;
         if let Some(output) = &self.join_syncs {
-            join_syncs(&CATALOG, &folders, &self.only, output)?;
+            join_syncs(&reports, output)?;
         }
         for (index, (report, page)) in reports.iter().zip(pages).enumerate() {
             if reports.len() > 1 {
@@ -97,7 +82,7 @@ impl Report {
     fn place(&self, folder: &Path, name: &str) -> PathBuf {
         match &self.out {
             Some(out) => out.join(name),
-            None if self.only.is_empty() => folder.into(),
+            None if self.options.only.is_empty() => folder.into(),
             None => folder.join(SELECTION),
         }
     }

@@ -1,6 +1,6 @@
-//! Horizontal bars, each divided into shares of a whole.
+//! Horizontal bars, each divided into the fractions of its total.
 
-use super::canvas::{BOX, Canvas, INK, LOOKS, Look, WIDTH, text_width};
+use super::canvas::{BOX, Canvas, INK, STYLES, SeriesStyle, WIDTH, text_width};
 
 const ROW_HEIGHT: f64 = 20.0;
 const LEAST_BAR_WIDTH: f64 = 220.0;
@@ -8,13 +8,7 @@ const LEAST_BAR_WIDTH: f64 = 220.0;
 const COLOURS: [&str; 3] = ["#a6d4f2", "#b34700", "#e69f00"];
 
 /// Each bar is a label and three amounts, which `parts` names.
-pub fn stacked_shares(
-    name: &str,
-    title: &str,
-    axis: &str,
-    parts: [&str; 3],
-    bars: &[(String, [f64; 3])],
-) -> String {
+pub fn stacked_bars(axis: &str, parts: [&str; 3], bars: &[(String, [f64; 3])]) -> Canvas {
     let mut canvas = Canvas::default();
     let left = bars.iter().map(|(label, _)| text_width(label)).fold(0.0, f64::max) + 12.0;
     let width = (WIDTH - 16.0 - left).max(LEAST_BAR_WIDTH);
@@ -25,13 +19,13 @@ pub fn stacked_shares(
         let mut x = left;
         for (amount, colour) in amounts.iter().zip(COLOURS) {
             let length = width * amount / amounts.iter().sum::<f64>();
-            canvas
-                .element(format_args!(r#"<path d="M{x:.1} {top}h{length:.1}v16H{x:.1}z" fill="{colour}"/>"#));
+            let outline = format!("M{x:.1} {top}h{length:.1}v16H{x:.1}z");
+            canvas.element(format_args!(r#"<path d="{outline}" fill="{colour}"/>"#));
             x += length;
         }
-        let first_share = 100.0 * amounts[0] / amounts.iter().sum::<f64>();
-        if first_share > 20.0 {
-            canvas.text(left + 4.0, top + 8.0, "start", &format!("{first_share:.1}%"));
+        let first_percent = 100.0 * amounts[0] / amounts.iter().sum::<f64>();
+        if first_percent > 20.0 {
+            canvas.text(left + 4.0, top + 8.0, "start", &format!("{first_percent:.1}%"));
         }
     }
     canvas.rule((left, bottom), (left + width, bottom), INK);
@@ -41,9 +35,8 @@ pub fn stacked_shares(
         canvas.text(x, bottom + 14.0, "middle", &percent.to_string());
     }
     canvas.text(left + width / 2.0, bottom + 33.0, "middle", axis);
-    let entries =
-        [0, 1, 2].map(|part| (parts[part], Look { colour: COLOURS[part], marker: BOX, ..LOOKS[0] }, false));
-    let mut extent = canvas.legend(bottom + 45.0, &entries);
-    extent.width = left + width + 16.0;
-    canvas.finish(name, title, extent)
+    let swatch = |colour| SeriesStyle { colour, marker: BOX, ..STYLES[0] };
+    canvas.legend(bottom + 45.0, &[0, 1, 2].map(|part| (parts[part], swatch(COLOURS[part]), false)));
+    canvas.width = left + width + 16.0;
+    canvas
 }

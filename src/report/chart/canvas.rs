@@ -1,4 +1,4 @@
-//! SVG elements, and the look of each series.
+//! SVG elements, and the style of each series.
 
 use std::fmt::{Arguments, Write};
 
@@ -9,10 +9,10 @@ use crate::report::table::one_line;
 pub const WIDTH: f64 = 440.0;
 pub const LINE_HEIGHT: f64 = 17.0;
 pub const INK: &str = "#1a1a1a";
-pub const MAX_SERIES: usize = LOOKS.len();
+pub const MAX_SERIES: usize = STYLES.len();
 
 #[derive(Clone, Copy)]
-pub struct Look {
+pub struct SeriesStyle {
     pub colour: &'static str,
     pub dashes: &'static str,
     /// Path commands, relative to the marker's centre.
@@ -20,25 +20,22 @@ pub struct Look {
 }
 
 const CIRCLE: &str = "m-3.3 0a3.3 3.3 0 1 0 6.6 0a3.3 3.3 0 1 0-6.6 0";
+const CROSS: &str = "m-1.3-4h2.6v2.7h2.7v2.6h-2.7v2.7h-2.6v-2.7h-2.7v-2.6h2.7z";
 pub const BOX: &str = "m-6-5h12v10h-12z";
 
 /// Okabe and Ito's colours, which survive colour blindness, with a wine red in place of their faint yellow.
 /// Dashes and markers also survive a grey print.
-pub const LOOKS: [Look; 8] = [
-    Look { colour: "#0072b2", dashes: "none", marker: CIRCLE },
-    Look { colour: "#d55e00", dashes: "7 2.5", marker: "m-3-3h6v6h-6z" },
-    Look { colour: "#009e73", dashes: "2 2", marker: "m0-4.2l4 7h-8z" },
-    Look { colour: "#cc79a7", dashes: "8 2 2 2", marker: "m0-4.3l4.3 4.3l-4.3 4.3l-4.3-4.3z" },
-    Look { colour: "#e69f00", dashes: "none", marker: "m0 4.2l4-7h-8z" },
-    Look {
-        colour: "#56b4e9",
-        dashes: "4 2",
-        marker: "m-1.3-4h2.6v2.7h2.7v2.6h-2.7v2.7h-2.6v-2.7h-2.7v-2.6h2.7z",
-    },
-    Look { colour: "#000000", dashes: "12 3", marker: "m4.2 0l-7 4v-8z" },
-    Look { colour: "#882255", dashes: "3 3", marker: "m-4.2 0l7 4v-8z" },
+pub const STYLES: [SeriesStyle; 8] = [
+    SeriesStyle { colour: "#0072b2", dashes: "none", marker: CIRCLE },
+    SeriesStyle { colour: "#d55e00", dashes: "7 2.5", marker: "m-3-3h6v6h-6z" },
+    SeriesStyle { colour: "#009e73", dashes: "2 2", marker: "m0-4.2l4 7h-8z" },
+    SeriesStyle { colour: "#cc79a7", dashes: "8 2 2 2", marker: "m0-4.3l4.3 4.3l-4.3 4.3l-4.3-4.3z" },
+    SeriesStyle { colour: "#e69f00", dashes: "none", marker: "m0 4.2l4-7h-8z" },
+    SeriesStyle { colour: "#56b4e9", dashes: "4 2", marker: CROSS },
+    SeriesStyle { colour: "#000000", dashes: "12 3", marker: "m4.2 0l-7 4v-8z" },
+    SeriesStyle { colour: "#882255", dashes: "3 3", marker: "m-4.2 0l7 4v-8z" },
 ];
-pub const GUIDE: Look = Look { colour: "#888888", dashes: "4 4", marker: "" };
+pub const GUIDE: SeriesStyle = SeriesStyle { colour: "#888888", dashes: "4 4", marker: "" };
 
 /// How the file of the plot called `name` starts.
 pub fn opening(name: &str) -> String {
@@ -57,20 +54,21 @@ pub fn text_width(text: &str) -> f64 {
 }
 
 #[derive(Default)]
-pub struct Canvas(String);
+pub struct Canvas {
+    elements: String,
+    pub width: f64,
+    height: f64,
+}
 
 impl Canvas {
     pub fn element(&mut self, element: Arguments) {
-        writeln!(self.0, "{element}").expect("writing to a string");
+        writeln!(self.elements, "{element}").expect("writing to a string");
     }
 
     /// `y` is the middle of the line, and `anchor` is SVG's `start`, `middle` or `end`.
     pub fn text(&mut self, x: f64, y: f64, anchor: &str, text: &str) {
-        let (text, baseline) = (one_line(text), y + 4.2);
-        self.element(format_args!(
-            r#"<text x="{x:.1}" y="{baseline:.1}" text-anchor="{anchor}">{}</text>"#,
-            HtmlEscape(&text)
-        ));
+        let place = format!(r#"x="{x:.1}" y="{:.1}" text-anchor="{anchor}""#, y + 4.2);
+        self.element(format_args!("<text {place}>{}</text>", HtmlEscape(&one_line(text))));
     }
 
     pub fn upright_text(&mut self, x: f64, y: f64, text: &str) {
@@ -83,56 +81,51 @@ impl Canvas {
         self.element(format_args!(r#"<path d="M{x1:.1} {y1:.1}L{x2:.1} {y2:.1}" stroke="{colour}"/>"#));
     }
 
-    pub fn line(&mut self, points: impl Iterator<Item = (f64, f64)>, Look { colour, dashes, .. }: Look) {
+    pub fn line(&mut self, points: impl Iterator<Item = (f64, f64)>, style: SeriesStyle) {
         let points: String = points.map(|(x, y)| format!("{x:.1},{y:.1} ")).collect();
-        let style = format!(
-            r#"stroke="{colour}" stroke-width="1.6" stroke-dasharray="{dashes}" stroke-linejoin="round""#
-        );
-        self.element(format_args!(r#"<polyline points="{points}" fill="none" {style}/>"#));
+        let SeriesStyle { colour, dashes, .. } = style;
+        let stroke = format!(r#"stroke="{colour}" stroke-width="1.6" stroke-dasharray="{dashes}""#);
+        self.element(format_args!(
+            r#"<polyline points="{points}" fill="none" {stroke} stroke-linejoin="round"/>"#
+        ));
     }
 
-    pub fn marker(&mut self, (x, y): (f64, f64), Look { colour, marker, .. }: Look) {
+    pub fn marker(&mut self, (x, y): (f64, f64), SeriesStyle { colour, marker, .. }: SeriesStyle) {
         if !marker.is_empty() {
             self.element(format_args!(r#"<path d="M{x:.1} {y:.1}{marker}" fill="{colour}"/>"#));
         }
     }
 
-    /// Sets the entries in as many columns as fit, from `top` down, and returns where they end.
-    /// An entry is its label, its look and whether that includes a line.
-    pub fn legend(&mut self, top: f64, entries: &[(&str, Look, bool)]) -> Extent {
+    /// Sets the entries in as many columns as fit, from `top` down, and ends the canvas below them.
+    /// An entry is its label, its style and whether that includes a line.
+    pub fn legend(&mut self, top: f64, entries: &[(&str, SeriesStyle, bool)]) {
         const SAMPLE: f64 = 26.0;
         let entry_width =
             entries.iter().map(|(label, ..)| text_width(label)).fold(0.0, f64::max) + SAMPLE + 18.0;
         let rows = entries.len().div_ceil(((WIDTH / entry_width) as usize).max(1));
         let columns = entries.len().div_ceil(rows.max(1));
         let left = ((WIDTH + 30.0 - entry_width * columns as f64) / 2.0).clamp(4.0, WIDTH);
-        for (index, &(label, look, has_line)) in entries.iter().enumerate() {
-            let (x, y) = (
-                left + (index / rows) as f64 * entry_width,
-                top + ((index % rows) as f64 + 0.5) * LINE_HEIGHT,
-            );
+        for (index, &(label, style, has_line)) in entries.iter().enumerate() {
+            let x = left + (index / rows) as f64 * entry_width;
+            let y = top + ((index % rows) as f64 + 0.5) * LINE_HEIGHT;
             if has_line {
-                self.line([(x, y), (x + SAMPLE, y)].into_iter(), look);
+                self.line([(x, y), (x + SAMPLE, y)].into_iter(), style);
             }
-            self.marker((x + SAMPLE / 2.0, y), look);
+            self.marker((x + SAMPLE / 2.0, y), style);
             self.text(x + SAMPLE + 5.0, y, "start", label);
         }
-        Extent { width: WIDTH.max(entry_width), height: top + rows as f64 * LINE_HEIGHT + 4.0 }
+        self.width = WIDTH.max(entry_width);
+        self.height = top + rows as f64 * LINE_HEIGHT + 4.0;
     }
 
-    pub fn finish(self, name: &str, title: &str, Extent { width, height }: Extent) -> String {
+    pub fn into_svg(self, name: &str, title: &str) -> String {
+        let Self { elements, width, height } = self;
         format!(
             "{} xmlns=\"http://www.w3.org/2000/svg\" role=\"img\" width=\"{width:.0}\" height=\"{height:.0}\" \
-             viewBox=\"0 0 {width:.0} {height:.0}\" font-family=\"Helvetica, Arial, sans-serif\" font-size=\"12\" \
-             fill=\"{INK}\">\n<title>{}</title>\n<rect width=\"100%\" height=\"100%\" fill=\"#fff\"/>\n{}</svg>\n",
+             viewBox=\"0 0 {width:.0} {height:.0}\" font-group=\"Helvetica, Arial, sans-serif\" font-size=\"12\" \
+             fill=\"{INK}\">\n<title>{}</title>\n<rect width=\"100%\" height=\"100%\" fill=\"#fff\"/>\n{elements}</svg>\n",
             opening(name),
             HtmlEscape(&one_line(title)),
-            self.0,
         )
     }
-}
-
-pub struct Extent {
-    pub width: f64,
-    pub height: f64,
 }

@@ -2,9 +2,9 @@
 
 use itertools::Itertools;
 
-use super::canvas::{Canvas, GUIDE, INK, LINE_HEIGHT, LOOKS, Look, WIDTH, text_width};
-use super::scale::{Ruler, Scale};
-use crate::report::numbers::Stat;
+use super::canvas::{Canvas, GUIDE, INK, LINE_HEIGHT, STYLES, SeriesStyle, WIDTH, text_width};
+use super::scale::{FittedScale, Scale};
+use crate::report::stat::Stat;
 
 const TOP: f64 = 10.0;
 const BOTTOM: f64 = 235.0;
@@ -28,21 +28,21 @@ pub enum Stroke {
 }
 
 pub struct Series {
-    /// Empty for a lone series, which needs no legend.
+    /// It is empty for a lone series, which needs no legend.
     pub label: String,
     /// Chooses the colour, so that a setting keeps its own from one chart to the next.
-    pub rank: usize,
+    pub style_index: usize,
     pub stroke: Stroke,
     pub marks: Vec<Mark>,
 }
 
 impl Series {
-    fn look(&self) -> Look {
-        let look = LOOKS[self.rank % LOOKS.len()];
+    fn style(&self) -> SeriesStyle {
+        let style = STYLES[self.style_index % STYLES.len()];
         match self.stroke {
             Stroke::Guide => GUIDE,
-            Stroke::Line if self.marks.len() > MAX_MARKERS => Look { marker: "", ..look },
-            _ => look,
+            Stroke::Line if self.marks.len() > MAX_MARKERS => SeriesStyle { marker: "", ..style },
+            _ => style,
         }
     }
 }
@@ -54,64 +54,65 @@ pub struct Chart {
 }
 
 /// The area that the data is drawn in.
-struct Frame {
-    x: Ruler,
-    y: Ruler,
+struct PlotArea {
+    x: FittedScale,
+    y: FittedScale,
     left: f64,
 }
 
-impl Frame {
-    fn across(&self, x: f64) -> f64 {
-        self.left + self.x.share(x) * (RIGHT - self.left)
+impl PlotArea {
+    fn x_of(&self, x: f64) -> f64 {
+        self.left + self.x.fraction(x) * (RIGHT - self.left)
     }
 
-    fn down(&self, y: f64) -> f64 {
-        BOTTOM - self.y.share(y) * (BOTTOM - TOP)
+    fn y_of(&self, y: f64) -> f64 {
+        BOTTOM - self.y.fraction(y) * (BOTTOM - TOP)
     }
 }
 
 impl Chart {
-    pub fn svg(&self, name: &str, title: &str) -> String {
+    pub fn draw(&self) -> Canvas {
         let marks = || self.series.iter().flat_map(|series| &series.marks);
         // An error bar that reaches below zero is cut, where zero is the axis's end.
         let floored = self.y.logarithmic || self.y.from_zero;
-        let reach = |&Mark { y: Stat { mean, spread }, .. }: &Mark| {
-            let spread = spread.unwrap_or(0.0);
-            [if floored && mean <= spread { mean } else { mean - spread }, mean + spread]
+        let reach = |&Mark { y: Stat { mean, std_dev }, .. }: &Mark| {
+            let bar = std_dev.unwrap_or(0.0);
+            [if floored && mean <= bar { mean } else { mean - bar }, mean + bar]
         };
         let y = self.y.fit(marks().flat_map(reach));
         let left = y.ticks.iter().map(|(_, label)| text_width(label)).fold(20.0, f64::max) + 32.0;
-        let frame = Frame { x: self.x.fit(marks().map(|mark| mark.x)), y, left };
+        let area = PlotArea { x: self.x.fit(marks().map(|mark| mark.x)), y, left };
 
         let mut canvas = Canvas::default();
-        let axes_end = self.draw_axes(&mut canvas, &frame);
+        let axes_end = self.draw_axes(&mut canvas, &area);
         for (index, series) in self.series.iter().enumerate() {
             // Over names, series stand side by side so that they do not hide each other.
             let dodged = self.x.categorical && series.stroke == Stroke::MarkersOnly;
             let shift =
                 if dodged { 9.0 * (index as f64 - (self.series.len() - 1) as f64 / 2.0) } else { 0.0 };
-            draw_series(&mut canvas, &frame, series, shift);
+            draw_series(&mut canvas, &area, series, shift);
         }
         let labelled = self.series.iter().filter(|series| !series.label.is_empty());
         let entries = labelled
-            .map(|series| (series.label.as_str(), series.look(), series.stroke != Stroke::MarkersOnly));
-        let extent = canvas.legend(axes_end, &entries.collect_vec());
-        canvas.finish(name, title, extent)
+            .map(|series| (series.label.as_str(), series.style(), series.stroke != Stroke::MarkersOnly));
+        canvas.legend(axes_end, &entries.collect_vec());
+        canvas
     }
 
-    /// Returns how far down they reach.
-    fn draw_axes(&self, canvas: &mut Canvas, frame: &Frame) -> f64 {
-        let left = frame.left;
-        for (value, label) in &frame.y.ticks {
-            let y = frame.down(*value);
+    /// Returns the y at which their labels end.
+    fn draw_axes(&self, canvas: &mut Canvas, area: &PlotArea) -> f64 {
+        let left = area.left;
+        for (value, label) in &area.y.ticks {
+            let y = area.y_of(*value);
             canvas.rule((left, y), (RIGHT, y), "#e6e6e6");
             canvas.rule((left - TICK, y), (left, y), INK);
             canvas.text(left - TICK - 3.0, y, "end", label);
         }
         // A number that would touch the one before is dropped; a name moves down a line.
         let mut line_ends = vec![f64::NEG_INFINITY];
-        for (value, label) in &frame.x.ticks {
-            let (tick, half) = (frame.across(*value), text_width(label) / 2.0);
+        for (value, label) in &area.x.ticks {
+            let tick = area.x_of(*value);
+            let half = text_width(label) / 2.0;
             canvas.rule((tick, BOTTOM), (tick, BOTTOM + TICK), INK);
             let x = tick.min(WIDTH - half);
             let fits = |end: &f64| end + 5.0 < x - half;
@@ -132,19 +133,19 @@ impl Chart {
     }
 }
 
-fn draw_series(canvas: &mut Canvas, frame: &Frame, series: &Series, shift: f64) {
-    let look = series.look();
-    let place = |mark: &Mark| (frame.across(mark.x) + shift, frame.down(mark.y.mean));
+fn draw_series(canvas: &mut Canvas, area: &PlotArea, series: &Series, shift: f64) {
+    let style = series.style();
+    let place = |mark: &Mark| (area.x_of(mark.x) + shift, area.y_of(mark.y.mean));
     if series.stroke != Stroke::MarkersOnly {
-        canvas.line(series.marks.iter().map(place), look);
+        canvas.line(series.marks.iter().map(place), style);
     }
-    for mark in series.marks.iter().filter(|_| !look.marker.is_empty()) {
+    for mark in series.marks.iter().filter(|_| !style.marker.is_empty()) {
         let (x, _) = place(mark);
-        if let Some(spread) = mark.y.spread.filter(|&spread| spread > 0.0) {
-            let [low, high] = [mark.y.mean - spread, mark.y.mean + spread].map(|y| frame.down(y));
+        if let Some(std_dev) = mark.y.std_dev.filter(|&std_dev| std_dev > 0.0) {
+            let [low, high] = [mark.y.mean - std_dev, mark.y.mean + std_dev].map(|y| area.y_of(y));
             let bar = format!("M{:.1} {low:.1}h6m-3 0V{high:.1}m-3 0h6", x - 3.0);
-            canvas.element(format_args!(r#"<path d="{bar}" fill="none" stroke="{}"/>"#, look.colour));
+            canvas.element(format_args!(r#"<path d="{bar}" fill="none" stroke="{}"/>"#, style.colour));
         }
-        canvas.marker(place(mark), look);
+        canvas.marker(place(mark), style);
     }
 }

@@ -2,13 +2,13 @@
 
 use itertools::Itertools;
 
-use crate::report::numbers::{abbreviated, rounded};
+use crate::report::stat::{abbreviated, rounded};
 
 /// What a figure asks of an axis.
 #[derive(Clone, Default)]
 pub struct Scale {
     pub label: String,
-    /// Honoured only if all values are positive.
+    /// It is honoured only if all values are positive.
     pub logarithmic: bool,
     pub from_zero: bool,
     /// Values and their labels, in rising order. When empty, round numbers are chosen.
@@ -18,7 +18,7 @@ pub struct Scale {
 }
 
 /// An axis fitted to its data.
-pub struct Ruler {
+pub struct FittedScale {
     low: f64,
     high: f64,
     logarithmic: bool,
@@ -34,7 +34,7 @@ impl Scale {
         Self { from_zero: true, ..Self::labelled(label) }
     }
 
-    pub(super) fn fit(&self, values: impl Iterator<Item = f64>) -> Ruler {
+    pub(super) fn fit(&self, values: impl Iterator<Item = f64>) -> FittedScale {
         let values =
             values.chain(self.ticks.iter().map(|(value, _)| *value)).filter(|value| value.is_finite());
         let (least, most) = values.minmax().into_option().unwrap_or((0.0, 1.0));
@@ -51,20 +51,21 @@ impl Scale {
             _ if high == 0.0 => 1.0,
             _ => 0.05 * high.abs(),
         };
-        let (low, high) = (if from_zero { 0.0 } else { low - margin }, high + margin);
+        let low = if from_zero { 0.0 } else { low - margin };
+        let high = high + margin;
         let ticks = match (self.ticks.is_empty(), logarithmic) {
             (false, _) => self.ticks.clone(),
             (_, true) if high - low > 1.0 => with_labels(decades(low, high)),
             (_, true) => with_labels(even_steps(10f64.powf(low), 10f64.powf(high))),
             _ => with_labels(even_steps(low, high)),
         };
-        Ruler { low, high, logarithmic, ticks }
+        FittedScale { low, high, logarithmic, ticks }
     }
 }
 
-impl Ruler {
+impl FittedScale {
     /// From 0 at the axis's start to 1 at its end.
-    pub fn share(&self, value: f64) -> f64 {
+    pub fn fraction(&self, value: f64) -> f64 {
         let place = if self.logarithmic { value.max(f64::MIN_POSITIVE).log10() } else { value };
         ((place - self.low) / (self.high - self.low)).clamp(0.0, 1.0)
     }
@@ -75,9 +76,9 @@ fn with_labels(values: Vec<f64>) -> Vec<(f64, String)> {
     let decimals =
         |value: &f64| rounded(*value).to_string().split_once('.').map_or(0, |(_, digits)| digits.len());
     let evenly_spaced = values.iter().tuple_windows().map(|(a, b)| format!("{:.3e}", b - a)).all_equal();
-    let shared = values.iter().map(decimals).max().filter(|_| evenly_spaced);
+    let shared_decimals = values.iter().map(decimals).max().filter(|_| evenly_spaced);
     let label = |value: f64| match ordinary {
-        true => format!("{value:.*}", shared.unwrap_or_else(|| decimals(&value))),
+        true => format!("{value:.*}", shared_decimals.unwrap_or_else(|| decimals(&value))),
         false => abbreviated(value),
     };
     values.iter().map(|&value| (value, label(value))).collect()
@@ -92,11 +93,16 @@ fn even_steps(low: f64, high: f64) -> Vec<f64> {
     (0..8).map(|index| (first + f64::from(index)) * step).take_while(|&value| value <= high).collect()
 }
 
-/// Powers of ten between two exponents: with 2 and 5 between when they are few, and thinned when many.
+/// Powers of ten between two exponents: with 2 and 5 between when they are few, and omitted when many.
 fn decades(low: f64, high: f64) -> Vec<f64> {
     let factors: &[f64] = if high - low < 2.5 { &[1.0, 2.0, 5.0] } else { &[1.0] };
     let exponents = (low.floor() as i32..=high.ceil() as i32).step_by(((high - low) / 8.0).ceil() as usize);
     let values =
         exponents.flat_map(|exponent| factors.iter().map(move |factor| factor * 10f64.powi(exponent)));
     values.filter(|value| (low..=high).contains(&value.log10())).collect()
+}
+
+/// Whether the values are positive and lie at least `factor` apart, which calls for a logarithmic axis.
+pub fn spans(factor: f64, values: impl Iterator<Item = f64>) -> bool {
+    values.minmax().into_option().is_some_and(|(least, most)| least > 0.0 && most >= factor * least)
 }

@@ -2,72 +2,72 @@
 
 use itertools::Itertools;
 
-use super::selection::{Family, families};
-use super::{Gallery, spans};
+use super::figure::Figures;
+use super::thinning::{PointGroup, groups_to_plot};
 use crate::report::baseline::Baseline;
-use crate::report::chart::{Chart, MAX_SERIES, Mark, Scale, Series, Stroke};
-use crate::report::design::{Axis, Design, Point};
-use crate::report::metric::Metric;
-use crate::report::numbers::{Stat, abbreviated};
-use crate::report::setting::{Unit, short_form};
-use crate::spec::MetricKind as Kind;
+use crate::report::chart::{Chart, MAX_SERIES, Mark, Scale, Series, Stroke, spans};
+use crate::report::design::{Axis, Design};
+use crate::report::metric::ReportedMetric;
+use crate::report::quantity::{Unit, short_form};
+use crate::report::stat::{Stat, abbreviated};
+use crate::spec::MetricKind;
 
 const SECTION: &str = "Results by setting";
 const MAX_AXES: usize = 4;
 
-pub fn draw(gallery: &mut Gallery, design: &Design, baseline: Option<&Baseline>) {
+pub fn draw(figures: &mut Figures, design: &Design, baseline: Option<&Baseline>) {
     if let Some(baseline) = baseline {
-        scaling(gallery, design, baseline);
+        scaling(figures, design, baseline);
     }
     // Beside a quantity, a choice is better shown as series than along an axis.
     let has_ordered = design.axes.iter().any(Axis::is_ordered);
     let along = design.axes.iter().positions(|axis| axis.is_ordered() || !has_ordered);
     let along = along.sorted_by_key(|&axis| std::cmp::Reverse(design.axes[axis].levels.len()));
     for axis in along.take(MAX_AXES) {
-        for metric in plotted(design) {
-            against_axis(gallery, design, axis, metric);
+        for metric in design.metrics.iter().filter(|metric| is_plotted(design, metric)) {
+            against_axis(figures, design, axis, metric);
         }
     }
 }
 
-/// The speed, the quality or else the loss, and the traffic.
-fn plotted<'a>(design: &'a Design) -> Vec<&'a Metric> {
-    let metrics = || design.metrics.iter();
-    let has_quality = metrics().any(Metric::is_quality);
-    let speed = metrics().filter(|metric| metric.is_speed()).enumerate();
-    let speed =
-        speed.filter(|(index, metric)| *index == 0 || metric.kind == Kind::Rate).map(|(_, metric)| metric);
-    let quality =
-        metrics().filter(|metric| if has_quality { metric.is_quality() } else { metric.kind == Kind::Loss });
-    let was_sent =
-        |column| design.points.iter().filter_map(|point| point.stat(column)).any(|sent| sent.mean > 0.0);
-    let traffic = metrics().filter(|metric| metric.kind == Kind::Traffic && was_sent(&metric.column));
-    speed.chain(quality).chain(traffic).collect()
+/// Plots show the first speed and all rates, the qualities or else the loss, and any traffic.
+fn is_plotted(design: &Design, metric: &ReportedMetric) -> bool {
+    match metric.kind {
+        MetricKind::Duration | MetricKind::Latency => metric.column == design.metrics[0].column,
+        MetricKind::Loss => !design.metrics.iter().any(ReportedMetric::is_quality),
+        MetricKind::Traffic => design.runs.finished().any(|run| run.number(&metric.column) > Some(0.0)),
+        MetricKind::Rate | MetricKind::Quality | MetricKind::Score => true,
+        MetricKind::Memory | MetricKind::Detail => false,
+    }
 }
 
-fn against_axis(gallery: &mut Gallery, design: &Design, along: usize, metric: &Metric) {
+fn against_axis(figures: &mut Figures, design: &Design, along: usize, metric: &ReportedMetric) {
     let axis = &design.axes[along];
     let x = level_scale(axis);
-    let mark = |point: &Point| {
-        Some(Mark { x: x.ticks[point.levels[along]].0, y: point.stat(&metric.column)?.over(metric.scale) })
+    let mark = |index: usize| {
+        let point = &design.points[index];
+        let y = point.stat(&metric.column)?.divided_by(metric.scale);
+        Some(Mark { x: x.ticks[point.levels[along]].0, y })
     };
     let stroke = if x.categorical { Stroke::MarkersOnly } else { Stroke::Line };
-    let (families, thinned) = families(design, |point| point.has_results(), Some(along), MAX_SERIES);
-    let series = families.into_iter().enumerate().map(|(rank, Family { label, members })| {
-        let marks = members.iter().filter_map(|&index| mark(&design.points[index])).collect();
-        Series { label, rank, stroke, marks }
-    });
-    let series = series.collect_vec();
+    let (groups, omitted) = groups_to_plot(design, |point| point.has_results(), Some(along), MAX_SERIES);
+    let series = series_of(groups, stroke, mark);
 
-    let is_amount = !metric.is_quality() && metric.kind != Kind::Loss;
+    let is_amount = !metric.is_quality() && metric.kind != MetricKind::Loss;
     let means = series.iter().flat_map(|series| &series.marks).map(|mark| mark.y.mean);
-    let logarithmic = is_amount && (metric.kind == Kind::Latency || spans(50.0, means));
+    let logarithmic = is_amount && (metric.kind == MetricKind::Latency || spans(50.0, means));
     let y = Scale { logarithmic, from_zero: is_amount, ..Scale::labelled(metric.axis_label()) };
     let companions = axis.keys[1..].iter().map(|key| format!(", with {key} moving along")).join("");
     let caption =
-        format!("{} against {}{companions}.{}{thinned}", metric.name(), axis.keys[0], error_bars(&series));
+        format!("{} against {}{companions}.{}{omitted}", metric.name(), axis.keys[0], error_bars(&series));
     let name = format!("{}-by-{}", metric.column, axis.keys[0]);
-    gallery.add_chart(SECTION, &name, caption, Chart { x, y, series });
+    figures.add_chart(SECTION, &name, caption, Chart { x, y, series });
+}
+
+/// Makes a series of each group. `mark` is given a point's index.
+fn series_of(groups: Vec<PointGroup>, stroke: Stroke, mark: impl Fn(usize) -> Option<Mark>) -> Vec<Series> {
+    let marks = |group: &PointGroup| group.members.iter().copied().filter_map(&mark).collect();
+    groups.iter().map(|group| group.series(stroke, marks(group))).collect()
 }
 
 /// A tick per level, at its value if all have one.
@@ -107,47 +107,36 @@ fn is_geometric(values: &[f64]) -> bool {
 }
 
 fn error_bars(series: &[Series]) -> &'static str {
-    let has_spread = series.iter().flat_map(|series| &series.marks).any(|mark| mark.y.spread.is_some());
-    if has_spread { " Bars: one standard deviation over seeds." } else { "" }
+    let has_bars = series.iter().flat_map(|series| &series.marks).any(|mark| mark.y.std_dev.is_some());
+    if has_bars { " Bars: one standard deviation over seeds." } else { "" }
 }
 
-fn scaling(gallery: &mut Gallery, design: &Design, baseline: &Baseline) {
+fn scaling(figures: &mut Figures, design: &Design, baseline: &Baseline) {
     let measured = |index: usize| {
-        let gain = baseline.gains[index]?;
-        Some((Mark { x: design.points[index].workers()?, y: gain.speedup }, gain.ideal?))
+        let speedup = baseline.speedups[index]?;
+        Some((Mark { x: design.points[index].workers()?, y: speedup.ratio }, speedup.ideal?))
     };
     // Ranks come first among the axes, so where threads vary too they tell the series apart.
-    let (families, thinned) = families(design, |point| point.has_results(), Some(0), MAX_SERIES);
-    let shown = families.iter().flat_map(|family| &family.members).filter_map(|&index| measured(index));
+    let (groups, omitted) = groups_to_plot(design, |point| point.has_results(), Some(0), MAX_SERIES);
+    let shown = groups.iter().flat_map(|group| &group.members).filter_map(|&index| measured(index));
     let ideal = shown.map(|(mark, ideal)| Mark { y: Stat::exact(ideal), ..mark });
     let ideal = ideal.sorted_by(|a, b| a.x.total_cmp(&b.x)).dedup_by(|a, b| a.x == b.x).collect_vec();
     if ideal.len() < 2 {
         return;
     }
-    let series = families.into_iter().enumerate().map(|(rank, Family { label, members })| {
-        let marks = members.into_iter().filter_map(measured).map(|(mark, _)| mark).collect();
-        Series {
-            label: if label.is_empty() { "measured".into() } else { label },
-            rank,
-            stroke: Stroke::Line,
-            marks,
-        }
-    });
-    let mut series = series.collect_vec();
+    let mut series = series_of(groups, Stroke::Line, |index| Some(measured(index)?.0));
+    if series[0].label.is_empty() {
+        series[0].label = "measured".into();
+    }
     let (workers, ideals): (Vec<_>, Vec<_>) = ideal.iter().map(|mark| (mark.x, mark.y.mean)).unzip();
-    series.insert(0, Series { label: "ideal".into(), rank: 0, stroke: Stroke::Guide, marks: ideal });
+    series.insert(0, Series { label: "ideal".into(), style_index: 0, stroke: Stroke::Guide, marks: ideal });
 
     let logarithmic = is_geometric(&workers);
     let ticks = |values: &[f64]| values.iter().map(|&value| (value, abbreviated(value))).collect();
     let x = Scale { ticks: ticks(&workers), logarithmic, ..Scale::labelled("Workers (ranks × threads)") };
-    let doublings = (-16..=16).map(|power| 2f64.powi(power));
-    let doublings =
-        doublings.filter(|factor| logarithmic && (ideals[0]..=ideals[ideals.len() - 1]).contains(factor));
-    let y = Scale {
-        ticks: ticks(&doublings.collect_vec()),
-        logarithmic,
-        ..Scale::starting_at_zero("Speed-up (×)")
-    };
-    let caption = format!("Speed-up against {}.{}{thinned}", baseline.description, error_bars(&series));
-    gallery.add_chart(SECTION, "scaling", caption, Chart { x, y, series });
+    let is_in_range = |factor: &f64| logarithmic && (ideals[0]..=ideals[ideals.len() - 1]).contains(factor);
+    let doublings = (-16..=16).map(|power| 2f64.powi(power)).filter(is_in_range).collect_vec();
+    let y = Scale { ticks: ticks(&doublings), logarithmic, ..Scale::starting_at_zero("Speed-up (×)") };
+    let caption = format!("Speed-up against {}.{}{omitted}", baseline.description, error_bars(&series));
+    figures.add_chart(SECTION, "scaling", caption, Chart { x, y, series });
 }

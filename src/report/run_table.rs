@@ -6,43 +6,42 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use itertools::Itertools;
 
-use super::setting::Condition;
 use crate::io::text::unguard;
 use crate::spec::{Catalog, Model, SpecError};
 
-pub const FILE_NAME: &str = "runs.csv";
+pub const RUNS_CSV: &str = "runs.csv";
 
 /// The folder itself if it holds a `runs.csv`, or else those below it that do.
 pub fn find_experiments(place: &Path) -> Result<Vec<PathBuf>, SpecError> {
-    if place.ends_with(FILE_NAME) && place.is_file() {
+    if place.ends_with(RUNS_CSV) && place.is_file() {
         return Ok(vec![place.with_file_name(".").components().collect()]);
     }
     let mut found = Vec::new();
     let mut walk =
         walkdir::WalkDir::new(place).follow_links(true).max_depth(3).sort_by_file_name().into_iter();
     while let Some(entry) = walk.next() {
-        if let Some(entry) = entry.ok().filter(|entry| entry.path().join(FILE_NAME).is_file()) {
+        if let Some(entry) = entry.ok().filter(|entry| entry.path().join(RUNS_CSV).is_file()) {
             found.push(entry.into_path());
             walk.skip_current_dir();
         }
     }
     if found.is_empty() {
         let place = place.display();
-        return Err(SpecError(format!("there is no {FILE_NAME} in or below {place}; name a results folder")));
+        return Err(SpecError(format!("there is no {RUNS_CSV} in or below {place}; name a results folder")));
     }
     Ok(found)
 }
 
 /// Whether the experiment's `runs.csv` says that a run is in progress.
 pub fn lists_running(catalog: &'static Catalog, experiment_dir: &Path) -> bool {
-    Runs::read(catalog, &experiment_dir.join(FILE_NAME))
-        .is_ok_and(|runs| runs.values("status").contains(&"running"))
+    let table = RunTable::read(catalog, &experiment_dir.join(RUNS_CSV));
+    table.is_ok_and(|runs| runs.values("status").contains(&"running"))
 }
 
-pub struct Run(BTreeMap<String, String>);
+pub struct RunRow(BTreeMap<String, String>);
 
-impl Run {
-    /// Empty when unknown.
+impl RunRow {
+    /// An empty cell is unknown.
     pub fn text(&self, column: &str) -> &str {
         self.0.get(column).map_or("", String::as_str)
     }
@@ -62,16 +61,16 @@ impl Run {
     }
 }
 
-pub struct Runs {
-    /// The experiment's: that of its folder.
+pub struct RunTable {
+    /// The name of the experiment, which is that of its folder.
     pub name: String,
     pub columns: Vec<String>,
-    pub rows: Vec<Run>,
+    pub rows: Vec<RunRow>,
     pub catalog: &'static Catalog,
     folder: PathBuf,
 }
 
-impl Runs {
+impl RunTable {
     pub fn read(catalog: &'static Catalog, path: &Path) -> anyhow::Result<Self> {
         Self::parse(catalog, path).with_context(|| format!("cannot read {}", path.display()))
     }
@@ -88,7 +87,7 @@ impl Runs {
         let mut rows = Vec::new();
         for record in reader.into_records().filter_ok(|record| !record.iter().all(str::is_empty)) {
             let record = record?;
-            let run = Run(columns.iter().cloned().zip(record.iter().map(unguard)).collect());
+            let run = RunRow(columns.iter().cloned().zip(record.iter().map(unguard)).collect());
             ensure!(
                 record.len() == columns.len() && !run.text("status").is_empty(),
                 "line {} is not a run: it needs a status, and a cell for each column",
@@ -101,17 +100,8 @@ impl Runs {
         Ok(Self { name, columns, rows, catalog, folder })
     }
 
-    /// Several conditions on one column are alternatives.
-    pub fn meeting(mut self, conditions: &[Condition]) -> Result<Self, SpecError> {
-        conditions.iter().try_for_each(|condition| condition.check(&self, "--where"))?;
-        for alternatives in conditions.iter().into_group_map_by(|condition| &condition.column).values() {
-            self.rows.retain(|run| alternatives.iter().any(|condition| condition.holds(run)));
-        }
-        if self.rows.is_empty() && !conditions.is_empty() {
-            let wanted = conditions.iter().join(" and ");
-            return Err(SpecError(format!("--where: no run of {} has {wanted}", self.name)));
-        }
-        Ok(self)
+    pub fn finished(&self) -> impl Iterator<Item = &RunRow> {
+        self.rows.iter().filter(|run| run.is_done())
     }
 
     /// The columns that hold settings, `seed` aside. A dotted name may be a key of another release.
@@ -125,11 +115,8 @@ impl Runs {
     /// The models that the runs name. A table without that column may be of any model.
     pub fn models(&self) -> impl Iterator<Item = &'static Model> {
         let named = self.values("model");
-        self.catalog
-            .models
-            .iter()
-            .copied()
-            .filter(move |model| named.contains(&model.name) || named.contains(&""))
+        let all = self.catalog.models.iter().copied();
+        all.filter(move |model| named.contains(&model.name) || named.contains(&""))
     }
 
     /// A column's distinct cells, in order of appearance.
@@ -139,12 +126,11 @@ impl Runs {
 
     /// A column's distinct known cells among the finished runs.
     pub fn finished_values(&self, column: &str) -> Vec<&str> {
-        let finished = self.rows.iter().filter(|run| run.is_done());
-        finished.map(|run| run.text(column)).filter(|cell| !cell.is_empty()).unique().collect()
+        self.finished().map(|run| run.text(column)).filter(|cell| !cell.is_empty()).unique().collect()
     }
 
     /// A file in the run's folder. An id cannot lead outside the experiment's.
-    pub fn file_of(&self, run: &Run, name: &str) -> PathBuf {
+    pub fn file_of(&self, run: &RunRow, name: &str) -> PathBuf {
         self.folder.join(Path::new(run.text("run_id")).file_name().unwrap_or_default()).join(name)
     }
 }
