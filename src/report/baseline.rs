@@ -44,9 +44,14 @@ impl Baseline {
         let compares_workers =
             speed.kind != MetricKind::Latency && design.axes.iter().any(|axis| axis.sets_workers());
         let speedup_of = |point: &Point| {
-            let alike =
-                |other: &&&Point| free_axes.iter().all(|&axis| other.levels[axis] == point.levels[axis]);
-            let base = candidates.iter().exactly_one().ok().or_else(|| candidates.iter().find(alike))?;
+            let mut alike = candidates.clone();
+            for &axis in &free_axes {
+                // A result column only chooses among baselines with equal settings.
+                if candidates.len() > 1 && design.axes[axis].is_setting || alike.len() > 1 {
+                    alike.retain(|other| other.levels[axis] == point.levels[axis]);
+                }
+            }
+            let base = alike.first()?;
             let ideal = point.workers().zip(base.workers()).map(|(workers, base)| workers / base);
             let ideal = ideal.filter(|ideal| compares_workers && ideal.is_normal());
             Some(Speedup { ratio: speed_ratio(speed, point, base)?, ideal })
@@ -80,7 +85,7 @@ fn default_conditions(design: &Design) -> Vec<Condition> {
     let is_latency = design.metrics.iter().any(|metric| metric.kind == MetricKind::Latency);
     let mut axes = design.axes.iter().filter(|axis| axis.sets_workers() && !is_latency).collect_vec();
     if axes.is_empty() {
-        axes.extend(design.axes.iter().min_by_key(|axis| axis.is_ordered()));
+        axes.extend(design.axes.iter().filter(|axis| axis.is_setting).min_by_key(|axis| axis.is_ordered()));
     }
     let condition = |key: &str| Condition { column: key.into(), value: design.points[0].setting(key).into() };
     axes.iter().map(|axis| condition(axis.keys[0])).collect()

@@ -9,6 +9,7 @@ use super::metric::ReportedMetric;
 use super::quantity::{Quantity, short_form};
 use super::run_table::{RunRow, RunTable};
 use super::stat::Stat;
+use super::unlike;
 
 pub const WORKER_KEYS: [&str; 2] = ["cluster.ranks", "cluster.threads"];
 
@@ -18,6 +19,8 @@ pub struct Axis<'a> {
     pub keys: Vec<&'a str>,
     /// The first key's values: quantities in rising order, then the others as they appear.
     pub levels: Vec<&'a str>,
+    /// It is false for a result column that tells runs of equal settings apart.
+    pub is_setting: bool,
 }
 
 impl Axis<'_> {
@@ -25,12 +28,12 @@ impl Axis<'_> {
     pub fn quantities(&self) -> Option<Vec<Quantity>> {
         let quantities: Vec<_> =
             self.levels.iter().map(|level| Quantity::parse(level)).collect::<Option<_>>()?;
-        quantities.iter().map(|quantity| quantity.unit).all_equal().then_some(quantities)
+        (self.is_setting && quantities.iter().map(|quantity| quantity.unit).all_equal()).then_some(quantities)
     }
 
     /// Whether the levels are mostly amounts, and not a choice among names.
     pub fn is_ordered(&self) -> bool {
-        self.levels.iter().filter_map(|level| Quantity::parse(level)).count() > 1
+        self.is_setting && self.levels.iter().filter_map(|level| Quantity::parse(level)).count() > 1
     }
 
     pub fn sets_workers(&self) -> bool {
@@ -47,7 +50,7 @@ pub struct Point<'a> {
 
 impl<'a> Point<'a> {
     pub fn setting(&self, key: &str) -> &'a str {
-        self.runs[0].text(key)
+        unlike::shared_cell(&self.runs, key)
     }
 
     pub fn finished(&self) -> impl Iterator<Item = &'a RunRow> {
@@ -79,7 +82,8 @@ pub struct Design<'a> {
 impl<'a> Design<'a> {
     pub fn of(runs: &'a RunTable) -> Self {
         let mut axes: Vec<Axis> = Vec::new();
-        for key in runs.settings().sorted_by_key(|key| (!WORKER_KEYS.contains(key), *key != "model")) {
+        for key in runs.decisive_settings().sorted_by_key(|key| (!WORKER_KEYS.contains(key), *key != "model"))
+        {
             let mut levels = runs.values(key);
             if levels.len() < 2 {
                 continue;
@@ -93,7 +97,7 @@ impl<'a> Design<'a> {
                 axis.keys.push(key);
             } else {
                 levels.sort_by(|left, right| order(left, right));
-                axes.push(Axis { keys: vec![key], levels });
+                axes.push(Axis { keys: vec![key], levels, is_setting: true });
             }
         }
         let mut points: BTreeMap<Vec<usize>, Vec<&RunRow>> = BTreeMap::new();
@@ -102,7 +106,35 @@ impl<'a> Design<'a> {
             points.entry(axes.iter().filter_map(level).collect()).or_default().push(run);
         }
         let points = points.into_iter().map(|(levels, runs)| Point { levels, runs }).collect();
-        Self { runs, axes, points, metrics: ReportedMetric::present_in(runs) }
+        let mut design = Self { runs, axes, points, metrics: ReportedMetric::present_in(runs) };
+        for column in unlike::dividing_columns(runs) {
+            design.divide_by(column);
+        }
+        design
+    }
+
+    /// Makes `column` an axis, if some point holds runs that it tells apart.
+    fn divide_by(&mut self, column: &'a str) {
+        let parts = self.points.iter().map(|point| unlike::divide(&point.runs, column)).collect_vec();
+        if parts.iter().all(|parts| parts.len() == 1) {
+            return;
+        }
+        let cells = parts.iter().flatten().map(|&(cell, _)| cell).unique();
+        let levels = cells.sorted_by(|left, right| order(left, right)).collect_vec();
+        for (whole, parts) in std::mem::take(&mut self.points).into_iter().zip(parts) {
+            for (cell, runs) in parts {
+                let level = levels.iter().position(|&level| level == cell);
+                self.points.push(Point { levels: whole.levels.iter().copied().chain(level).collect(), runs });
+            }
+        }
+        self.points.sort_by(|left, right| left.levels.cmp(&right.levels));
+        self.axes.push(Axis { keys: vec![column], levels, is_setting: false });
+    }
+
+    /// The metrics, each followed by its coverage if `shown` lets that column through.
+    pub fn metrics_with_coverage(&self, shown: impl Fn(&str) -> bool) -> Vec<ReportedMetric> {
+        let coverage = |metric: &ReportedMetric| metric.coverage().filter(|coverage| shown(&coverage.column));
+        self.metrics.iter().flat_map(|metric| [Some(metric.clone()), coverage(metric)]).flatten().collect()
     }
 
     pub fn varying_keys(&self) -> Vec<&'a str> {
@@ -111,11 +143,14 @@ impl<'a> Design<'a> {
 
     /// Names a point by the axes that `shown` lets through, as in "ranks = 2, merge = average".
     pub fn label(&self, point: &Point, shown: impl Fn(usize) -> bool) -> String {
-        let name = |axis: &Axis| {
+        let name = |index: usize| {
+            let axis = &self.axes[index];
+            let level = axis.levels[point.levels[index]];
             let key = axis.keys[0];
-            format!("{} = {}", key.rsplit('.').next().unwrap_or(key), short_form(point.setting(key)))
+            let key = key.rsplit('.').next().filter(|_| axis.is_setting).unwrap_or(key);
+            (axis.is_setting || !level.is_empty()).then(|| format!("{key} = {}", short_form(level)))
         };
-        self.axes.iter().enumerate().filter(|&(index, _)| shown(index)).map(|(_, axis)| name(axis)).join(", ")
+        (0..self.axes.len()).filter(|&index| shown(index)).filter_map(name).join(", ")
     }
 }
 

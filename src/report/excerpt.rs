@@ -21,9 +21,9 @@ pub fn of_best_run(design: &Design, warnings: &mut Vec<String>) -> Option<Excerp
     let runs = design.runs;
     let excerpt = runs.models().find_map(|model| model.excerpt.as_ref())?;
     let measure = |run: &RunRow| run.number(excerpt.best_by).unwrap_or(f64::INFINITY);
-    let candidates = runs.finished().filter(|run| runs.file_of(run, excerpt.file).exists());
+    let candidates = runs.finished().filter(|run| run.file(excerpt.file).exists());
     let run = candidates.min_by(|a, b| measure(a).total_cmp(&measure(b)))?;
-    let path = runs.file_of(run, excerpt.file);
+    let path = run.file(excerpt.file);
     let rows = match text::read(&path).map_err(Into::into).and_then(|text| (excerpt.rows)(&text)) {
         Ok(rows) => rows,
         Err(error) => {

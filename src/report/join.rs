@@ -1,6 +1,7 @@
 //! All `syncs.csv` files as one long table, each row with its run's settings.
 
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::{self, Read, Write};
 use std::path::Path;
 
 use anyhow::Context;
@@ -9,20 +10,28 @@ use itertools::{Itertools, chain};
 use super::contents::Report;
 use super::logs;
 use super::run_table::RunTable;
+use super::unlike::RESOLVED;
 use crate::io::atomic;
 use crate::io::text::spreadsheet_safe;
 
-/// Columns of `runs.csv` that are no keys, but are wanted beside them.
-const RESOLVED: [&str; 7] =
-    ["status", "seed", "threads", "replicas", "period_s", "period_words", "message_bytes"];
+/// Whether the file starts with the header that `join_syncs` writes.
+pub fn is_earlier_join(path: &Path) -> bool {
+    let mut start = Vec::new();
+    let is_read = File::open(path).and_then(|file| file.take(1 << 16).read_to_end(&mut start)).is_ok();
+    let start = String::from_utf8_lossy(&start);
+    let header = start.lines().next().unwrap_or_default().split(',').collect_vec();
+    is_read
+        && matches!(header[..], ["experiment", "status", ..] | ["experiment", "run_id"])
+        && header.contains(&"run_id")
+}
 
 /// Writes the syncs of all the reports' runs to `output`.
 pub fn join_syncs(reports: &[Report], output: &Path) -> anyhow::Result<()> {
     let tables = reports.iter().map(|report| &report.runs);
     let all_runs = tables.clone().flat_map(|runs| runs.rows.iter().map(move |run| (runs, run)));
-    let sources = all_runs.map(|(runs, run)| (runs, run, runs.file_of(run, logs::SYNCS))).collect_vec();
+    let sources = all_runs.map(|(runs, run)| (runs, run, run.file(logs::SYNCS))).collect_vec();
     let is_set = |key: &&str| sources.iter().any(|(_, run, _)| !run.text(key).is_empty());
-    let keys = RESOLVED.into_iter().chain(tables.flat_map(RunTable::settings));
+    let keys = chain!(["status", "seed"], RESOLVED, ["message_bytes"], tables.flat_map(RunTable::settings));
     let settings = keys.unique().filter(is_set).collect_vec();
 
     // Models log different columns, so all headers are read first.

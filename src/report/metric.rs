@@ -7,6 +7,7 @@ use super::stat::Stat;
 use crate::spec::{Metric, MetricKind};
 
 /// A column that a report shows: one that a model declares, or the score on an evaluation set.
+#[derive(Clone)]
 pub struct ReportedMetric {
     pub column: String,
     pub kind: MetricKind,
@@ -35,13 +36,17 @@ fn declared(runs: &RunTable) -> impl Iterator<Item = &'static Metric> {
 impl ReportedMetric {
     /// Gives `None` for a column that reports do not show.
     pub fn named(runs: &RunTable, column: &str) -> Option<Self> {
-        let set = column.strip_prefix("eval.").filter(|_| runs.catalog.key(column).is_none());
-        let metric = match set {
-            Some(_) => &Metric::new("", MetricKind::Score, ""),
-            None => declared(runs).find(|metric| metric.column == column)?,
-        };
-        let title = set.unwrap_or(metric.title).into();
-        Some(Self { column: column.into(), kind: metric.kind, title, unit: metric.unit, scale: metric.scale })
+        if let Some(set) = column.strip_prefix("eval.").filter(|_| runs.catalog.key(column).is_none()) {
+            return Some(Self { kind: MetricKind::Score, title: set.into(), ..Self::plain(column) });
+        }
+        let &Metric { kind, title, unit, scale, .. } =
+            declared(runs).find(|metric| metric.column == column)?;
+        Some(Self { column: column.into(), kind, title: title.into(), unit, scale })
+    }
+
+    /// A column of which only the name is known.
+    pub fn plain(column: &str) -> Self {
+        Self { column: column.into(), kind: MetricKind::Detail, title: column.into(), unit: "", scale: 1.0 }
     }
 
     /// The metrics that some finished run has: speed first, then quality, then the rest.
@@ -79,8 +84,11 @@ impl ReportedMetric {
         if self.kind == MetricKind::Score { format!("{} (0–100)", self.name()) } else { self.heading() }
     }
 
-    pub fn coverage_column(&self) -> Option<String> {
-        (self.kind == MetricKind::Score).then(|| format!("coverage.{}", self.title))
+    /// The share of its evaluation set that a score rests on.
+    pub fn coverage(&self) -> Option<Self> {
+        let column = format!("coverage.{}", self.column.strip_prefix("eval.").unwrap_or(&self.column));
+        let title = format!("{} coverage", self.title);
+        (self.kind == MetricKind::Score).then_some(Self { title, unit: "%", ..Self::plain(&column) })
     }
 
     /// Gives enough decimals for three digits of the smallest of `stats`, so that a column lines up.
@@ -88,12 +96,18 @@ impl ReportedMetric {
         let sizes = stats.map(|stat| stat.mean.abs() / self.scale).filter(|&size| size > 0.0);
         let digits = if matches!(self.kind, MetricKind::Loss | MetricKind::Quality) { 3.0 } else { 2.0 };
         let needed = sizes.reduce(f64::min).map_or(0.0, |smallest| digits - smallest.log10().floor());
-        if self.kind == MetricKind::Score { 2 } else { needed.clamp(0.0, 6.0) as usize }
+        if matches!(self.kind, MetricKind::Score | MetricKind::Detail) {
+            2
+        } else {
+            needed.clamp(0.0, 6.0) as usize
+        }
     }
 
     pub fn format(&self, stat: Option<Stat>, decimals: usize) -> String {
         let Some(stat) = stat.map(|stat| stat.divided_by(self.scale)) else { return String::new() };
-        let numbers = [stat.mean].into_iter().chain(stat.std_dev);
+        // The runs of a point all have the same coverage.
+        let std_dev = stat.std_dev.filter(|_| self.kind != MetricKind::Detail);
+        let numbers = [stat.mean].into_iter().chain(std_dev);
         numbers.map(|number| format!("{number:.decimals$}")).join(" ± ")
     }
 }

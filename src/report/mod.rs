@@ -7,12 +7,14 @@
 //! | --- | --- |
 //! | `run_table`, `logs` | Read `runs.csv`, and each run's `syncs.csv` and `scores.csv` |
 //! | `quantity`, `condition` | Cells as amounts with units, and the `KEY=VALUE` conditions on them |
-//! | `design` | The axes of the sweep, and its points |
+//! | `pool` | Joins several tables by run id, and paths by their content |
+//! | `design`, `unlike` | The axes of the sweep and its points, and what parts runs of equal settings |
 //! | `metric`, `stat`, `baseline` | The results to show, their means and deviations, and speed-ups |
 //! | `summary`, `compare`, `excerpt`, `notes` | The tables, and the remarks beside them |
 //! | `figures`, `chart` | Choose the plots, and draw them as SVG |
 //! | `table` | Renders a table for a terminal, CSV, Markdown or LaTeX |
-//! | `contents`, `page` | Put a [`Report`] together, and write its files |
+//! | `contents`, `output` | Put a [`Report`] together, and write its files |
+//! | `ledger` | Which files a report wrote, and from which tables |
 //! | `join` | All `syncs.csv` files as one table |
 
 mod baseline;
@@ -24,18 +26,20 @@ mod design;
 mod excerpt;
 mod figures;
 mod join;
+mod ledger;
 mod logs;
 mod metric;
 mod notes;
-mod page;
+mod output;
+mod pool;
 mod quantity;
 mod run_table;
 mod stat;
 mod summary;
 mod table;
+mod unlike;
 
 pub use contents::{Options, Report};
-pub use join::join_syncs;
-pub use page::write_report;
+pub use output::{renew_if_stale, write_all, write_report};
 pub use run_table::{find_experiments, lists_running};
 pub use table::{Style, Table, one_line};

@@ -1,5 +1,7 @@
 //! What a reader must know beside the tables.
 
+use std::path::PathBuf;
+
 use itertools::Itertools;
 
 use super::baseline::Baseline;
@@ -7,9 +9,15 @@ use super::condition::Condition;
 use super::design::Design;
 use super::metric::ReportedMetric;
 
-/// The columns that say what a run ran on, each with its plural.
-pub const ENVIRONMENT: [(&str, &str); 4] =
-    [("build", "builds"), ("hosts", "hosts"), ("cpu", "CPUs"), ("corpus_digest", "corpora")];
+/// The columns that say what a run ran on. Each has its plural, and the start of any keys that explain it.
+pub const ENVIRONMENT: [(&str, &str, Option<&str>); 6] = [
+    ("build", "builds", None),
+    ("hosts", "hosts", None),
+    ("cpu", "CPUs", None),
+    ("revision", "revisions", Some("model")),
+    ("corpus_digest", "corpora", Some("corpus.")),
+    ("eval_digest", "evaluation sets", Some("eval.")),
+];
 
 pub fn notes(design: &Design, baseline: Option<&Baseline>, only: &[Condition]) -> Vec<String> {
     let repeated = design.points.iter().any(|point| point.finished().count() > 1);
@@ -30,9 +38,16 @@ pub fn notes(design: &Design, baseline: Option<&Baseline>, only: &[Condition]) -
     notes
 }
 
+/// Says where the runs come from, unless that is one `runs.csv`.
+pub fn joined(folders: &[PathBuf], with_superseded: bool) -> impl Iterator<Item = String> {
+    let names = folders.iter().map(|folder| folder.display()).join(", ");
+    let pooled = (folders.len() > 1).then(|| format!("The runs of {names} are pooled."));
+    pooled.into_iter().chain(with_superseded.then(|| "Superseded runs are included.".into()))
+}
+
 fn coverage(design: &Design) -> Option<String> {
     let sets = design.metrics.iter().filter_map(|metric| {
-        let column = metric.coverage_column()?;
+        let column = metric.coverage()?.column;
         let (least, most) =
             design.runs.finished().filter_map(|run| run.number(&column)).minmax().into_option()?;
         let range = [least, most].iter().map(|share| format!("{share:.1}")).dedup().join(" to ");
@@ -47,10 +62,10 @@ fn coverage(design: &Design) -> Option<String> {
 pub fn warnings(design: &Design) -> Vec<String> {
     let runs = design.runs;
     let mut warnings = Vec::new();
-    let corpus_is_swept = design.varying_keys().iter().any(|key| key.starts_with("corpus."));
-    for (column, plural) in ENVIRONMENT {
+    let is_swept = |start: &str| design.varying_keys().iter().any(|key| key.starts_with(start));
+    for (column, plural, explained_by) in ENVIRONMENT {
         let values = runs.finished_values(column);
-        if values.len() > 1 && !(column == "corpus_digest" && corpus_is_swept) {
+        if values.len() > 1 && !explained_by.is_some_and(is_swept) {
             let more = if values.len() > 4 { ", …" } else { "" };
             warnings.push(format!("The runs mix {plural}: {}{more}.", values.iter().take(4).join(", ")));
         }

@@ -7,9 +7,10 @@ use anyhow::{Context, ensure};
 use itertools::Itertools;
 
 use crate::io::text::unguard;
-use crate::spec::{Catalog, Model, SpecError};
+use crate::spec::{Catalog, Key, Model, Role, SpecError};
 
 pub const RUNS_CSV: &str = "runs.csv";
+pub const SUPERSEDED_CSV: &str = "superseded.csv";
 
 /// The folder itself if it holds a `runs.csv`, or else those below it that do.
 pub fn find_experiments(place: &Path) -> Result<Vec<PathBuf>, SpecError> {
@@ -38,12 +39,20 @@ pub fn lists_running(catalog: &'static Catalog, experiment_dir: &Path) -> bool {
     table.is_ok_and(|runs| runs.values("status").contains(&"running"))
 }
 
-pub struct RunRow(BTreeMap<String, String>);
+pub fn digest(content: &[u8]) -> String {
+    blake3::hash(content).to_hex()[..32].to_owned()
+}
+
+pub struct RunRow {
+    pub cells: BTreeMap<String, String>,
+    /// The folder of the table that lists it.
+    pub experiment_dir: PathBuf,
+}
 
 impl RunRow {
     /// An empty cell is unknown.
     pub fn text(&self, column: &str) -> &str {
-        self.0.get(column).map_or("", String::as_str)
+        self.cells.get(column).map_or("", String::as_str)
     }
 
     pub fn number(&self, column: &str) -> Option<f64> {
@@ -54,7 +63,12 @@ impl RunRow {
         self.text("status") == "done"
     }
 
-    /// Training threads over all ranks.
+    /// A file in the run's folder. An id cannot lead outside the experiment's.
+    pub fn file(&self, name: &str) -> PathBuf {
+        self.experiment_dir.join(Path::new(self.text("run_id")).file_name().unwrap_or_default()).join(name)
+    }
+
+    /// Counts the training threads over all ranks.
     pub fn workers(&self) -> Option<f64> {
         let threads = self.number("threads").or(self.number("cluster.threads"))?;
         Some(self.number("cluster.ranks").unwrap_or(1.0) * threads)
@@ -67,7 +81,8 @@ pub struct RunTable {
     pub columns: Vec<String>,
     pub rows: Vec<RunRow>,
     pub catalog: &'static Catalog,
-    folder: PathBuf,
+    /// The digest of the text that it was read from.
+    pub digest: String,
 }
 
 impl RunTable {
@@ -84,10 +99,12 @@ impl RunTable {
             ["run_id", "status"].iter().all(|needed| columns.iter().any(|column| column == needed)),
             "its first line must name the columns, with run_id and status among them and commas between"
         );
+        let folder = path.with_file_name(".").canonicalize()?;
         let mut rows = Vec::new();
         for record in reader.into_records().filter_ok(|record| !record.iter().all(str::is_empty)) {
             let record = record?;
-            let run = RunRow(columns.iter().cloned().zip(record.iter().map(unguard)).collect());
+            let cells = columns.iter().cloned().zip(record.iter().map(unguard)).collect();
+            let run = RunRow { cells, experiment_dir: folder.clone() };
             ensure!(
                 record.len() == columns.len() && !run.text("status").is_empty(),
                 "line {} is not a run: it needs a status, and a cell for each column",
@@ -95,9 +112,8 @@ impl RunTable {
             );
             rows.push(run);
         }
-        let folder = path.with_file_name(".").canonicalize()?;
         let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        Ok(Self { name, columns, rows, catalog, folder })
+        Ok(Self { name, columns, rows, catalog, digest: digest(text.as_bytes()) })
     }
 
     pub fn finished(&self) -> impl Iterator<Item = &RunRow> {
@@ -110,6 +126,15 @@ impl RunTable {
             let is_result = column.starts_with("eval.") || column.starts_with("coverage.");
             column == "model" || column.contains('.') && (!is_result || self.catalog.key(column).is_some())
         })
+    }
+
+    /// The settings that can change a number in a report. What is saved and when a run stops cannot.
+    pub fn decisive_settings(&self) -> impl Iterator<Item = &str> {
+        let is_housekeeping = |key: &Key| {
+            key.role == Role::NotHashed
+                && ["output", "checkpoint", "limits", "corpus"].contains(&key.split().0)
+        };
+        self.settings().filter(move |name| !self.catalog.key(name).is_some_and(is_housekeeping))
     }
 
     /// The models that the runs name. A table without that column may be of any model.
@@ -127,10 +152,5 @@ impl RunTable {
     /// A column's distinct known cells among the finished runs.
     pub fn finished_values(&self, column: &str) -> Vec<&str> {
         self.finished().map(|run| run.text(column)).filter(|cell| !cell.is_empty()).unique().collect()
-    }
-
-    /// A file in the run's folder. An id cannot lead outside the experiment's.
-    pub fn file_of(&self, run: &RunRow, name: &str) -> PathBuf {
-        self.folder.join(Path::new(run.text("run_id")).file_name().unwrap_or_default()).join(name)
     }
 }

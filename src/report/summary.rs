@@ -26,7 +26,11 @@ fn not_done(point: &Point) -> String {
 
 pub fn for_reading(design: &Design, baseline: Option<&Baseline>) -> Table {
     let mut table = by_point(design);
-    for (index, metric) in design.metrics.iter().enumerate() {
+    // A coverage that is an axis has its column already.
+    let differs = |column: &str| {
+        design.runs.finished_values(column).len() > 1 && !design.varying_keys().contains(&column)
+    };
+    for (index, metric) in design.metrics_with_coverage(differs).iter().enumerate() {
         let stats = design.points.iter().map(|point| point.stat(&metric.column)).collect_vec();
         let decimals = metric.decimals(stats.iter().flatten().copied());
         table.push_column(&metric.heading(), stats.iter().map(|&stat| metric.format(stat, decimals)));
@@ -55,7 +59,7 @@ pub fn for_programs(design: &Design, baseline: Option<&Baseline>) -> Table {
         table.push_numbers(&format!("{}_mean", metric.column), means(&metric.column), number);
         let std_devs = stats(&metric.column).into_iter().map(|stat| stat?.std_dev).collect();
         table.push_numbers(&format!("{}_sd", metric.column), std_devs, number);
-        if let Some(coverage) = metric.coverage_column() {
+        if let Some(coverage) = metric.coverage().map(|coverage| coverage.column) {
             table.push_numbers(&format!("{coverage}_mean"), means(&coverage), number);
         }
     }
@@ -69,6 +73,7 @@ pub fn for_programs(design: &Design, baseline: Option<&Baseline>) -> Table {
 /// The runs that are not done, those with an error first.
 pub fn unfinished(design: &Design) -> Table {
     let columns = [vec!["run_id"], design.varying_keys(), vec!["seed", "status", "error"]].concat();
+    let columns = columns.into_iter().unique().collect_vec();
     let mut table = Table::new(&columns, columns.len());
     let runs = design.runs.rows.iter().filter(|run| !run.is_done());
     let runs = runs.sorted_by_key(|run| run.text("error").is_empty());
@@ -76,11 +81,12 @@ pub fn unfinished(design: &Design) -> Table {
     table
 }
 
-/// What all runs share, and what they ran on.
+/// The settings that are no axes, and what the runs ran on.
 pub fn fixed_settings(design: &Design) -> Table {
     let mut table = Table::new(&["Setting", "Value"], 2);
     let runs = design.runs;
-    let shared = runs.settings().map(|key| (key, runs.values(key))).filter(|(_, values)| values.len() == 1);
+    let axes = design.varying_keys();
+    let shared = runs.settings().filter(|key| !axes.contains(key)).map(|key| (key, runs.values(key)));
     let environment = ["seed", "hosts", "cpu", "build", "corpus_digest"]
         .map(|column| (column, runs.finished_values(column)));
     let rows = shared.chain(environment).map(|(column, values)| vec![column.to_owned(), values.join(", ")]);

@@ -1,23 +1,21 @@
 //! `vecsweep report`
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use itertools::Itertools;
 
 use crate::cli::say;
 use crate::models::CATALOG;
 use crate::record::Experiment;
-use crate::report::{self, Options, Report, Style, find_experiments, join_syncs};
+use crate::report::{self, Options, Report, Style, find_experiments};
 use crate::spec::SpecError;
-
-/// In an experiment's folder, where a report on some of its runs does not replace the one on all.
-const SELECTION: &str = "selection";
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   vecsweep report
   vecsweep report results/merging --baseline sync.merge=average --format markdown
   vecsweep report results/scaling --where cluster.threads=1 --out one-thread
+  vecsweep report results/scaling laptop/results/scaling --pool --all
   vecsweep report results/scaling --against results/reference/scaling")]
 pub struct ReportCommand {
     /// An experiment's folder, or a results folder above several
@@ -40,7 +38,7 @@ impl ReportCommand {
     pub fn execute(self) -> anyhow::Result<()> {
         let folders: Vec<_> =
             self.folders.iter().map(|place| find_experiments(place)).flatten_ok().try_collect()?;
-        if self.format == Style::Csv && folders.len() > 1 {
+        if self.format == Style::Csv && folders.len() > 1 && !self.options.pool {
             let message = "--format csv prints one experiment; name its folder, or read each summary.csv";
             return Err(SpecError(message.into()).into());
         }
@@ -51,18 +49,15 @@ impl ReportCommand {
                 let _ = Experiment(folder.clone()).refresh();
             }
         }
-        let build = |folder: &PathBuf| Report::build(&CATALOG, folder, &self.options);
-        let reports: Vec<_> = folders.iter().map(build).try_collect()?;
-        if self.out.is_some()
-            && let Some(name) = reports.iter().map(|report| &report.name).duplicates().next()
-        {
-            let message = format!("--out: two experiments are named {name:?}; report one at a time");
-            return Err(SpecError(message).into());
-        }
-        let write = |(folder, report): (&PathBuf, &Report)| report.write(&self.place(folder, &report.name));
-        let pages: Vec<_> = folders.iter().zip(&reports).map(write).try_collect()?;
-        if let Some(output) = &self.join_syncs {
-            join_syncs(&reports, output)?;
+        let groups = folders.chunks(if self.options.pool { folders.len() } else { 1 });
+        let reports: Vec<_> =
+            groups.clone().map(|group| Report::build(&CATALOG, group, &self.options)).try_collect()?;
+        let pages = report::write_all(&reports, self.out.as_deref(), self.join_syncs.as_deref())?;
+        if self.out.is_none() {
+            // The full report and the selection must not disagree, whichever of them was asked for.
+            for group in groups {
+                report::renew_if_stale(&CATALOG, &group[0])?;
+            }
         }
         for (index, (report, page)) in reports.iter().zip(pages).enumerate() {
             if reports.len() > 1 {
@@ -76,14 +71,5 @@ impl ReportCommand {
             say!("Wrote {}", page.display());
         }
         Ok(())
-    }
-
-    /// Where the files of the experiment in `folder` go.
-    fn place(&self, folder: &Path, name: &str) -> PathBuf {
-        match &self.out {
-            Some(out) => out.join(name),
-            None if self.options.only.is_empty() => folder.into(),
-            None => folder.join(SELECTION),
-        }
     }
 }

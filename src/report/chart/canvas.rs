@@ -122,7 +122,7 @@ impl Canvas {
         let Self { elements, width, height } = self;
         format!(
             "{} xmlns=\"http://www.w3.org/2000/svg\" role=\"img\" width=\"{width:.0}\" height=\"{height:.0}\" \
-             viewBox=\"0 0 {width:.0} {height:.0}\" font-group=\"Helvetica, Arial, sans-serif\" font-size=\"12\" \
+             viewBox=\"0 0 {width:.0} {height:.0}\" font-family=\"Helvetica, Arial, sans-serif\" font-size=\"12\" \
              fill=\"{INK}\">\n<title>{}</title>\n<rect width=\"100%\" height=\"100%\" fill=\"#fff\"/>\n{elements}</svg>\n",
             opening(name),
             HtmlEscape(&one_line(title)),

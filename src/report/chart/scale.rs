@@ -93,7 +93,7 @@ fn even_steps(low: f64, high: f64) -> Vec<f64> {
     (0..8).map(|index| (first + f64::from(index)) * step).take_while(|&value| value <= high).collect()
 }
 
-/// Powers of ten between two exponents: with 2 and 5 between when they are few, and omitted when many.
+/// Powers of ten between two exponents: with 2 and 5 between when they are few, and thinned when many.
 fn decades(low: f64, high: f64) -> Vec<f64> {
     let factors: &[f64] = if high - low < 2.5 { &[1.0, 2.0, 5.0] } else { &[1.0] };
     let exponents = (low.floor() as i32..=high.ceil() as i32).step_by(((high - low) / 8.0).ceil() as usize);

@@ -1,10 +1,13 @@
 //! The course of training: a curve per point, averaged over its seeds.
 
+use std::sync::LazyLock;
+
 use itertools::Itertools;
 
 use super::curve::curve;
 use super::figure::{Figures, TRAINING_SECTION};
 use super::thinning::{PointGroup, groups_to_plot, pick_evenly};
+use crate::record::{Columns, SyncRow, Totals};
 use crate::report::chart::{Chart, MAX_SERIES, Mark, Scale, Series, Stroke, spans};
 use crate::report::design::{Design, Point};
 use crate::report::logs::{LogColumns, SCORES, SYNCS};
@@ -40,12 +43,10 @@ pub fn draw(figures: &mut Figures, design: &Design) {
     let logs = plots.time_series.iter().flat_map(|logs| logs.syncs.iter().chain(&logs.scores));
     let final_columns = design.metrics.iter().map(|metric| metric.column.as_str());
     let columns = logs.flat_map(LogColumns::names).chain(final_columns);
-    let metrics =
-        columns.unique().filter_map(|column| ReportedMetric::named(design.runs, column)).collect_vec();
-    for metric in &metrics {
-        if metric.column == "words_per_s" || metric.kind == MetricKind::Loss {
-            plots.over_time(figures, metric);
-        }
+    let metrics = columns.unique().filter_map(|column| logged_metric(design, column)).collect_vec();
+    // Quality has its own plots, against time and against traffic.
+    for metric in metrics.iter().filter(|metric| !metric.is_quality() && metric.column != "bytes_sent") {
+        plots.over_time(figures, metric);
     }
     let most_syncs = plots.time_series.iter().filter_map(|logs| logs.syncs.first()).map(|log| log.rows).max();
     plots.schedule(figures, "words_synced-per-sync", most_syncs.unwrap_or(0).min(SCHEDULE_SYNCS));
@@ -59,6 +60,16 @@ pub fn draw(figures: &mut Figures, design: &Design) {
     }
 }
 
+/// The columns of `syncs.csv` that every model has.
+static SHARED_COLUMNS: LazyLock<Columns> = LazyLock::new(|| Totals::default().add("", &SyncRow::default()));
+
+/// A model's own column is plotted under its name, unless the model declares it as a metric or as a detail.
+fn logged_metric(design: &Design, column: &str) -> Option<ReportedMetric> {
+    let mut declared = design.runs.models().flat_map(|model| model.metrics);
+    let is_known = SHARED_COLUMNS.contains_key(column) || declared.any(|metric| metric.column == column);
+    ReportedMetric::named(design.runs, column).or_else(|| (!is_known).then(|| ReportedMetric::plain(column)))
+}
+
 impl<'a> TimeSeries<'a> {
     fn read(figures: &mut Figures, design: &'a Design, mut group: PointGroup) -> Self {
         let point = &design.points[group.members[0]];
@@ -69,11 +80,10 @@ impl<'a> TimeSeries<'a> {
             group.label = format!("{} ({})", group.label, run.text("status")).trim().to_owned();
         }
         let wanted = |name: &str| {
-            ["elapsed_s", "words", "words_synced"].contains(&name)
-                || ReportedMetric::named(design.runs, name).is_some()
+            ["elapsed_s", "words", "words_synced"].contains(&name) || logged_metric(design, name).is_some()
         };
         let [mut syncs, scores] = [SYNCS, SCORES].map(|file| {
-            let paths = runs.iter().map(|run| design.runs.file_of(run, file));
+            let paths = runs.iter().map(|run| run.file(file));
             let logs = paths.map(|path| figures.unless_damaged(LogColumns::read(&path, wanted)));
             logs.filter(|log| log.rows > 0).collect_vec()
         });

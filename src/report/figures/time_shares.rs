@@ -8,6 +8,7 @@ use super::thinning::{PointGroup, groups_to_plot};
 use crate::report::chart::stacked_bars;
 use crate::report::design::Design;
 use crate::report::logs::{LogColumns, SYNCS};
+use crate::report::run_table::RunRow;
 
 const COLUMNS: [&str; 3] = ["compute_s", "wait_s", "transfer_s"];
 const MAX_BARS: usize = 16;
@@ -17,7 +18,7 @@ pub fn draw(figures: &mut Figures, design: &Design) {
     let mut bars = Vec::new();
     for PointGroup { label, members, .. } in groups {
         let point = &design.points[members[0]];
-        let read = |run| LogColumns::read(&design.runs.file_of(run, SYNCS), |name| COLUMNS.contains(&name));
+        let read = |run: &RunRow| LogColumns::read(&run.file(SYNCS), |name| COLUMNS.contains(&name));
         let totals = |run| read(run).map(|log| COLUMNS.map(|name| log.total(name)));
         let runs: Vec<_> = point.finished().collect_vec().into_par_iter().map(totals).collect();
         let runs = runs.into_iter().map(|totals| figures.unless_damaged(totals)).collect_vec();

@@ -1,61 +1,14 @@
+//! What the tables and plots show.
+
 use std::fs;
-use std::path::Path;
 
 use itertools::Itertools;
 use proptest::prelude::*;
-use tempfile::{TempDir, tempdir};
-use vecsweep::report::{Options, Report, Style, Table, write_report};
+use tempfile::tempdir;
+use vecsweep::report::{Options, Report, Style, Table, write_all, write_report};
 
+use super::fixtures::{RUNS, SCORES, SYNCS, column, plots, read, report, results};
 use crate::{mutate, seeded, stderr, stdout, vecsweep, write};
-
-const RUNS: &str = "\
-run_id,status,error,seed,cluster.ranks,sync.merge,word2vec.dim,eval.restrict_vocab,threads,train_s,words_per_s,bytes_sent,build,eval.men,coverage.men
-ra,done,,1,16,adaptive,100,300000,1,1,12e6,4194304,v1,60,98
-rb,done,,1,2,adaptive,100,300000,1,4,1e6,1048576,v1,50,98
-rc,done,,2,2,adaptive,100,300000,1,4,3e6,1048576,v1,54,98
-rd,done,,1,2,average,100,300000,1,4,4e6,1048576,v1,40,98
-re,failed,out of memory,2,2,average,100,300000,1,9,9e6,,v1,,
-rf,running,,1,16,average,100,300000,1,,,,,,
-rg,pending,,2,16,average,100,300000,,,,,,,
-";
-const SYNCS: &str = "\
-run_id,sync,kind,elapsed_s,words,words_per_s,loss,words_synced,bytes_sent,compute_s,wait_s,transfer_s
-ID,1,partial,1,1000000,1e6,2.5,1024,100,0.5,0.25,0.25
-ID,2,closing,2,3000000,2e6,2.0,2048,200,1,0,0
-";
-const SCORES: &str =
-    "run_id,sync,elapsed_s,progress,bytes_sent,eval.men\nra,1,1,0.5,100,30\nra,2,2,1,300,60\n";
-
-/// A results folder with one half-finished experiment, `sweep`.
-fn results(runs: impl AsRef<[u8]>) -> TempDir {
-    let results = tempdir().unwrap();
-    write(results.path(), "sweep/runs.csv", runs);
-    for id in ["ra", "rb", "rc", "rd"] {
-        write(results.path(), &format!("sweep/{id}/syncs.csv"), SYNCS.replace("ID", id));
-    }
-    write(results.path(), "sweep/rf/syncs.csv", SYNCS.replace("ID", "rf") + "rf,3,part");
-    write(results.path(), "sweep/ra/scores.csv", SCORES);
-    results
-}
-
-fn report(results: &TempDir, options: &[&str]) -> String {
-    stdout(vecsweep(results.path()).args(["report", "."]).args(options))
-}
-
-fn read(results: &TempDir, name: &str) -> String {
-    fs::read_to_string(results.path().join("sweep").join(name)).unwrap()
-}
-
-fn plots(folder: &Path) -> Vec<String> {
-    let names = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
-    names.filter_map(|name| name.strip_suffix(".svg").map(str::to_owned)).sorted().collect()
-}
-
-fn column(csv: &str, name: &str) -> Vec<String> {
-    let mut reader = csv::Reader::from_reader(csv.as_bytes());
-    let place = reader.headers().unwrap().iter().position(|column| column == name).expect(name);
-    reader.records().map(|record| record.unwrap()[place].to_owned()).collect()
-}
 
 #[test]
 fn seeds_are_grouped_and_unfinished_runs_stay_out_of_the_means() {
@@ -244,8 +197,8 @@ proptest! {
         write(results.path(), "sweep/ra/syncs.csv", mutate(SYNCS.as_bytes(), seed));
         write(results.path(), "sweep/ra/scores.csv", mutate(SCORES.as_bytes(), seed));
         let folder = results.path().join("sweep");
-        if let Ok(report) = Report::build(&vecsweep::models::CATALOG, &folder, &Options::default()) {
-            report.write(&folder).unwrap();
+        if let Ok(report) = Report::build(&vecsweep::models::CATALOG, &[folder], &Options::default()) {
+            write_all(&[report], None, None).unwrap();
             prop_assert!(!read(&results, "report.html").contains("NaN"));
         }
     }
@@ -263,4 +216,16 @@ fn a_crowded_plot_holds_an_axis_fixed_and_says_so() {
         "{plot}"
     );
     assert!(!read(&results, "train_s-by-m-y.svg").contains("Shows only"));
+}
+
+#[test]
+fn a_model_s_own_log_columns_are_plotted_unless_it_calls_them_details() {
+    let results = results("run_id,status,model,train_s,inertia\nrb,done,kmeans,2,7\n");
+    write(
+        results.path(),
+        "sweep/rb/syncs.csv",
+        "sync,elapsed_s,inertia,novel,points\n1,1,9,5,3\n2,2,7,4,3\n",
+    );
+    assert_eq!(column(&report(&results, &["--format=csv"]), "inertia_mean"), ["7"]);
+    assert_eq!(plots(&results.path().join("sweep")), ["inertia-over-time", "novel-over-time"]);
 }

@@ -1,0 +1,83 @@
+//! Joins the runs of several tables into one experiment, without looking at their inputs.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use itertools::Itertools;
+
+use super::run_table::{RunRow, RunTable};
+use super::table::Table;
+use crate::spec::{Catalog, Role, ValueType};
+
+/// Adds the rows of `other`, and the columns that only it has.
+pub fn append(runs: &mut RunTable, other: RunTable) {
+    runs.columns = runs.columns.drain(..).chain(other.columns).unique().collect();
+    runs.rows.extend(other.rows);
+}
+
+/// Keeps one row of each run: the first that is finished, or else the first that has begun.
+pub fn drop_repeats(runs: &mut RunTable) {
+    let progress = |run: &RunRow| (run.is_done(), run.text("status") != "pending");
+    let mut places = HashMap::new();
+    for run in std::mem::take(&mut runs.rows) {
+        let place = *places.entry(run.text("run_id").to_owned()).or_insert(runs.rows.len());
+        match runs.rows.get_mut(place) {
+            Some(kept) if progress(&run) > progress(kept) => *kept = run,
+            Some(_) => {}
+            None => runs.rows.push(run),
+        }
+    }
+}
+
+/// Gives one spelling to paths that led to the same content, as they do on two machines.
+pub fn unify_paths(catalog: &Catalog, mut runs: Vec<&mut RunRow>) {
+    for key in &catalog.keys {
+        // Runs that agree in one of these columns read the same content. Older tables lack `input_digest`.
+        let proofs: &[&str] = match (key.role, key.split().0) {
+            (Role::Input, "corpus") => &["input_digest", "run_id", "corpus_digest"],
+            (Role::Input, _) => &["input_digest", "run_id"],
+            (_, "eval") => &["eval_digest"],
+            _ => &[],
+        };
+        let mut with_paths = runs.iter_mut().map(|run| &mut **run).collect_vec();
+        with_paths.retain(|run| !proofs.is_empty() && is_path(key.value_type, run.text(key.name)));
+        for proof in proofs {
+            unify(&mut with_paths, key.name, proof);
+        }
+    }
+}
+
+fn is_path(value_type: ValueType, cell: &str) -> bool {
+    match value_type {
+        ValueType::Path => !cell.is_empty(),
+        ValueType::List(item) => is_path(*item, cell),
+        ValueType::Either(names, other) => {
+            names.canonical(&cell.into(), Path::new("")).is_none() && is_path(*other, cell)
+        }
+        _ => false,
+    }
+}
+
+fn unify(runs: &mut [&mut RunRow], key: &str, proof: &str) {
+    let mut first_with = HashMap::new();
+    for index in 0..runs.len() {
+        let content = runs[index].text(proof);
+        let first = *first_with.entry(content.to_owned()).or_insert(index);
+        let [kept, other] = [first, index].map(|index| runs[index].text(key).to_owned());
+        if !content.is_empty() && kept != other {
+            // Every use of the path changes, so that runs without a digest yet follow the others.
+            for run in runs.iter_mut().filter(|run| run.text(key) == other) {
+                run.cells.insert(key.into(), kept.clone());
+            }
+        }
+    }
+}
+
+/// The joined table, in the form of `runs.csv`.
+pub fn table(runs: &RunTable) -> Table {
+    let mut table = Table::default();
+    for column in &runs.columns {
+        table.push_column(column, runs.rows.iter().map(|run| run.text(column).to_owned()));
+    }
+    table
+}
