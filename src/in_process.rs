@@ -4,7 +4,7 @@ use crate::cluster::Cluster;
 use crate::io::{Cancelled, Observer};
 use crate::models::word2vec::{self, SkipGram};
 use crate::spec::{RunSpec, SpecError};
-use crate::sync;
+use crate::train;
 use crate::vectors::Vectors;
 use crate::worker::{EarlyExit, Job, NotEnoughMemory, RunLogger};
 
@@ -45,16 +45,16 @@ pub fn word_vectors(run: RunSpec, observer: &dyn Observer) -> Result<Vectors, Er
         return Err(SpecError("word_vectors trains [word2vec] with cluster.ranks = 1".into()).into());
     }
     // A job takes the thread that it starts on into its pool, so it must not start on the caller's.
-    let joined = std::thread::scope(|scope| scope.spawn(|| train(run, observer)).join());
+    let joined = std::thread::scope(|scope| scope.spawn(|| train_here(run, observer)).join());
     Ok(joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?)
 }
 
-fn train(run: RunSpec, observer: &dyn Observer) -> anyhow::Result<Vectors> {
+fn train_here(run: RunSpec, observer: &dyn Observer) -> anyhow::Result<Vectors> {
     let cluster = Cluster::single_process();
     let mut job = Job::new(run, &cluster, RunLogger::new(observer))?;
     let corpus = job.open_corpus()?;
     let model = SkipGram::new(&mut job, &corpus)?;
-    let vectors = sync::train(&mut job, &model, |_, trained, _| {
+    let vectors = train::run(&mut job, &model, |_, trained, _| {
         Ok(model.with_embedding(trained, 0, |vectors| vectors.leading(usize::MAX)))
     })?;
     Ok(vectors.expect("a lone rank is rank 0"))

@@ -39,6 +39,7 @@ pub mod report;
 mod runner;
 pub mod spec;
 pub mod sync;
+pub mod train;
 pub mod vectors;
 pub mod worker;
 

@@ -9,9 +9,9 @@ use super::random::below;
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 struct Bucket {
-    /// The bucket's own outcome has this share of it, out of 2^32.
+    /// The bucket gives its own outcome with this probability, out of 2^32, and `alias` otherwise.
     own: u32,
-    other: u32,
+    alias: u32,
 }
 
 pub struct AliasTable(HugeVec<Bucket>);
@@ -23,12 +23,12 @@ impl AliasTable {
         let outcomes = 0..weights.len() as u32;
         let mut buckets = HugeVec::zeroed(weights.len())?;
         // Until it is filled, a bucket gives its own outcome either way.
-        outcomes.clone().for_each(|other| buckets[other as usize] = Bucket { own: 0, other });
+        outcomes.clone().for_each(|alias| buckets[alias as usize] = Bucket { own: 0, alias });
         let (mut light, mut heavy): (Vec<_>, Vec<_>) = outcomes.partition(|&i| weights[i as usize] < 1.0);
         while let (Some(short), Some(&donor)) = (light.pop(), heavy.last()) {
-            let share = weights[short as usize];
-            buckets[short as usize] = Bucket { own: (share * 2f64.powi(32)) as u32, other: donor };
-            weights[donor as usize] -= 1.0 - share;
+            let weight = weights[short as usize];
+            buckets[short as usize] = Bucket { own: (weight * 2f64.powi(32)) as u32, alias: donor };
+            weights[donor as usize] -= 1.0 - weight;
             if weights[donor as usize] < 1.0 {
                 light.extend(heavy.pop());
             }
@@ -43,8 +43,8 @@ impl AliasTable {
         outcomes.clear();
         outcomes.extend(numbers.iter().map(|&bits| {
             let outcome = below(bits, buckets.len() as u64) as usize;
-            let Bucket { own, other } = buckets[outcome];
-            select_unpredictable((bits as u32) < own, outcome as u32, other)
+            let Bucket { own, alias } = buckets[outcome];
+            select_unpredictable((bits as u32) < own, outcome as u32, alias)
         }));
     }
 }
@@ -59,8 +59,8 @@ mod tests {
         let weights = [40.0, 0.0, 25.0, 20.0, 10.0, 4.0, 1.0];
         let table = AliasTable::new(weights.to_vec()).unwrap();
         let mut seen = [0.0f64; 7];
-        let (mut numbers, mut outcomes) = (Vec::new(), Vec::new());
-        CounterRng::new(1).fill(&mut numbers, 1_000_000);
+        let numbers: Vec<_> = (0..1_000_000).map(|position| CounterRng::new(1).at(position)).collect();
+        let mut outcomes = Vec::new();
         table.sample(&numbers, &mut outcomes);
         outcomes.into_iter().for_each(|outcome| seen[outcome as usize] += 1.0);
         for (seen, weight) in seen.into_iter().zip(weights) {

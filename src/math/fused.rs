@@ -13,30 +13,16 @@ use super::simd::sum_each;
 
 pub const MAX_OUTPUTS: usize = 6;
 
-/// Rows that a later step will use: an input and some outputs.
-pub type Ahead<'a> = (*mut f32, &'a [*mut f32]);
+/// An input row and some output rows that a later step will use.
+pub type Prefetch<'a> = (*mut f32, &'a [*mut f32]);
 
-/// A number for each output, for two inputs. The second input's start at lane 8.
-#[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C, align(64))]
-pub struct Pair([f32; 16]);
+/// A number for each output, for a pair of inputs. Those of the second input start at lane 8.
+pub type DotTile = CacheLine;
 
-impl Pair {
-    #[inline(always)]
-    pub fn get<S: Simd>(&self, simd: S) -> f32x16<S> {
-        f32x16::load_array_ref(simd, &self.0)
-    }
-
-    #[inline(always)]
-    pub fn set<S: Simd>(&mut self, values: f32x16<S>) {
-        values.store_array(&mut self.0);
-    }
-
-    /// The numbers of each input in turn.
-    #[inline(always)]
-    pub fn per_input(pairs: &[Self]) -> &[[f32; 8]] {
-        bytemuck::cast_slice(pairs)
-    }
+/// The numbers of each input in turn.
+#[inline(always)]
+pub fn per_input(tiles: &[DotTile]) -> &[[f32; 8]] {
+    bytemuck::cast_slice(tiles)
 }
 
 /// # Safety
@@ -57,14 +43,14 @@ pub unsafe fn store<S: Simd>(row: *mut f32, offset: usize, values: S::f32s) {
 
 /// Whether there are 32 vector registers, as with AVX-512 and NEON, and so room for tiles of twice the size.
 #[inline(always)]
-pub fn is_roomy<S: Simd>() -> bool {
+pub fn has_32_registers<S: Simd>() -> bool {
     S::f32s::LEN == 16 || cfg!(target_arch = "aarch64")
 }
 
-/// The dot products of `P` pairs of inputs with each output, each laid out as a `Pair`.
+/// The dot products of `P` pairs of inputs with each output, each laid out as a `DotTile`.
 ///
 /// # Safety
-/// Every pointer must be valid for `dim` numbers, rounded up to whole lines.
+/// `dim` must be at least 1. Every pointer must be valid for `dim` numbers, rounded up to whole lines.
 #[inline(always)]
 pub unsafe fn dots<S: Simd, const N: usize, const P: usize>(
     simd: S,
@@ -102,11 +88,11 @@ pub unsafe fn dots<S: Simd, const N: usize, const P: usize>(
     dots
 }
 
-/// Adds `gain[i][k]` times output `k` to input `i`, and the same times input `i` to output `k`.
+/// Adds `grad[i][k]` times output `k` to input `i`, and the same times input `i` to output `k`.
 ///
 /// Outputs are read as they were before the call, and inputs as they are when reached. An input may repeat. So
 /// may an output, but only the change at its first place is kept.
-/// The rows in `ahead` are fetched meanwhile, a line at a time, so that the memory system is never flooded.
+/// The rows in `ahead` are prefetched meanwhile, a line at a time, so that the memory system is never flooded.
 ///
 /// # Safety
 /// Every pointer in `inputs` and `outputs` must be valid for `dim` numbers, rounded up to whole lines.
@@ -115,25 +101,28 @@ pub unsafe fn update<S: Simd, const N: usize>(
     simd: S,
     inputs: &[*mut f32],
     outputs: &[*mut f32; N],
-    gains: &[Pair],
+    grads: &[DotTile],
     dim: usize,
-    ahead: Ahead,
+    ahead: Prefetch,
 ) {
-    let gains = &Pair::per_input(gains)[..inputs.len()];
-    let (lanes, mut offset) = (S::f32s::LEN, 0);
+    let grads = &per_input(grads)[..inputs.len()];
+    let lanes = S::f32s::LEN;
+    let mut offset = 0;
     // SAFETY: a vector that starts below `dim` ends within the row's last line.
     unsafe {
-        while is_roomy::<S>() && offset + lanes < dim {
-            update_chunks::<S, N, 2>(simd, inputs, outputs, gains, offset, ahead);
+        while has_32_registers::<S>() && offset + lanes < dim {
+            update_chunks::<S, N, 2>(simd, inputs, outputs, grads, offset, ahead);
             offset += 2 * lanes;
         }
         while offset < dim {
-            update_chunks::<S, N, 1>(simd, inputs, outputs, gains, offset, ahead);
+            update_chunks::<S, N, 1>(simd, inputs, outputs, grads, offset, ahead);
             offset += lanes;
         }
     }
 }
 
+/// Does the work of `update` for `C` vectors of each row.
+///
 /// # Safety
 /// The rows must be valid for `C` vectors from `offset`.
 #[inline(always)]
@@ -141,16 +130,15 @@ unsafe fn update_chunks<S: Simd, const N: usize, const C: usize>(
     simd: S,
     inputs: &[*mut f32],
     outputs: &[*mut f32; N],
-    gains: &[[f32; 8]],
+    grads: &[[f32; 8]],
     offset: usize,
-    ahead: Ahead,
+    ahead: Prefetch,
 ) {
     let at = |chunk: usize| offset + chunk * S::f32s::LEN;
     if C * S::f32s::LEN >= CacheLine::LEN || offset.is_multiple_of(CacheLine::LEN) {
         let lines = (C * S::f32s::LEN).div_ceil(CacheLine::LEN);
-        let fetch = |row: *mut f32| {
-            (0..lines).for_each(|line| prefetch(row.wrapping_add(offset + line * CacheLine::LEN)))
-        };
+        let start = |line: usize| offset + line * CacheLine::LEN;
+        let fetch = |row: *mut f32| (0..lines).for_each(|line| prefetch(row.wrapping_add(start(line))));
         fetch(ahead.0);
         ahead.1.iter().for_each(|&row| fetch(row));
     }
@@ -164,17 +152,17 @@ unsafe fn update_chunks<S: Simd, const N: usize, const C: usize>(
             }
         }
         let mut after = before;
-        for (&row, gains) in inputs.iter().zip(gains) {
+        for (&row, grads) in inputs.iter().zip(grads) {
             let mut input = zeros;
             for c in 0..C {
                 input[c] = load(simd, row, at(c));
             }
             let mut moved = input;
             for k in 0..N {
-                let gain = S::f32s::splat(simd, gains[k]);
+                let grad = S::f32s::splat(simd, grads[k]);
                 for c in 0..C {
-                    after[k][c] = gain.mul_add(input[c], after[k][c]);
-                    moved[c] = gain.mul_add(before[k][c], moved[c]);
+                    after[k][c] = grad.mul_add(input[c], after[k][c]);
+                    moved[c] = grad.mul_add(before[k][c], moved[c]);
                 }
             }
             for c in 0..C {

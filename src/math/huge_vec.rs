@@ -18,14 +18,15 @@ pub struct HugeVec<T> {
 
 impl<T: Pod> HugeVec<T> {
     pub fn zeroed(count: usize) -> io::Result<Self> {
-        let is_small = count * size_of::<T>() < HUGE_PAGE / 8;
+        let is_small = count.saturating_mul(size_of::<T>()) < HUGE_PAGE / 8;
         Self::rounded_up(count, if is_small { 1 } else { HUGE_PAGE })
     }
 
     /// Maps a multiple of `grain` bytes. Only whole huge pages within those can be granted.
     pub fn rounded_up(count: usize, grain: usize) -> io::Result<Self> {
-        let bytes = count * size_of::<T>();
-        let memory = MmapMut::map_anon(bytes.next_multiple_of(grain))?;
+        let bytes = count.checked_mul(size_of::<T>()).ok_or(io::ErrorKind::OutOfMemory)?;
+        let mapped = bytes.checked_next_multiple_of(grain).ok_or(io::ErrorKind::OutOfMemory)?;
+        let memory = MmapMut::map_anon(mapped)?;
         #[cfg(target_os = "linux")]
         memory.advise(memmap2::Advice::HugePage).ok();
         Ok(Self { memory, bytes, items: PhantomData })

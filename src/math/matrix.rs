@@ -19,12 +19,16 @@ pub struct Matrix {
 }
 
 impl Matrix {
-    pub fn bytes_for(rows: usize, dim: usize) -> u64 {
-        rows as u64 * (CacheLine::count_for(dim) * size_of::<CacheLine>() + 1) as u64
+    /// The memory that a row takes, with its padding and its mark.
+    pub fn row_bytes(dim: usize) -> u64 {
+        (CacheLine::count_for(dim) * size_of::<CacheLine>() + 1) as u64
     }
 
     pub fn zeros(rows: usize, dim: usize) -> io::Result<Self> {
-        let memory = HugeVec::zeroed(rows * CacheLine::count_for(dim))?;
+        // The kernels read a row's first cache line before they look at `dim`.
+        assert!(dim >= 1, "a row must hold at least one number");
+        let lines = rows.checked_mul(CacheLine::count_for(dim)).ok_or(io::ErrorKind::OutOfMemory)?;
+        let memory = HugeVec::zeroed(lines)?;
         Ok(Self { memory, touched: (0..rows).map(|_| AtomicBool::new(false)).collect(), dim })
     }
 
@@ -36,26 +40,22 @@ impl Matrix {
         self.dim
     }
 
-    fn width(&self) -> usize {
+    fn lines_per_row(&self) -> usize {
         CacheLine::count_for(self.dim)
     }
 
-    pub fn block(&self) -> RowSlice<'_> {
-        RowSlice {
-            values: padded::floats(&self.memory).into(),
-            first: 0,
-            stride: self.width() * CacheLine::LEN,
-            dim: self.dim,
-        }
+    pub fn as_slice(&self) -> RowSlice<'_> {
+        let stride = self.lines_per_row() * CacheLine::LEN;
+        RowSlice { values: padded::floats(&self.memory).into(), first: 0, stride, dim: self.dim }
     }
 
     pub fn row_mut(&mut self, row: usize) -> &mut [f32] {
-        let start = row * self.width();
+        let start = row * self.lines_per_row();
         &mut padded::floats_mut(&mut self.memory[start..])[..self.dim]
     }
 
     pub fn lines(&self, row: usize) -> &[CacheLine] {
-        &self.memory[row * self.width()..][..self.width()]
+        &self.memory[row * self.lines_per_row()..][..self.lines_per_row()]
     }
 
     pub fn row(&self, row: usize) -> &[f32] {
@@ -64,12 +64,11 @@ impl Matrix {
 
     /// Calls `fill` with each row's number and values, in parallel.
     pub fn fill(&mut self, fill: impl Fn(usize, &mut [f32]) + Sync) {
-        let (width, dim) = (self.width(), self.dim);
-        let rows = self.memory.par_chunks_exact_mut(width);
+        let rows = self.memory.par_chunks_exact_mut(CacheLine::count_for(self.dim));
         rows.enumerate().with_min_len(256).for_each(|(row, lines)| {
             // Even a row that stays zero is written, so that training does not stop for its page.
             lines.fill(CacheLine::default());
-            fill(row, &mut padded::floats_mut(lines)[..dim]);
+            fill(row, &mut padded::floats_mut(lines)[..self.dim]);
         });
     }
 
@@ -80,26 +79,29 @@ impl Matrix {
     }
 
     /// Borrows ascending, disjoint ranges of rows all at once.
-    pub fn slices(&mut self, ranges: impl Iterator<Item = Range<usize>>) -> impl Iterator<Item = Rows<'_>> {
-        let width = self.width();
-        let mut lines: &mut [CacheLine] = &mut self.memory;
-        let (mut touched, mut next) = (&mut self.touched[..], 0);
+    pub fn split_mut(
+        &mut self,
+        ranges: impl Iterator<Item = Range<usize>>,
+    ) -> impl Iterator<Item = RowsMut<'_>> {
+        let lines_per_row = self.lines_per_row();
+        let rows_ahead = (LINES_AHEAD / lines_per_row).clamp(1, 8);
+        let mut lines = &mut self.memory[..];
+        let mut touched = &mut self.touched[..];
+        let mut next_row = 0;
         ranges.map(move |range| {
-            let (skipped, taken) = (range.start - next, range.end - next);
-            next = range.end;
-            Rows {
-                lines: &mut lines.split_off_mut(..taken * width).expect("rows exist")[skipped * width..],
-                touched: &mut touched.split_off_mut(..taken).expect("rows exist")[skipped..],
-                width,
-                ahead: (LINES_AHEAD / width).clamp(1, 8),
-            }
+            let skipped = range.start - next_row;
+            let taken = range.end - next_row;
+            next_row = range.end;
+            let lines = lines.split_off_mut(..taken * lines_per_row).expect("the rows exist");
+            let touched = &mut touched.split_off_mut(..taken).expect("the rows exist")[skipped..];
+            RowsMut { lines: &mut lines[skipped * lines_per_row..], touched, lines_per_row, rows_ahead }
         })
     }
 
-    /// With a `numbering`, the matrix holds just that set of a larger one's rows.
-    pub fn share<'a>(&'a mut self, numbering: Option<&'a RowIndex>) -> SharedRows<'a> {
+    /// With an `index`, the matrix holds just that set of a larger one's rows.
+    pub fn shared_rows<'a>(&'a mut self, index: Option<&'a RowIndex>) -> SharedRows<'a> {
         let first = self.memory.as_mut_ptr();
-        SharedRows { first, touched: &self.touched, numbering, dim: self.dim, exclusive: PhantomData }
+        SharedRows { first, touched: &self.touched, index, dim: self.dim, exclusive: PhantomData }
     }
 }
 
@@ -112,7 +114,7 @@ pub struct RowSlice<'a> {
 }
 
 impl RowSlice<'_> {
-    /// Cuts a matrix into blocks of about 16 MB.
+    /// Cuts the rows of a matrix into ranges of about 16 MB.
     pub fn ranges(rows: usize, dim: usize) -> impl Iterator<Item = Range<usize>> {
         let step = (4usize << 20).div_ceil(dim);
         (0..rows).step_by(step).map(move |start| start..rows.min(start + step))
@@ -123,67 +125,68 @@ impl RowSlice<'_> {
     }
 }
 
-/// How far ahead a walk over rows fetches them.
+/// A walk over rows prefetches about this many cache lines ahead.
 const LINES_AHEAD: usize = 64;
 
 /// Consecutive rows of a matrix, numbered from zero.
-pub struct Rows<'a> {
+pub struct RowsMut<'a> {
     lines: &'a mut [CacheLine],
     touched: &'a mut [AtomicBool],
-    width: usize,
-    /// In rows.
-    ahead: usize,
+    lines_per_row: usize,
+    rows_ahead: usize,
 }
 
-impl Rows<'_> {
+impl RowsMut<'_> {
     #[inline(always)]
     pub fn row(&mut self, row: usize) -> &mut [CacheLine] {
-        &mut self.lines[row * self.width..][..self.width]
+        &mut self.lines[row * self.lines_per_row..][..self.lines_per_row]
     }
 
-    /// For a walk over the rows in `mask` that has come to `row`: fetches those that it will soon need.
+    /// Prefetches the rows that a walk over `mask` will soon need, now that it has come to `row`.
     #[inline(always)]
-    pub fn fetch_ahead(&self, mask: u64, row: usize) {
+    pub fn prefetch_after(&self, mask: u64, row: usize) {
         let at_start = mask.trailing_zeros() as usize == row;
-        let coming = (0..self.ahead).fold(mask >> row << row, |coming, _| {
+        let mut coming = mask >> row << row;
+        for _ in 0..self.rows_ahead {
             if at_start {
-                self.fetch_first(coming);
+                self.prefetch_first(coming);
             }
-            coming & coming.wrapping_sub(1)
-        });
-        self.fetch_first(coming);
+            coming &= coming.wrapping_sub(1);
+        }
+        self.prefetch_first(coming);
     }
 
     #[inline(always)]
-    fn fetch_first(&self, mask: u64) {
+    fn prefetch_first(&self, mask: u64) {
         if mask != 0 {
-            let first = self.lines.as_ptr().wrapping_add(mask.trailing_zeros() as usize * self.width);
-            (0..self.width).for_each(|line| padded::prefetch(first.wrapping_add(line)));
+            let first = self.lines.as_ptr().wrapping_add(mask.trailing_zeros() as usize * self.lines_per_row);
+            (0..self.lines_per_row).for_each(|line| padded::prefetch(first.wrapping_add(line)));
         }
     }
 
-    /// A bit for each of up to 64 rows touched since the last call.
+    /// Clears the marks of these rows, of which there are at most 64, and gives a bit for each that was touched.
     pub fn take_touched(&mut self) -> u64 {
         let flags = self.touched.iter_mut().map(|flag| std::mem::take(flag.get_mut()));
         flags.enumerate().fold(0, |mask, (row, touched)| mask | u64::from(touched) << row)
     }
 }
 
-/// A matrix lent to training threads, which reach it only through raw pointers.
+/// A matrix as training threads reach it, which is only through raw pointers.
 ///
-/// Threads that share one race on its numbers, as Hogwild means them to. No reference to those numbers can
-/// exist meanwhile, and no address or length is ever computed from them.
+/// Threads that share one race on its numbers, as Hogwild means them to. Rust's memory model leaves such a race
+/// undefined. What limits the harm is that no reference to those numbers can exist meanwhile, and that no address or
+/// length is ever computed from them.
 #[derive(Clone, Copy)]
 pub struct SharedRows<'a> {
     first: *mut CacheLine,
     touched: &'a [AtomicBool],
-    numbering: Option<&'a RowIndex>,
+    index: Option<&'a RowIndex>,
     dim: usize,
     exclusive: PhantomData<&'a mut Matrix>,
 }
 
 #[allow(unsafe_code)]
-// SAFETY: no method reads or writes through the pointer.
+// SAFETY: no method reads or writes through the pointer. Those who do so answer for the race described above.
 unsafe impl Sync for SharedRows<'_> {}
 
 impl SharedRows<'_> {
@@ -194,8 +197,19 @@ impl SharedRows<'_> {
     /// Marks a row as touched and gives its address, which is valid for `CacheLine::count_for(dim)` lines.
     #[inline(always)]
     pub fn touch(&self, row: u32) -> *mut f32 {
-        let row = self.numbering.map_or(row, |numbering| numbering.place(row));
+        let row = self.index.map_or(row, |index| index.position(row));
         self.touched[row as usize].store(true, Ordering::Relaxed);
         self.first.wrapping_add(row as usize * CacheLine::count_for(self.dim)).cast()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_matrix_needs_a_column_and_a_size_that_does_not_overflow() {
+        assert!(std::panic::catch_unwind(|| super::Matrix::zeros(1, 0).is_ok()).is_err());
+        for (rows, dim) in [(1 << 63, 32), (1 << 58, 16), ((1 << 58) - 1, 16)] {
+            assert!(super::Matrix::zeros(rows, dim).is_err(), "{rows} x {dim}");
+        }
     }
 }

@@ -1,7 +1,18 @@
 //! Aligned matrices, SIMD kernels and samplers.
+//!
+//! | Part | Job |
+//! | --- | --- |
+//! | `matrix` | A matrix that remembers which rows training has touched, and the views of it |
+//! | `padded` | Rows as whole cache lines, and arithmetic on them |
+//! | `huge_vec` | Memory on huge pages |
+//! | `row_set` | Sets of row numbers, for a matrix that holds only some rows of a model |
+//! | `simd` | The instruction set, and the vector operations that kernels share |
+//! | `fused` | The two passes of a logistic step, on raw pointers to rows |
+//! | `random` | The counter-based random generator |
+//! | `alias` | Draws from a fixed distribution |
 
 pub mod alias;
-pub mod fused;
+pub(crate) mod fused;
 pub mod huge_vec;
 pub mod matrix;
 pub mod padded;

@@ -1,6 +1,7 @@
-//! Random numbers addressed by position, so that no result depends on which thread draws them, or when.
+//! A counter-based random generator. Any number of a stream can be had by its position, so no result depends on
+//! which thread draws it or when, and a checkpoint need not store a generator's state.
 
-/// A stream of random numbers. Its algorithm is part of what a run computes, so it is not a library's to change.
+/// A stream of random numbers. Its algorithm is part of what a run computes, so it must never change.
 #[derive(Clone, Copy, Debug)]
 pub struct CounterRng(u64);
 
@@ -44,7 +45,7 @@ impl CounterRng {
         *self = stream;
     }
 
-    /// Uniform in ± `range`.
+    /// Fills `values` with numbers that are uniform in ± `range`.
     pub fn fill_uniform(mut self, values: &mut [f32], range: f32) {
         values.fill_with(|| (2.0 * unit(self.draw()) - 1.0) * range);
     }
@@ -72,13 +73,13 @@ impl CounterRng {
     }
 }
 
-/// Uniform in `0..bound`, from the high bits of `bits`.
+/// A number that is uniform in `0..bound`, from the high bits of `bits`.
 #[inline(always)]
 pub fn below(bits: u64, bound: u64) -> u64 {
     ((u128::from(bits) * u128::from(bound)) >> 64) as u64
 }
 
-/// Uniform in `0.0..1.0`.
+/// A number that is uniform in `0.0..1.0`.
 #[inline(always)]
 pub fn unit(bits: u64) -> f32 {
     (bits >> 40) as f32 / (1 << 24) as f32

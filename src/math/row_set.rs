@@ -1,39 +1,37 @@
-//! A set of row numbers that can tell each member's place among the others.
+//! A set of row numbers that can tell each member's position among the others.
 
-/// Rows in one mask.
-const GROUP: usize = u64::BITS as usize;
+const GROUP_ROWS: usize = u64::BITS as usize;
 
-#[derive(Clone, Debug, Default)]
 pub struct RowSet {
     masks: Vec<u64>,
 }
 
 impl RowSet {
     pub fn empty(rows: usize) -> Self {
-        Self { masks: vec![0; rows.div_ceil(GROUP)] }
+        Self { masks: vec![0; rows.div_ceil(GROUP_ROWS)] }
     }
 
     #[inline(always)]
     pub fn insert(&mut self, row: u32) {
-        self.masks[row as usize / GROUP] |= 1 << (row as usize % GROUP);
+        self.masks[row as usize / GROUP_ROWS] |= 1 << (row as usize % GROUP_ROWS);
     }
 
-    pub fn add_all(&mut self, other: &Self) {
+    pub fn union(mut self, other: &Self) -> Self {
         self.masks.iter_mut().zip(&other.masks).for_each(|(own, theirs)| *own |= theirs);
+        self
     }
 
-    pub fn number(&self) -> RowIndex {
-        let mut len = 0;
-        let groups = self.masks.iter().map(|&mask| {
-            let first = len;
-            len += mask.count_ones();
-            Group { mask, first }
-        });
-        RowIndex { groups: groups.collect(), len: len as usize }
+    pub fn index(&self) -> RowIndex {
+        let mut index = RowIndex { groups: Vec::with_capacity(self.masks.len()), len: 0 };
+        for &mask in &self.masks {
+            index.groups.push(Group { mask, first: index.len as u32 });
+            index.len += mask.count_ones() as usize;
+        }
+        index
     }
 }
 
-/// 64 consecutive rows: which are in the set, and the place of the first that is.
+/// Tells which of 64 consecutive rows are in the set, and the position of the first that is.
 #[derive(Clone, Copy, Debug)]
 pub struct Group {
     pub mask: u64,
@@ -41,7 +39,6 @@ pub struct Group {
 }
 
 /// Numbers a set's rows from zero, in order. At two bits a row it stays in cache, as a table would not.
-#[derive(Clone, Debug, Default)]
 pub struct RowIndex {
     pub groups: Vec<Group>,
     pub len: usize,
@@ -49,8 +46,9 @@ pub struct RowIndex {
 
 impl RowIndex {
     #[inline(always)]
-    pub fn place(&self, row: u32) -> u32 {
-        let (Group { mask, first }, bit) = (self.groups[row as usize / GROUP], 1 << (row as usize % GROUP));
+    pub fn position(&self, row: u32) -> u32 {
+        let Group { mask, first } = self.groups[row as usize / GROUP_ROWS];
+        let bit = 1 << (row as usize % GROUP_ROWS);
         assert!(mask & bit != 0, "a row was used that had not been requested");
         first + (mask & (bit - 1)).count_ones()
     }

@@ -19,9 +19,10 @@ pub fn levels() -> Vec<(&'static str, Level)> {
     levels.into_iter().filter_map(|(name, level)| Some((name, level?))).collect()
 }
 
-/// `VECSWEEP_SIMD` can lower it, to repeat a run from an older CPU.
+/// The level in use is the best one, unless `VECSWEEP_SIMD` lowers it to repeat a run from an older CPU.
 static CHOSEN: LazyLock<(&str, Level)> = LazyLock::new(|| {
-    let (levels, wanted) = (levels(), std::env::var("VECSWEEP_SIMD").unwrap_or_default());
+    let levels = levels();
+    let wanted = std::env::var("VECSWEEP_SIMD").unwrap_or_default();
     *levels.iter().find(|(name, _)| name.eq_ignore_ascii_case(&wanted)).unwrap_or(&levels[0])
 });
 
@@ -57,15 +58,15 @@ pub fn sum_each<S: Simd>(simd: S, mut vectors: [S::f32s; 16]) -> f32x16<S> {
 /// Adds lanes that are `APART`. The sums of `a` and of `b` then alternate in runs of that length.
 #[inline(always)]
 fn fold<S: Simd, const APART: usize>(simd: S, a: S::f32s, b: S::f32s) -> S::f32s {
-    // 0x5555, 0x3333, 0x0f0f or 0x00ff.
+    // The mask is 0x5555, 0x3333, 0x0f0f or 0x00ff.
     let of_a = S::mask32s::from_bitmask(simd, 0xffff / ((1 << APART) + 1));
-    let (staying, moving) = (of_a.select(a, b), of_a.select(b, a));
+    let staying = of_a.select(a, b);
+    let other = of_a.select(b, a);
     // A shuffle within blocks of four is far cheaper than one across the vector.
-    staying
-        + if APART < 4 { moving.slide_within_blocks::<APART>(moving) } else { moving.slide::<APART>(moving) }
+    staying + if APART < 4 { other.slide_within_blocks::<APART>(other) } else { other.slide::<APART>(other) }
 }
 
-/// Within 6e-5 of the logistic function, and saturated beyond ±9.94.
+/// The logistic function to within 6e-5. It saturates beyond ±9.94.
 ///
 /// σ(x) = (1 + tanh(x / 2)) / 2, with tanh as its [7/6] Padé approximant, cut where that reaches 1. The terms
 /// are paired for a short chain of operations, since the kernel waits for it.
@@ -74,9 +75,9 @@ pub fn sigmoid<S: Simd>(x: f32x16<S>) -> f32x16<S> {
     let x = x.max(-9.943_572).min(9.943_572);
     let x2 = x * x;
     let x4 = x2 * x2;
-    let above = (x2 + 1512.0).mul_add(x4, x2.mul_add(277_200.0, 8_648_640.0)) * x;
-    let below = x2.mul_add(112.0, 50_400.0).mul_add(x4, x2.mul_add(3_991_680.0, 34_594_560.0));
-    above / below + 0.5
+    let numerator = (x2 + 1512.0).mul_add(x4, x2.mul_add(277_200.0, 8_648_640.0)) * x;
+    let denominator = x2.mul_add(112.0, 50_400.0).mul_add(x4, x2.mul_add(3_991_680.0, 34_594_560.0));
+    numerator / denominator + 0.5
 }
 
 #[cfg(test)]
@@ -90,10 +91,8 @@ mod tests {
         fn check<S: Simd>(simd: S) {
             let value = |vector: usize, lane: usize| ((vector + 1) << lane) as f32;
             let sums = sum_each(simd, std::array::from_fn(|v| S::f32s::from_fn(simd, |lane| value(v, lane))));
-            assert_eq!(
-                sums.to_array(),
-                std::array::from_fn(|v| (0..S::f32s::LEN).map(|lane| value(v, lane)).sum::<f32>())
-            );
+            let expected = |vector| (0..S::f32s::LEN).map(|lane| value(vector, lane)).sum::<f32>();
+            assert_eq!(sums.to_array(), std::array::from_fn(expected));
         }
         levels().into_iter().for_each(|(_, level)| dispatch!(level, simd => check(simd)));
     }

@@ -4,13 +4,13 @@
 //! | --- | --- |
 //! | `trainer` | What a model must do, and the registry of those that do |
 //! | `embeddings` | The files and scores of word vectors, for the models that make them |
-//! | `passage` | Subsampled context windows, for the same models |
+//! | `windows` | Subsampled context windows, for the same models |
 //!
 //! `allreduce` is the smallest model. `docs/architecture.md` walks through adding one.
 
 pub mod embeddings;
-mod passage;
 mod trainer;
+mod windows;
 
 // A new model needs one line here.
 pub mod allreduce;

@@ -1,123 +1,81 @@
-//! Trains copies of a model side by side and keeps them together: which rows, when, merged how.
+//! Keeps the replicas of a model together: which rows are merged, when, by what rule, and how they are sent.
+//!
+//! The method is local SGD. Each replica trains on its own for a *period*. A *sync* then takes each replica's
+//! *delta*, its difference from the *base* model that all ranks agree on, merges the deltas, and adds the result
+//! to the base and to every replica. A model is two matrices. The loop that drives this module is in `train`.
+//!
+//! | Part | Job |
+//! | --- | --- |
+//! | `schedule` | When syncs happen, and which rows each one covers |
+//! | `merge` | The rules that turn several deltas of one row into one |
+//! | `block` | Blocks of 64 rows, and the rank that owns each |
+//! | `replicas` | A rank's replicas and its copy of the base model |
+//! | `strategy` | The steps of a sync, and the strategy for one rank |
+//! | `replicated` | Every rank holds the whole model: a reduce-scatter and then an all-gather |
+//! | `sharded` | Every rank is the parameter server for its own rows |
+//! | `deltas` | What those two share: packing deltas, and merging them at their owner |
+//! | `wire`, `buffer` | Rows as bytes, and the memory that messages are sent from and received in |
+//! | `model_view` | Filling, saving and reading the whole model, wherever its rows are |
+//!
+//! # The protocol
+//!
+//! The loop calls the methods of a `SyncStrategy` in one of two orders, the same on every rank. A dash means that
+//! the strategy does nothing in that step, and `<=>` marks messages between ranks. With one rank, `pack_deltas`
+//! merges in place and no other step does anything.
+//!
+//! ```text
+//! A BLOCKING SYNC n
+//!
+//! main thread          training threads   Replicated                      Sharded
+//! -----------          ----------------   ----------                      -------
+//! pull_rows            .                  -                               <=> rows for period n, unless prefetched
+//! .                    load_rows          -                               those rows -> replicas and base
+//! .                    [train period n]
+//! begin_sync           .                  find the bias directions        -
+//! for each round:
+//!   .                  pack_deltas        scheduled rows -> buffers       the working set -> buffers
+//!   exchange           .                  <=> deltas to their owners      <=> deltas to their owners
+//!                                         owners merge                    owners merge, and add to their shard
+//!                                         <=> merged deltas to all        <=> the next bias directions
+//!   .                  apply_merged       add to base and replicas        -
+//! .                    reset_replicas     base -> replicas                -
+//!
+//! AN OVERLAPPED SYNC n
+//!
+//! pull_rows            .                  -                               as above
+//! .                    load_rows          -                               as above
+//! prefetch_rows        [train period n]   -                               <=> rows for period n+1
+//! begin_sync           .                  as above                        -
+//! .                    pack_deltas        as above, in a single round     as above
+//! pull_rows            .                  -                               - (they were prefetched)
+//! .                    load_rows          -                               those rows + this rank's deltas of sync n
+//! exchange             [train             as above                        as above
+//! prefetch_rows         period n+1]       -                               <=> rows for period n+2
+//! .                    apply_merged       swap own deltas for the merged  -
+//! ```
+//!
+//! `prefetch_rows` is called only in a period whose own sync will overlap, and `reset_replicas` only after a full
+//! sync that is not the last. The model's whole state is in `local_shard` only after a blocking full sync, so only
+//! then can a checkpoint be written.
 
+mod block;
 mod buffer;
-mod changes;
-mod crew;
-mod deal;
-mod exchange;
-mod health;
-mod inert;
-mod layout;
-mod lockstep;
+mod deltas;
+mod merge;
+mod model_view;
 mod replicas;
-mod route;
-mod rule;
+mod replicated;
 mod schedule;
-mod setup;
-mod shards;
-mod tally;
-mod team;
-mod whole;
+mod sharded;
+mod strategy;
 mod wire;
 
-use std::ops::AddAssign;
-
-pub use deal::Stretch;
-pub use inert::inert;
-pub use setup::train;
-pub use tally::learning_rate;
-pub use whole::Reader;
-
-use crate::math::matrix::SharedRows;
-use crate::math::row_set::RowSet;
-use crate::record::Columns;
-
-/// A model of two matrices whose rows, most frequent first, meet in dot products.
-pub trait RowModel: Sync {
-    /// One thread's working space. No result may depend on what it holds between calls.
-    type Scratch: Default + Send;
-
-    fn workload(&self) -> &Workload;
-    /// Sets a row's starting values, alike on every rank. They come zeroed.
-    fn start_row(&self, matrix: usize, row: usize, values: &mut [f32]);
-
-    fn train(
-        &self,
-        scratch: &mut Self::Scratch,
-        rows: [SharedRows; 2],
-        counts: Counts,
-        stretch: &Stretch,
-    ) -> Loss;
-
-    /// Adds every row that `train` could touch in `stretch`, for a sharded model to request.
-    fn visit(&self, scratch: &mut Self::Scratch, stretch: &Stretch, rows: &mut [RowSet; 2]);
-
-    /// The `[eval]` columns of a model in training.
-    fn score(&self, model: &Reader, counts: &[f32]) -> Columns;
-
-    /// A small table beside the matrices, which every rank holds whole and every sync brings up to date.
-    fn start_counts(&self) -> Vec<f32> {
-        Vec::new()
-    }
-
-    /// Takes in the sum of what all workers added in one period.
-    fn update_counts(&self, _counts: &mut [f32], _added: &[f32]) {}
-}
-
-pub struct Counts<'a> {
-    pub agreed: &'a [f32],
-    /// This thread's own, zero at the start of each period.
-    pub added: &'a mut [f32],
-}
-
-/// What the sync layer needs to know of a run.
-#[derive(Clone, Debug, Default)]
-pub struct Workload {
-    /// The model's table in the spec, for messages.
-    pub table: &'static str,
-    pub rows: [usize; 2],
-    pub dim: usize,
-    pub tokens: u64,
-    pub epochs: u64,
-    pub learning_rate: f64,
-    /// Dot products for an average token, which weighs training against syncing.
-    pub dots_per_word: f64,
-    /// The most rows that an average token can touch.
-    pub rows_per_word: f64,
-    /// The loss and the greatest row norm before any training.
-    pub starting_loss: f64,
-    pub starting_norm: f64,
-    /// Whether the second matrix is wanted once training has ended.
-    pub keeps_second: bool,
-}
-
-impl Workload {
-    pub fn words(&self) -> u64 {
-        self.tokens * self.epochs
-    }
-
-    pub fn most_rows(&self) -> usize {
-        self.rows[0].max(self.rows[1])
-    }
-}
-
-/// A sum over `count` measured examples.
-#[derive(Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C)]
-pub struct Loss {
-    pub sum: f64,
-    pub count: u64,
-}
-
-impl Loss {
-    pub fn mean(self) -> Option<f64> {
-        (self.count > 0).then(|| self.sum / self.count as f64)
-    }
-}
-
-impl AddAssign for Loss {
-    fn add_assign(&mut self, other: Self) {
-        self.sum += other.sum;
-        self.count += other.count;
-    }
-}
+pub(crate) use block::RowBlock;
+pub(crate) use buffer::TransferStats;
+pub use model_view::ModelReader;
+pub(crate) use replicas::Replicas;
+pub(crate) use replicated::{Replicated, round_bytes};
+pub(crate) use schedule::{RAMP_MEAN, Schedule, SyncPlan, Trigger};
+pub(crate) use sharded::Sharded;
+pub(crate) use strategy::{Local, SyncStrategy};
+pub(crate) use wire::Codec;

@@ -1,209 +1,147 @@
-//! A rank's copies of the model, and the merge among them.
-
-use std::ops::Range;
+//! A rank's replicas of the model, its copy of the base model, and views that reach one block in all of them.
 
 use anyhow::Context;
-use fearless_simd::{Simd, dispatch};
+use fearless_simd::Simd;
+use itertools::{Itertools, izip};
 use rayon::prelude::*;
 
-use super::rule::{BIAS_ROWS, Rule, Sums, leading_sum};
-use super::wire::{PARCEL_ROWS, rows_in};
-use crate::math::matrix::{Matrix, Rows, SharedRows};
+use super::block::RowBlock;
+use super::merge::{DeltaSum, MergeRule};
+use crate::math::matrix::{Matrix, RowsMut, SharedRows};
 use crate::math::padded::{self, CacheLine};
 use crate::math::row_set::RowIndex;
-use crate::math::simd;
-use crate::spec::Merge;
-
-/// Up to 64 consecutive rows of one matrix: the unit of parallel work and of ownership.
-#[derive(Clone, Debug)]
-pub struct Parcel {
-    pub matrix: usize,
-    pub rows: Range<usize>,
-}
-
-impl Parcel {
-    /// Cuts `ranges` of each matrix, given its row count, at multiples of 64.
-    pub fn cover(ranges: &[Range<usize>], row_counts: &[usize]) -> Vec<Self> {
-        let pieces = itertools::iproduct!(row_counts.iter().enumerate(), ranges);
-        pieces
-            .flat_map(|((matrix, &count), rows)| Self::cut(matrix, rows.start..rows.end.min(count)))
-            .collect()
-    }
-
-    pub fn cut(matrix: usize, mut rows: Range<usize>) -> impl Iterator<Item = Self> {
-        std::iter::from_fn(move || {
-            let next = rows.start..(rows.start + 1).next_multiple_of(PARCEL_ROWS).min(rows.end);
-            rows.start = next.end;
-            (!next.is_empty()).then_some(Self { matrix, rows: next })
-        })
-    }
-
-    /// Neighbouring parcels go to different ranks, which spreads the frequent rows.
-    pub fn owner(&self, ranks: usize) -> usize {
-        (self.rows.start / PARCEL_ROWS + self.matrix * ranks.div_ceil(2)) % ranks
-    }
-}
 
 pub struct Replicas {
-    /// The model as last merged, alike on every rank. A lone copy needs none.
-    agreed: Option<[Matrix; 2]>,
-    pub copies: Vec<[Matrix; 2]>,
-    /// The rows that the matrices hold, if the model is sharded.
-    borrowed: Option<[RowIndex; 2]>,
-}
-
-/// Borrows the rows of `parcels`, which are in order, all at once.
-pub fn slices<'a>(model: &'a mut [Matrix; 2], parcels: &[Parcel]) -> impl Iterator<Item = Rows<'a>> {
-    model.iter_mut().enumerate().flat_map(|(index, matrix)| {
-        let own = parcels.iter().filter(move |parcel| parcel.matrix == index);
-        matrix.slices(own.map(|parcel| parcel.rows.clone()))
-    })
-}
-
-pub fn zeros(rows: [usize; 2], dim: usize) -> anyhow::Result<[Matrix; 2]> {
-    let [first, second] = rows.map(|rows| Matrix::zeros(rows, dim).context("cannot allocate the model"));
-    Ok([first?, second?])
-}
-
-/// One parcel's rows in the agreed model and in every copy.
-pub struct Views<'a> {
-    pub matrix: usize,
-    pub agreed: Rows<'a>,
-    pub copies: Vec<Rows<'a>>,
-    /// A mask of rows for each copy, and their union.
-    touched: Vec<u64>,
-    any: u64,
-}
-
-/// One thread's working rows.
-pub struct Workspace {
-    pub sums: Sums,
-    pub row: Vec<CacheLine>,
-    /// For numbers on their way to the wire.
-    pub narrow: Vec<CacheLine>,
-}
-
-impl Workspace {
-    pub fn new(dim: usize) -> Self {
-        Self { sums: Sums::new(dim), row: CacheLine::zeros(dim), narrow: CacheLine::zeros(dim) }
-    }
+    /// The model as last merged, which is equal on every rank. A run with a single replica needs none.
+    base: Option<[Matrix; 2]>,
+    pub models: Vec<[Matrix; 2]>,
+    /// If the model is sharded, the matrices hold only these rows, packed together.
+    pub working_set: Option<[RowIndex; 2]>,
 }
 
 impl Replicas {
-    pub fn new(rows: [usize; 2], dim: usize, copies: usize, merges: bool) -> anyhow::Result<Self> {
-        let agreed = merges.then(|| zeros(rows, dim)).transpose()?;
-        let copies = (0..copies).map(|_| zeros(rows, dim)).collect::<Result<_, _>>()?;
-        Ok(Self { agreed, copies, borrowed: None })
+    pub fn new(rows: [usize; 2], dim: usize, count: usize, merges: bool) -> anyhow::Result<Self> {
+        let base = merges.then(|| zero_model(rows, dim)).transpose()?;
+        let models = (0..count).map(|_| zero_model(rows, dim)).try_collect()?;
+        Ok(Self { base, models, working_set: None })
     }
 
     /// Makes room for other rows, whose values the caller then sets.
-    pub fn borrow(&mut self, rows: [RowIndex; 2]) {
-        for (matrix, rows) in
-            self.agreed.iter_mut().chain(&mut self.copies).flat_map(|model| model.iter_mut().zip(&rows))
-        {
+    pub fn set_working_set(&mut self, working_set: [RowIndex; 2]) {
+        let models = self.base.iter_mut().chain(&mut self.models);
+        for (matrix, rows) in models.flat_map(|model| izip!(model, &working_set)) {
             if matrix.rows() < rows.len {
                 // The slack spares the next period from growing it again.
-                *matrix = Matrix::zeros(rows.len + rows.len / 16, matrix.dim()).expect("the layout has room");
+                let capacity = rows.len + rows.len / 16;
+                *matrix = Matrix::zeros(capacity, matrix.dim()).expect("the memory plan has room");
             }
         }
-        self.borrowed = Some(rows);
+        self.working_set = Some(working_set);
     }
 
-    pub fn borrowed(&self) -> Option<&[RowIndex; 2]> {
-        self.borrowed.as_ref()
+    /// Each replica, as training threads reach it.
+    pub fn shared_rows(&mut self) -> Vec<[SharedRows<'_>; 2]> {
+        let index = |matrix: usize| self.working_set.as_ref().map(|rows| &rows[matrix]);
+        let models = self.models.iter_mut();
+        models.map(|[input, output]| [input.shared_rows(index(0)), output.shared_rows(index(1))]).collect()
     }
 
-    pub fn share(&mut self) -> Vec<[SharedRows<'_>; 2]> {
-        let numbering = |matrix: usize| self.borrowed.as_ref().map(|borrowed| &borrowed[matrix]);
-        self.copies
-            .iter_mut()
-            .map(|[first, second]| [first.share(numbering(0)), second.share(numbering(1))])
-            .collect()
-    }
-
+    /// Whether the run has several replicas, counting those of other ranks.
     pub fn merges(&self) -> bool {
-        self.agreed.is_some()
+        self.base.is_some()
     }
 
-    /// The whole state of the run, after a sync that settles.
-    pub fn model(&mut self) -> &mut [Matrix; 2] {
-        self.agreed.as_mut().unwrap_or(&mut self.copies[0])
+    /// The base model, or the only replica.
+    pub fn base(&mut self) -> &mut [Matrix; 2] {
+        self.base.as_mut().unwrap_or(&mut self.models[0])
     }
 
-    /// Makes every copy the agreed model, bit for bit.
+    /// Makes every replica equal to the base model, bit for bit.
     pub fn reset(&mut self) {
-        let Some(agreed) = &self.agreed else { return };
-        for copy in &mut self.copies {
-            copy.iter_mut().zip(agreed).for_each(|(matrix, agreed)| matrix.copy_from(agreed));
+        let Some(base) = &self.base else { return };
+        for model in &mut self.models {
+            izip!(model, base).for_each(|(matrix, base)| matrix.copy_from(base));
         }
     }
 
-    pub fn rules(&mut self, merge: Merge) -> [Rule; 2] {
-        let [first, second] = &*self.model();
-        let bias_rows = if merge == Merge::Adaptive { BIAS_ROWS } else { 0 };
-        [second, first].map(|other| Rule::new(merge, leading_sum(other, bias_rows)))
-    }
-
-    pub fn views(&mut self, parcels: &[Parcel]) -> Vec<Views<'_>> {
-        let agreed = slices(self.agreed.as_mut().expect("only several copies merge"), parcels);
-        let mut copies: Vec<_> = self.copies.iter_mut().map(|copy| slices(copy, parcels)).collect();
-        let views = parcels.iter().zip(agreed).map(|(parcel, agreed)| {
-            let copies = copies.iter_mut().filter_map(Iterator::next).collect();
-            Views { matrix: parcel.matrix, agreed, copies, touched: Vec::new(), any: 0 }
+    pub fn views(&mut self, blocks: &[RowBlock]) -> Vec<BlockViews<'_>> {
+        let base = block_rows(self.base.as_mut().expect("only several replicas merge"), blocks);
+        let mut replicas = self.models.iter_mut().map(|model| block_rows(model, blocks)).collect_vec();
+        let views = izip!(blocks, base).map(|(block, base)| {
+            let replicas = replicas.iter_mut().filter_map(Iterator::next).collect();
+            BlockViews { matrix: block.matrix, base, replicas, touched: Vec::new(), touched_by_any: 0 }
         });
         views.collect()
     }
-
-    /// The whole sync of a run on one rank.
-    pub fn merge(&mut self, parcels: &[Parcel], merge: Merge) {
-        let (rules, dim) = (self.rules(merge), self.model()[0].dim());
-        self.views(parcels).into_par_iter().for_each_init(
-            || Workspace::new(dim),
-            |space, mut views| {
-                let rule = &rules[views.matrix];
-                dispatch!(simd::level(), simd => views.merge(simd, rule, space));
-            },
-        );
-    }
 }
 
-impl Views<'_> {
-    /// The rows that any copy has touched since their last merge.
+pub fn zero_model(rows: [usize; 2], dim: usize) -> anyhow::Result<[Matrix; 2]> {
+    let [input, output] = rows.map(|rows| Matrix::zeros(rows, dim).context("cannot allocate the model"));
+    Ok([input?, output?])
+}
+
+/// Borrows the rows of all `blocks` at once. The blocks must be in ascending order.
+pub fn block_rows<'a>(model: &'a mut [Matrix; 2], blocks: &[RowBlock]) -> impl Iterator<Item = RowsMut<'a>> {
+    model.iter_mut().enumerate().flat_map(|(index, matrix)| {
+        let of_matrix = blocks.iter().filter(move |block| block.matrix == index);
+        matrix.split_mut(of_matrix.map(|block| block.rows.clone()))
+    })
+}
+
+/// One block's rows in the base model and in every replica.
+pub struct BlockViews<'a> {
+    pub matrix: usize,
+    pub base: RowsMut<'a>,
+    pub replicas: Vec<RowsMut<'a>>,
+    /// For each replica, the mask of the rows that training has touched.
+    touched: Vec<u64>,
+    touched_by_any: u64,
+}
+
+impl BlockViews<'_> {
+    /// Clears the marks of touched rows, and gives the rows that any replica has touched since their last merge.
     pub fn take_touched(&mut self) -> u64 {
-        self.touched = self.copies.iter_mut().map(Rows::take_touched).collect();
-        self.any = self.touched.iter().fold(0, |any, mask| any | mask);
-        self.any
+        self.touched = self.replicas.iter_mut().map(RowsMut::take_touched).collect();
+        self.touched_by_any = self.touched.iter().fold(0, |any, mask| any | mask);
+        self.touched_by_any
     }
 
-    /// Sums the copies' changes to `row`, in a fixed order. `take_touched` comes first.
+    /// Leaves in `scratch.sum` the replicas' deltas of `row`, added in a fixed order. Call `take_touched` first.
     #[inline(always)]
-    pub fn sum_changes<S: Simd>(&mut self, simd: S, row: usize, rule: &Rule, space: &mut Workspace) {
-        let any = self.any;
-        self.agreed.fetch_ahead(any, row);
-        space.sums.clear();
-        for (copy, touched) in self.copies.iter_mut().zip(&self.touched) {
-            copy.fetch_ahead(any, row);
+    pub fn sum_deltas<S: Simd>(&mut self, simd: S, row: usize, rule: &MergeRule, scratch: &mut RowScratch) {
+        self.base.prefetch_after(self.touched_by_any, row);
+        scratch.sum.clear();
+        for (replica, touched) in self.replicas.iter_mut().zip(&self.touched) {
+            replica.prefetch_after(self.touched_by_any, row);
             if touched >> row & 1 == 1 {
-                space.sums.add_copy(simd, rule, self.agreed.row(row), copy.row(row));
+                scratch.sum.add_replica(simd, rule, self.base.row(row), replica.row(row));
             }
         }
     }
 
-    /// Sets `row` of every copy to the agreed row plus `change`.
+    /// Sets `row` of every replica to the base row plus `delta`.
     #[inline(always)]
-    pub fn set_copies<S: Simd>(&mut self, simd: S, row: usize, change: &[CacheLine]) {
-        for copy in &mut self.copies {
-            padded::set_sum(simd, copy.row(row), self.agreed.row(row), change);
+    pub fn set_replicas<S: Simd>(&mut self, simd: S, row: usize, delta: &[CacheLine]) {
+        for replica in &mut self.replicas {
+            padded::set_sum(simd, replica.row(row), self.base.row(row), delta);
         }
     }
+}
 
-    #[inline(always)]
-    fn merge<S: Simd>(&mut self, simd: S, rule: &Rule, space: &mut Workspace) {
-        for row in rows_in(self.take_touched()) {
-            self.sum_changes(simd, row, rule, space);
-            rule.apply(simd, &mut space.sums, self.copies.len());
-            self.set_copies(simd, row, &space.sums.change);
-            padded::add(simd, self.agreed.row(row), &space.sums.change);
-        }
-    }
+/// The rows that one thread works in.
+pub struct RowScratch {
+    pub sum: DeltaSum,
+    pub row: Vec<CacheLine>,
+    /// `Codec::encode` rounds numbers into this.
+    pub narrow: Vec<CacheLine>,
+}
+
+/// Runs `work` on the tasks in parallel, with scratch rows of `dim` numbers.
+pub fn for_each_block<T: Send, Work>(dim: usize, tasks: impl Iterator<Item = T>, work: Work)
+where
+    Work: Fn(T, &mut RowScratch) + Sync,
+{
+    let row = || CacheLine::zeros(dim);
+    let scratch = || RowScratch { sum: DeltaSum::new(dim), row: row(), narrow: row() };
+    tasks.collect_vec().into_par_iter().for_each_init(scratch, |scratch, task| work(task, scratch));
 }

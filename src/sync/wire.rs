@@ -1,60 +1,58 @@
-//! Rows as bytes between ranks. A message is a run of sections, and a section is a 64-bit mask of the rows
-//! present followed by a record for each.
+//! Rows as bytes between ranks. A message has a *section* for each block. A section is a 64-bit mask of the rows
+//! that are present, followed by a *record* for each of them.
 
 use bytemuck::{bytes_of, cast_slice, cast_slice_mut, pod_read_unaligned};
 use fearless_simd::f32x16;
 use fearless_simd::prelude::*;
 
-use super::rule::Moments;
+use super::block::BLOCK_ROWS;
+use super::merge::Moments;
 use crate::math::padded::{self, CacheLine};
 use crate::spec::{Merge, SyncSettings, Wire};
 
-/// Rows in a section.
-pub const PARCEL_ROWS: usize = u64::BITS as usize;
 const MASK_BYTES: usize = size_of::<u64>();
 
-/// The layout of a record: moments if the rule needs them, a scale for `int8`, then the values.
+/// The format of a record: the moments if the rule needs them, a scale for `int8`, and then the values.
 #[derive(Clone, Copy)]
 pub struct Codec {
     wire: Wire,
-    dim: usize,
+    pub dim: usize,
     moment_bytes: usize,
 }
 
 impl Codec {
-    /// For changes on their way to a row's owner.
-    pub fn changes(settings: &SyncSettings, dim: usize) -> Self {
+    /// The format in which deltas go to a row's owner.
+    pub fn for_deltas(settings: &SyncSettings, dim: usize) -> Self {
         let moment_bytes = if settings.merge == Merge::Adaptive { size_of::<Moments>() } else { 0 };
         Self { wire: settings.wire, dim, moment_bytes }
     }
 
-    /// For merged changes on their way back.
-    pub fn merged(self) -> Self {
+    /// The format in which merged deltas come back.
+    pub fn for_merged(self) -> Self {
         Self { moment_bytes: 0, ..self }
     }
 
-    /// For rows lent out by their owner. Eight bits are enough for a change, but not for a row.
-    pub fn whole_rows(self) -> Self {
-        Self { wire: if self.wire == Wire::Int8 { Wire::Bf16 } else { self.wire }, ..self.merged() }
+    /// The format in which owners send requested rows. Eight bits are enough for a delta, but not for a row.
+    pub fn for_rows(self) -> Self {
+        Self { wire: if self.wire == Wire::Int8 { Wire::Bf16 } else { self.wire }, ..self.for_merged() }
     }
 
     #[inline(always)]
     pub fn record_bytes(self) -> usize {
-        self.moment_bytes
-            + match self.wire {
-                Wire::F32 => 4 * self.dim,
-                Wire::Bf16 => 2 * self.dim,
-                Wire::Int8 => 4 + self.dim,
-            }
+        match self.wire {
+            Wire::F32 => self.moment_bytes + 4 * self.dim,
+            Wire::Bf16 => self.moment_bytes + 2 * self.dim,
+            Wire::Int8 => self.moment_bytes + 4 + self.dim,
+        }
     }
 
     pub fn section_bytes(self, mask: u64) -> usize {
         MASK_BYTES + mask.count_ones() as usize * self.record_bytes()
     }
 
-    /// An upper bound on one owner's sections, when all `rows` are present.
+    /// An upper bound on the bytes sent to one owner, when all `rows` are present.
     pub fn largest_message(self, rows: usize, ranks: usize) -> u64 {
-        (rows.div_ceil(PARCEL_ROWS).div_ceil(ranks) + 2) as u64 * self.section_bytes(u64::MAX) as u64
+        (rows.div_ceil(BLOCK_ROWS).div_ceil(ranks) + 2) as u64 * self.section_bytes(u64::MAX) as u64
     }
 
     /// Takes the next section off `message`.
@@ -64,9 +62,9 @@ impl Codec {
         Section { mask, records: &section[MASK_BYTES..], record_bytes: self.record_bytes() }
     }
 
-    /// Starts a section at the front of `space` and returns the room for its records.
-    pub fn write_section<'a>(self, space: &mut &'a mut [u8], mask: u64) -> &'a mut [u8] {
-        let section = space.split_off_mut(..self.section_bytes(mask)).expect("sized by the same masks");
+    /// Starts a section at the front of `buf`, moves `buf` past it, and returns the bytes for its records.
+    pub fn write_section<'a>(self, buf: &mut &'a mut [u8], mask: u64) -> &'a mut [u8] {
+        let section = buf.split_off_mut(..self.section_bytes(mask)).expect("sized by the same masks");
         section[..MASK_BYTES].copy_from_slice(bytes_of(&mask));
         &mut section[MASK_BYTES..]
     }
@@ -81,7 +79,7 @@ impl Codec {
         scratch: &mut [CacheLine],
         record: &mut [u8],
     ) {
-        fetch_ahead(record);
+        prefetch_later_records(record);
         let (head, mut values) = record.split_at_mut(self.moment_bytes);
         if self.moment_bytes > 0 {
             head[..size_of::<Moments>()].copy_from_slice(bytes_of(&moments));
@@ -115,51 +113,47 @@ impl Codec {
 
     #[inline(always)]
     pub fn decode<S: Simd>(self, simd: S, record: &[u8], row: &mut [CacheLine]) -> Moments {
-        fetch_ahead(record);
+        prefetch_later_records(record);
         let (head, values) = record.split_at(self.moment_bytes);
         match self.wire {
             Wire::F32 => cast_slice_mut(&mut padded::floats_mut(row)[..self.dim]).copy_from_slice(values),
-            Wire::Bf16 => {
-                widen(simd, values, row, |half| f32::from_bits(u32::from(u16::from_ne_bytes(half)) << 16))
-            }
+            Wire::Bf16 => widen(simd, values, row, |x| f32::from_bits((u16::from_ne_bytes(x) as u32) << 16)),
             Wire::Int8 => {
                 let step: f32 = pod_read_unaligned(&values[..4]);
                 widen(simd, &values[4..], row, |[byte]| f32::from(byte as i8) * step);
             }
         }
-        if self.moment_bytes > 0 {
-            pod_read_unaligned(&head[..size_of::<Moments>()])
-        } else {
-            Moments::default()
-        }
+        head.get(..size_of::<Moments>()).map_or(Moments::default(), pod_read_unaligned)
     }
 }
 
-/// Fetches the bytes a few records on, which another core or the network touched last.
+/// Prefetches the bytes a few records on, which another core or the network touched last.
 #[inline(always)]
-fn fetch_ahead(record: &[u8]) {
+fn prefetch_later_records(record: &[u8]) {
     const BYTES_AHEAD: usize = 2048;
     for at in (0..record.len()).step_by(size_of::<CacheLine>()) {
         padded::prefetch(record.as_ptr().wrapping_add(BYTES_AHEAD + at));
     }
 }
 
+/// Fills `row` from numbers of `N` bytes each.
 #[inline(always)]
-fn widen<S: Simd, const SIZE: usize>(
+fn widen<S: Simd, const N: usize>(
     simd: S,
     bytes: &[u8],
     row: &mut [CacheLine],
-    value: impl Fn([u8; SIZE]) -> f32,
+    value: impl Fn([u8; N]) -> f32,
 ) {
-    let (whole, rest) = bytes.as_chunks::<SIZE>().0.as_chunks::<{ CacheLine::LEN }>();
-    for (line, numbers) in row.iter_mut().zip(whole) {
+    let (full_lines, rest) = bytes.as_chunks::<N>().0.as_chunks::<{ CacheLine::LEN }>();
+    for (line, numbers) in row.iter_mut().zip(full_lines) {
         line.set(f32x16::from_fn(simd, |lane| value(numbers[lane])));
     }
-    if let Some(last) = row.get_mut(whole.len()) {
+    if let Some(last) = row.get_mut(full_lines.len()) {
         last.0.iter_mut().zip(rest).for_each(|(wide, &number)| *wide = value(number));
     }
 }
 
+/// One block's part of a message.
 #[derive(Clone, Copy)]
 pub struct Section<'a> {
     pub mask: u64,
@@ -175,23 +169,10 @@ impl<'a> Section<'a> {
     }
 }
 
-pub fn leading_mask(rows: usize) -> u64 {
-    !u64::MAX.unbounded_shl(rows as u32)
-}
-
-/// The set bits of `mask`, lowest first.
-#[inline(always)]
-pub fn rows_in(mut mask: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let row = (mask != 0).then_some(mask.trailing_zeros() as usize);
-        mask &= mask.wrapping_sub(1);
-        row
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use fearless_simd::dispatch;
+    use itertools::iproduct;
 
     use super::*;
     use crate::math::simd;
@@ -199,14 +180,13 @@ mod tests {
     #[test]
     fn rows_come_back_within_each_format_s_precision() {
         let mut random = fastrand::Rng::with_seed(1);
-        for ((_, level), dim, scale) in
-            itertools::iproduct!(simd::levels(), [1, 15, 16, 100], [0.0, 1e-9, 30.0])
-        {
+        for ((_, level), dim, scale) in iproduct!(simd::levels(), [1, 15, 16, 100], [0.0, 1e-9, 30.0]) {
             let mut row = CacheLine::zeros(dim);
             padded::floats_mut(&mut row)[..dim].fill_with(|| (random.f32() * 2.0 - 1.0) * scale);
             for wire in [Wire::F32, Wire::Bf16, Wire::Int8] {
                 let codec = Codec { wire, dim, moment_bytes: size_of::<Moments>() };
-                let (mut record, mut back) = (vec![0; codec.record_bytes()], CacheLine::zeros(dim));
+                let mut record = vec![0; codec.record_bytes()];
+                let mut back = CacheLine::zeros(dim);
                 let moments = dispatch!(level, simd => {
                     codec.encode(simd, &row, bytemuck::cast([1f32, 2.0, 3.0]), &mut CacheLine::zeros(dim), &mut record);
                     codec.decode(simd, &record, &mut back)

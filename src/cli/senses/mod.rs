@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use super::topics::Trained;
 use crate::cli::say;
-use crate::models::senses::{self, Listing};
+use crate::models::senses::{self, LabelFormat};
 
 /// The settings that labelling reads.
 const KEYS: &[&str] =
@@ -22,7 +22,7 @@ pub enum Command {
         trained: Trained,
         /// How to print the labels
         #[arg(long, value_enum, default_value = "text")]
-        format: Listing,
+        format: LabelFormat,
     },
 }
 

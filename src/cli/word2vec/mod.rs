@@ -15,7 +15,7 @@ use crate::io::{Observer, Silent, atomic};
 use crate::models::word2vec::SkipGram;
 use crate::spec::{CorpusSettings, SpecError};
 use crate::worker::{EarlyExit, Job, RunLogger};
-use crate::{corpus, sync};
+use crate::{corpus, train};
 
 #[derive(clap::Args)]
 #[command(disable_help_flag = true, override_help = usage())]
@@ -102,7 +102,7 @@ fn train(
     }
     if output.is_some() {
         let model = SkipGram::new(&mut job, &corpus)?;
-        sync::train(&mut job, &model, |_, trained, _| {
+        train::run(&mut job, &model, |_, trained, _| {
             let path = vectors_file.expect("rank 0 has the path");
             model.with_embedding(trained, 0, |vectors| {
                 atomic::write_through(&path, |out| vectors.write(out, format))

@@ -1,4 +1,8 @@
 //! Times an all-reduce, to show from which message size a network delivers its bandwidth.
+//!
+//! | Part | Job |
+//! | --- | --- |
+//! | `settings` | The `[allreduce]` table |
 
 mod settings;
 
@@ -43,21 +47,19 @@ impl Trainer for AllReduce {
     fn train(&self, job: &mut Job) -> anyhow::Result<Scores> {
         let cluster = job.cluster;
         let settings: AllReduceSettings = job.run.model_settings();
-        job.reserve_memory(
-            settings.size.0.saturating_mul(3),
-            "lower allreduce.size, which is held three times",
-        )?;
+        let bytes = settings.size.0;
+        job.reserve_memory(bytes.saturating_mul(3), "lower allreduce.size, which is held three times")?;
         if job.hosts.cores_per_rank() > 0 {
             cluster.spin_when_waiting();
         }
-        let mut buffers = Buffers::new(cluster, settings.size.0 as usize / size_of::<f32>());
+        let mut buffers = Buffers::new(cluster, bytes as usize / size_of::<f32>());
         // The first call also sets up connections and faults in pages.
-        buffers.sum(cluster, settings.algorithm)?;
+        buffers.all_reduce(cluster, settings.algorithm)?;
 
         let mut times: Vec<f64> = job.open()?.map(|(times, _)| times).unwrap_or_default();
         job.start_clock();
         while (times.len() as u64) < settings.repeats {
-            let stats = buffers.sum(cluster, settings.algorithm)?;
+            let stats = buffers.all_reduce(cluster, settings.algorithm)?;
             let transfers_s = job.end_step(stats, stats.times.transfer_s, |row, _| {
                 row.progress = (times.len() + 1) as f64 / settings.repeats as f64;
                 if settings.algorithm == Algorithm::Mpi {
@@ -72,11 +74,8 @@ impl Trainer for AllReduce {
 
         times.sort_by(f64::total_cmp);
         let median = (times[(times.len() - 1) / 2] + times[times.len() / 2]) / 2.0;
-        job.add_results(json!({
-            "message_bytes": settings.size.0,
-            "allreduce_s": median,
-            "bytes_per_s": settings.size.0 as f64 / median,
-        }));
+        let bytes_per_s = bytes as f64 / median;
+        job.add_results(json!({ "message_bytes": bytes, "allreduce_s": median, "bytes_per_s": bytes_per_s }));
         Ok(Scores::default())
     }
 }
@@ -87,7 +86,7 @@ struct Buffers {
     scratch: Vec<f32>,
 }
 
-/// Small whole numbers, whose sum is exact in any order.
+/// The terms are small integers, so their sum is exact in any order. They repeat after five indexes.
 fn term(rank: usize, index: usize) -> f32 {
     (rank % 7 + index % 5) as f32
 }
@@ -98,8 +97,8 @@ impl Buffers {
         Self { sums: values.clone(), values, scratch: Vec::new() }
     }
 
-    /// One checked all-reduce.
-    fn sum(&mut self, cluster: &Cluster, algorithm: Algorithm) -> anyhow::Result<StepStats> {
+    /// Times one all-reduce, and checks its result.
+    fn all_reduce(&mut self, cluster: &Cluster, algorithm: Algorithm) -> anyhow::Result<StepStats> {
         self.sums.copy_from_slice(&self.values);
         let mut stats = StepStats::default();
         stats.times.wait_s = cluster.barrier().as_secs_f64();
@@ -109,12 +108,9 @@ impl Buffers {
             Algorithm::Mpi => cluster.mpi_all_reduce(&self.values, &mut self.sums),
         }
         stats.times.transfer_s = start.elapsed().as_secs_f64();
-        let expected: [f32; 5] =
-            std::array::from_fn(|index| (0..cluster.size()).map(|rank| term(rank, index)).sum());
-        ensure!(
-            self.sums.chunks(5).all(|sums| expected.starts_with(sums)),
-            "the all-reduce gave a wrong sum"
-        );
+        let expected = [0, 1, 2, 3, 4].map(|index| (0..cluster.size()).map(|rank| term(rank, index)).sum());
+        let is_right = self.sums.chunks(expected.len()).all(|sums| expected.starts_with(sums));
+        ensure!(is_right, "the all-reduce gave a wrong sum");
         Ok(stats)
     }
 }

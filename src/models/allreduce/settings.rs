@@ -2,10 +2,8 @@
 
 use serde::Deserialize;
 
-use crate::spec::Bytes;
 use crate::spec::ValueType::{self, Choice, Integer};
-use crate::spec::choices;
-use crate::spec::{Key, keys};
+use crate::spec::{Bytes, Key, choices, keys};
 
 pub(super) const KEYS: &[Key] = keys! {
     Hashed "allreduce.algorithm": Choice(&["mpi", "tree"]), "'mpi'", "MPI's own all-reduce, or the binomial tree.";

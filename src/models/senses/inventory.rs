@@ -1,30 +1,28 @@
-//! Which rows of the first matrix are which word's senses, and the priors of those senses.
+//! Which rows of the input matrix are which word's senses, and the priors of those senses.
 
 use std::ops::Range;
 
-use itertools::Itertools;
+use anyhow::Context;
 
 /// A word's expected counts are scaled down to this many occurrences, so its priors follow its senses.
 const MEMORY: f32 = 500.0;
-/// Added to each expected count, so that a sense which falls behind can still come back.
+/// This is added to each expected count, so that a sense which falls behind can still come back.
 const PSEUDO_COUNT: f32 = 5.0;
 
 pub struct Inventory {
-    /// For each word, and for one more.
+    /// The first row of each word, and then the total number of rows.
     first_rows: Vec<u32>,
-    /// Of a word that has several.
+    /// The number of senses of a word that has several.
     senses: usize,
 }
 
 impl Inventory {
-    /// `chosen` tells for each word whether it has `senses` rows or one.
-    pub fn new(senses: usize, chosen: impl Iterator<Item = bool>) -> anyhow::Result<Self> {
+    /// `has_several` tells for each word whether it has `senses` rows or one.
+    pub fn new(senses: usize, has_several: impl Iterator<Item = bool>) -> anyhow::Result<Self> {
         let mut first_rows = vec![0u32];
-        for several in chosen {
+        for several in has_several {
             let end = first_rows[first_rows.len() - 1].checked_add(if several { senses as u32 } else { 1 });
-            first_rows.push(
-                end.ok_or_else(|| anyhow::anyhow!("there are too many senses: lower senses.top_words"))?,
-            );
+            first_rows.push(end.context("there are too many senses: lower senses.top_words")?);
         }
         Ok(Self { first_rows, senses })
     }
@@ -46,7 +44,7 @@ impl Inventory {
         self.first_rows.partition_point(|&first| first <= row) as u32 - 1
     }
 
-    /// The word's places in the table of expected counts: none if it has one sense.
+    /// The word's entries in the table of expected counts. A word with one sense has none.
     #[inline(always)]
     pub fn slots(&self, word: u32) -> Range<usize> {
         self.slots_before(word as usize)..self.slots_before(word as usize + 1)
@@ -58,6 +56,7 @@ impl Inventory {
         (extra_rows + extra_rows / (self.senses as u32 - 1).max(1)) as usize
     }
 
+    /// Adds one period's expected counts, and lets the older ones fade.
     pub fn update_counts(&self, counts: &mut [f32], added: &[f32]) {
         for (counts, added) in counts.chunks_exact_mut(self.senses).zip(added.chunks_exact(self.senses)) {
             let scale = (MEMORY / counts.iter().chain(added).sum::<f32>()).min(1.0);
@@ -76,12 +75,12 @@ impl Inventory {
     }
 
     /// The words that have several senses, each with each of its rows.
-    pub fn split_rows(&self) -> Vec<(u32, u32)> {
+    pub fn rows_of_ambiguous_words(&self) -> Vec<(u32, u32)> {
         let words = (0..self.words() as u32).filter(|&word| self.rows(word).len() > 1);
-        words.flat_map(|word| self.rows(word).map(move |row| (word, row))).collect_vec()
+        words.flat_map(|word| self.rows(word).map(move |row| (word, row))).collect()
     }
 
-    /// `bank#2`, or just the word if it has one sense.
+    /// The name of a row, such as `bank#2`. It is just the word if that has one sense.
     pub fn key(&self, spelling: &str, word: u32, row: u32) -> String {
         let rows = self.rows(word);
         if rows.len() > 1 { format!("{spelling}#{}", row - rows.start + 1) } else { spelling.into() }

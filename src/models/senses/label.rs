@@ -7,32 +7,32 @@ use std::path::Path;
 
 use anyhow::{Context, ensure};
 use fearless_simd::dispatch;
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 use rayon::prelude::*;
 
-use super::files::{self, NODES, SENSES};
 use super::inventory::Inventory;
-use super::kernel::{Kernel, Space};
+use super::kernel::{HsKernel, HsScratch};
 use super::read::{self, SenseFile};
 use super::settings::SensesSettings;
 use super::step::softmax;
-use super::tree::Tree;
+use super::tree::HuffmanTree;
+use super::write::{NODES, SENSES, saved};
 use crate::math::matrix::{Matrix, SharedRows};
 use crate::math::simd;
 use crate::models::embeddings::VOCABULARY;
-use crate::models::passage::Subsampler;
+use crate::models::windows::Subsampler;
 
-/// The farthest context word, in windows, however frequent the words between.
-const MAX_STRETCH: usize = 8;
-/// Context words whose paths are traced at a time.
-const PIECE: usize = 256;
-/// Stands between two lines' words.
+/// A context word is at most this many windows away, however frequent the words between.
+const MAX_WINDOWS: usize = 8;
+/// The paths of this many context words are traced at a time.
+const TRACED_AT_ONCE: usize = 256;
+/// This stands between two lines' words.
 pub const LINE_END: u32 = u32::MAX;
 
-/// For an occurrence of a word that has several senses.
+/// The most probable sense of an occurrence of a word that has several senses.
 #[derive(Clone, Copy)]
 pub struct Label {
-    /// From 1.
+    /// Senses are numbered from 1.
     pub sense: u32,
     pub probability: f32,
 }
@@ -40,9 +40,9 @@ pub struct Label {
 pub struct Labeller {
     senses: SenseFile,
     nodes: Matrix,
-    tree: Tree,
+    tree: HuffmanTree,
     ids: foldhash::HashMap<String, u32>,
-    /// For each word, the chance that training kept an occurrence.
+    /// For each word, the probability that training kept an occurrence.
     kept: Vec<f32>,
     window: usize,
 }
@@ -50,14 +50,11 @@ pub struct Labeller {
 impl Labeller {
     pub fn open(folder: &Path, settings: &SensesSettings) -> anyhow::Result<Self> {
         let saved = |stem| {
-            files::saved(folder, stem).with_context(|| {
-                format!(
-                    "{} has no {stem}.bin: finish the run, with an output.format other than \"none\"",
-                    folder.display()
-                )
-            })
+            let remedy = "finish the run, with an output.format other than \"none\"";
+            saved(folder, stem).with_context(|| format!("{} has no {stem}.bin: {remedy}", folder.display()))
         };
-        let (senses, nodes) = (SenseFile::read(&saved(SENSES)?)?, read::nodes(&saved(NODES)?)?);
+        let senses = SenseFile::read(&saved(SENSES)?)?;
+        let nodes = read::nodes(&saved(NODES)?)?;
         let path = folder.join(VOCABULARY);
         let text = crate::io::text::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
         let count = |(line, word): (&str, &String)| line.strip_prefix(word.as_str())?.trim().parse().ok();
@@ -72,9 +69,9 @@ impl Labeller {
         );
         let subsampler = Subsampler::new(&counts, settings.sample);
         Ok(Self {
-            tree: Tree::new(&counts),
+            tree: HuffmanTree::new(&counts),
             ids: senses.words.iter().cloned().zip(0..).collect(),
-            kept: (0..counts.len() as u32).map(|word| subsampler.chance(word)).collect(),
+            kept: (0..counts.len() as u32).map(|word| subsampler.keep_probability(word)).collect(),
             window: settings.window,
             senses,
             nodes,
@@ -87,86 +84,75 @@ impl Labeller {
 
     /// A label for each of `words` that has several senses.
     pub fn label(&mut self, words: &[u32]) -> Vec<Option<Label>> {
-        let Self { senses: SenseFile { inventory, priors, vectors, .. }, nodes, tree, kept, window, .. } =
-            self;
-        let rows = [vectors.share(None), nodes.share(None)];
-        let text = Text { words, inventory, priors, rows, tree, kept, window: *window };
-        let several = |&word: &u32| word != LINE_END && inventory.rows(word).len() > 1;
-        let mut places = words.iter().positions(several).collect_vec();
-        places.par_sort_unstable_by_key(|&place| (words[place], place));
-        let found: Vec<_> = (places.par_chunk_by(|&a, &b| words[a] == words[b]))
-            .map_init(|| Scratch::new(kept.len()), |scratch, places| text.label_word(places, scratch))
-            .collect();
+        let SenseFile { inventory, priors, vectors, .. } = &mut self.senses;
+        let rows = [vectors.shared_rows(None), self.nodes.shared_rows(None)];
+        let Self { tree, kept, window, .. } = self;
+        let task = LabelTask { words, inventory, priors, rows, tree, kept, window: *window };
+        let has_several = |&word: &u32| word != LINE_END && inventory.rows(word).len() > 1;
+        let mut positions = words.iter().positions(has_several).collect_vec();
+        positions.par_sort_unstable_by_key(|&position| (words[position], position));
+        let scratch = || Scratch { numbers: vec![0; kept.len()], ..Scratch::default() };
+        let by_word = positions.par_chunk_by(|&a, &b| words[a] == words[b]);
+        let found: Vec<_> = by_word.map_init(scratch, |scratch, all| task.label_word(all, scratch)).collect();
         let mut labels = vec![None; words.len()];
-        places
-            .into_iter()
-            .zip(found.into_iter().flatten())
-            .for_each(|(place, label)| labels[place] = Some(label));
+        izip!(positions, found.into_iter().flatten())
+            .for_each(|(position, label)| labels[position] = Some(label));
         labels
     }
 }
 
-/// Words to label, and the model.
-struct Text<'a> {
+/// The words to label, and the model.
+struct LabelTask<'a> {
     words: &'a [u32],
     inventory: &'a Inventory,
     priors: &'a [f32],
     rows: [SharedRows<'a>; 2],
-    tree: &'a Tree,
+    tree: &'a HuffmanTree,
     kept: &'a [f32],
     window: usize,
 }
 
 /// One thread's working space.
+#[derive(Default)]
 struct Scratch {
-    space: Space,
-    /// The distinct context words of the word at hand, and by word their places in that list, from 1.
+    hs: HsScratch,
+    /// The distinct context words of the word at hand.
     contexts: Vec<u32>,
+    /// For each word of the vocabulary, its position in `contexts` counted from 1, or else 0.
     numbers: Vec<u32>,
-    /// By context word and sense.
+    /// There is one for each context word and sense.
     log_likelihoods: Vec<f32>,
 }
 
-impl Scratch {
-    fn new(words: usize) -> Self {
-        Self {
-            space: Space::default(),
-            contexts: Vec::new(),
-            numbers: vec![0; words],
-            log_likelihoods: Vec::new(),
-        }
-    }
-}
-
-impl Text<'_> {
-    /// Visits an occurrence's context words, each with the chance that training would have had it in the window:
-    /// that it was kept, and that the reach got past the kept words before it. So no label depends on a random draw.
+impl LabelTask<'_> {
+    /// Visits an occurrence's context words, each with the probability that training would have had it in the window:
+    /// that it was kept, and that the dynamic window reached past the kept words before it.
+    /// So no label depends on a random draw.
     #[inline(always)]
     fn context(&self, centre: usize, mut visit: impl FnMut(u32, f32)) {
-        let (before, after) = (self.words[..centre].iter().rev(), self.words[centre + 1..].iter());
-        self.side(before, &mut visit);
-        self.side(after, &mut visit);
+        self.side(self.words[..centre].iter().rev(), &mut visit);
+        self.side(self.words[centre + 1..].iter(), &mut visit);
     }
 
     #[inline(always)]
     fn side<'w>(&self, outwards: impl Iterator<Item = &'w u32>, visit: &mut impl FnMut(u32, f32)) {
-        let (window, mut room) = (self.window as f32, self.window as f32);
-        for &word in outwards.take(MAX_STRETCH * self.window) {
-            if word == LINE_END || room <= 0.0 {
+        let mut remaining = self.window as f32;
+        for &word in outwards.take(MAX_WINDOWS * self.window) {
+            if word == LINE_END || remaining <= 0.0 {
                 break;
             }
             let kept = self.kept[word as usize];
-            visit(word, kept * room / window);
-            room -= kept;
+            visit(word, kept * remaining / self.window as f32);
+            remaining -= kept;
         }
     }
 
     /// Labels the occurrences of one word.
-    fn label_word(&self, places: &[usize], scratch: &mut Scratch) -> Vec<Label> {
-        let Scratch { space, contexts, numbers, log_likelihoods } = scratch;
+    fn label_word(&self, positions: &[usize], scratch: &mut Scratch) -> Vec<Label> {
+        let Scratch { hs, contexts, numbers, log_likelihoods } = scratch;
         contexts.drain(..).for_each(|word| numbers[word as usize] = 0);
-        for &place in places {
-            self.context(place, |word, _| {
+        for &position in positions {
+            self.context(position, |word, _| {
                 if numbers[word as usize] == 0 {
                     contexts.push(word);
                     numbers[word as usize] = contexts.len() as u32;
@@ -174,12 +160,12 @@ impl Text<'_> {
             });
         }
 
-        let rows = self.inventory.rows(self.words[places[0]]);
+        let rows = self.inventory.rows(self.words[positions[0]]);
         log_likelihoods.clear();
-        dispatch!(simd::level(), simd => for piece in contexts.chunks(PIECE) {
-            let mut kernel = Kernel::new(space, self.rows, self.tree, piece);
-            for place in 0..piece.len() as u32 {
-                kernel.select(std::slice::from_ref(&(place..place + 1)));
+        dispatch!(simd::level(), simd => for piece in contexts.chunks(TRACED_AT_ONCE) {
+            let mut kernel = HsKernel::new(hs, self.rows, self.tree, piece);
+            for position in 0..piece.len() as u32 {
+                kernel.select(std::slice::from_ref(&(position..position + 1)));
                 for row in rows.clone() {
                     log_likelihoods.push(kernel.log_likelihood(simd, row, 0));
                 }
@@ -188,19 +174,16 @@ impl Text<'_> {
 
         let log_priors = rows.clone().map(|row| libm::logf(self.priors[row as usize])).collect_vec();
         let mut posterior = log_priors.clone();
-        let label = |&place: &usize| {
+        let label = |&position: &usize| {
             posterior.copy_from_slice(&log_priors);
-            self.context(place, |word, weight| {
+            self.context(position, |word, weight| {
                 let by_sense = &log_likelihoods[(numbers[word as usize] - 1) as usize * rows.len()..];
-                posterior
-                    .iter_mut()
-                    .zip(by_sense)
-                    .for_each(|(joint, likelihood)| *joint += weight * likelihood);
+                izip!(&mut posterior, by_sense).for_each(|(joint, likelihood)| *joint += weight * likelihood);
             });
             softmax(&mut posterior);
             let best = posterior.iter().position_min_by(|a, b| b.total_cmp(a)).expect("it has senses");
             Label { sense: best as u32 + 1, probability: posterior[best] }
         };
-        places.iter().map(label).collect()
+        positions.iter().map(label).collect()
     }
 }

@@ -1,85 +1,83 @@
-//! The mixture as the sync layer trains it. The first matrix holds the senses, the second the tree's nodes.
+//! The mixture as a model of rows. The input matrix holds the senses, and the output matrix the tree's nodes. The
+//! auxiliary state is the senses' expected counts.
 
 use std::ops::Range;
 
 use fearless_simd::dispatch;
 
+use super::export::TrainedSenses;
 use super::inventory::Inventory;
-use super::kernel::{Kernel, Space};
-use super::keyed;
+use super::kernel::{HsKernel, HsScratch};
 use super::settings::SensesSettings;
-use super::step::Step;
-use super::tree::Tree;
-use crate::corpus::Corpus;
+use super::step::EmStep;
+use super::tree::HuffmanTree;
+use crate::corpus::{Corpus, Vocabulary};
 use crate::math::matrix::SharedRows;
 use crate::math::random::below;
 use crate::math::row_set::RowSet;
 use crate::math::simd;
 use crate::models::embeddings::Evaluation;
-use crate::models::passage::{Draws, Passage, Subsampler};
+use crate::models::windows::{ContextWindows, Subsampler, WindowSource};
 use crate::record::Columns;
 use crate::spec::{OutputFormat, Settings};
-use crate::sync::{self, Counts, Loss, Reader, RowModel, Stretch, Workload};
+use crate::sync::ModelReader;
+use crate::train::{AuxState, Loss, RowModel, TokenSpan, Workload};
 use crate::worker::Job;
 
 /// Senses start uniform in ± this over `dim`: far enough apart to part ways, and too short for one to start ahead.
-const START_RANGE: f32 = 4.0;
+const INIT_RANGE: f64 = 4.0;
 const STEPS_PER_LOSS: u32 = 64;
-/// How far ahead rows are fetched, to outlast a trip to main memory.
+/// Rows are prefetched this many steps ahead, to outlast a trip to main memory.
 const STEPS_AHEAD: u32 = 2;
 
 pub struct Mixture<'a> {
-    pub corpus: &'a Corpus,
-    pub settings: Settings,
-    pub own: SensesSettings,
-    pub inventory: Inventory,
-    pub tree: Tree,
+    vocabulary: &'a Vocabulary,
+    text: WindowSource<'a>,
+    inventory: Inventory,
+    pub tree: HuffmanTree,
     workload: Workload,
-    subsampler: Subsampler,
     pub evaluation: Evaluation,
 }
 
 #[derive(Default)]
 pub struct Scratch {
-    passage: Passage,
-    space: Space,
+    windows: ContextWindows,
+    kernel: HsScratch,
     posterior: Vec<f32>,
 }
 
 impl<'a> Mixture<'a> {
     pub fn new(job: &mut Job, corpus: &'a Corpus, inventory: Inventory) -> anyhow::Result<Self> {
-        let settings = job.run.settings().clone();
+        let Settings { seed, ref output, .. } = *job.run.settings();
         let own: SensesSettings = job.run.model_settings();
-        let counts = corpus.vocabulary().counts();
-        let (tree, subsampler) = (Tree::new(counts), Subsampler::new(counts, own.sample));
-        let (depth, senses) = (tree.mean_depth(counts), own.senses as f64);
+        let vocabulary = corpus.vocabulary();
+        let tree = HuffmanTree::new(vocabulary.counts());
+        let subsampler = Subsampler::new(vocabulary.counts(), own.sample);
+        let depth = tree.mean_depth(vocabulary.counts());
         let workload = Workload {
-            table: job.run.model().name,
             rows: [inventory.total(), tree.nodes()],
             dim: own.dim,
             tokens: corpus.tokens().len() as u64,
             epochs: own.epochs,
             learning_rate: own.learning_rate,
-            dots_per_word: subsampler.kept_share * (own.window + 1) as f64 * depth,
-            rows_per_word: subsampler.kept_share * (senses + depth),
+            dots_per_word: subsampler.kept_fraction * (own.window + 1) as f64 * depth,
+            rows_per_word: subsampler.kept_fraction * (own.senses as f64 + depth),
             starting_loss: depth * std::f64::consts::LN_2,
-            starting_norm: f64::from(START_RANGE) / (own.dim as f64).sqrt(),
-            keeps_second: settings.output.format != OutputFormat::None,
+            starting_norm: INIT_RANGE / (own.dim as f64).sqrt(),
+            needs_output_matrix: output.format != OutputFormat::None,
         };
-        let evaluation = Evaluation::for_job(job)?;
-        Ok(Self { corpus, settings, own, inventory, tree, workload, subsampler, evaluation })
+        let text = WindowSource { tokens: corpus.tokens(), window: own.window as u32, subsampler, seed };
+        Ok(Self { vocabulary, text, inventory, tree, workload, evaluation: Evaluation::for_job(job)? })
+    }
+
+    pub fn trained<'b>(&'b self, model: &'b ModelReader, counts: &[f32]) -> TrainedSenses<'b> {
+        let Self { vocabulary, inventory, .. } = self;
+        TrainedSenses { vocabulary, inventory, model, priors: inventory.priors(counts) }
     }
 
     #[inline(always)]
-    fn read(&self, passage: &mut Passage, stretch: &Stretch) {
-        let dropping = Draws::Subsampling.stream(self.settings.seed, stretch.epoch);
-        let window = self.own.window as u32;
-        passage.read(self.corpus.tokens(), stretch.tokens.clone(), window, &self.subsampler, dropping);
-    }
-
-    #[inline(always)]
-    fn rows_at(&self, passage: &Passage, place: u32) -> Range<u32> {
-        self.inventory.rows(passage.words[place as usize])
+    fn senses_at(&self, windows: &ContextWindows, position: u32) -> Range<u32> {
+        self.inventory.rows(windows.words[position as usize])
     }
 }
 
@@ -90,68 +88,53 @@ impl RowModel for Mixture<'_> {
         &self.workload
     }
 
-    fn start_row(&self, matrix: usize, row: usize, values: &mut [f32]) {
-        if matrix == 0 {
-            Draws::Start
-                .stream(self.settings.seed, row as u64)
-                .fill_uniform(values, START_RANGE / values.len() as f32);
-        }
+    fn init_row(&self, matrix: usize, row: usize, values: &mut [f32]) {
+        self.text.init_row(matrix, row, values, INIT_RANGE);
     }
 
-    fn train(&self, scratch: &mut Scratch, rows: [SharedRows; 2], counts: Counts, stretch: &Stretch) -> Loss {
-        let Scratch { passage, space, posterior } = scratch;
-        let rate = sync::learning_rate(&self.workload, stretch.progress) as f32;
-        let mut reaches =
-            Draws::Steps.stream(self.settings.seed, stretch.epoch).split(stretch.tokens.start as u64);
-        let (window, mut loss) = (self.own.window as u32, Loss::default());
+    fn train(&self, scratch: &mut Scratch, rows: [SharedRows; 2], aux: AuxState, span: &TokenSpan) -> Loss {
+        let Scratch { windows, kernel, posterior } = scratch;
+        let lr = self.workload.learning_rate_at(span.progress) as f32;
+        let mut rng = self.text.step_rng(span);
+        let mut loss = Loss::default();
         dispatch!(simd::level(), simd => {
-            self.read(passage, stretch);
-            let mut kernel = Kernel::new(space, rows, &self.tree, &passage.words);
-            for centre in passage.centres.clone() {
-                let places = passage.window(centre, 1 + below(reaches.draw(), window.into()) as u32);
-                if places.len() == 1 {
+            self.text.read(span.epoch, span.tokens.clone(), windows);
+            let mut kernel = HsKernel::new(kernel, rows, &self.tree, &windows.words);
+            for centre in windows.centres.clone() {
+                let window = windows.window(centre, 1 + below(rng.draw(), self.text.window.into()) as u32);
+                if window.len() == 1 {
                     continue;
                 }
-                let soon = (centre + STEPS_AHEAD).min(passage.centres.end - 1);
-                kernel.expect(self.rows_at(passage, soon), soon + window);
-                kernel.select(&[places.start..centre, centre + 1..places.end]);
-                let slots = self.inventory.slots(passage.words[centre as usize]);
-                let (counts, added) = (&counts.agreed[slots.clone()], &mut counts.added[slots]);
-                let step = Step { rows: self.rows_at(passage, centre), counts, added, rate };
-                let measure = (centre - passage.centres.start).is_multiple_of(STEPS_PER_LOSS);
-                let sum = step.take(simd, &mut kernel, posterior, measure).into();
-                loss += Loss { sum, count: if measure { places.len() as u64 - 1 } else { 0 } };
+                let soon = (centre + STEPS_AHEAD).min(windows.centres.end - 1);
+                kernel.prefetch(self.senses_at(windows, soon), soon + self.text.window);
+                kernel.select(&[window.start..centre, centre + 1..window.end]);
+                let slots = self.inventory.slots(windows.words[centre as usize]);
+                let counts = &aux.base[slots.clone()];
+                let step = EmStep { rows: self.senses_at(windows, centre), counts, added: &mut aux.added[slots], lr };
+                let measure = (centre - windows.centres.start).is_multiple_of(STEPS_PER_LOSS);
+                let sum = step.run(simd, &mut kernel, posterior, measure).into();
+                loss += Loss { sum, count: if measure { window.len() as u64 - 1 } else { 0 } };
             }
         });
         loss
     }
 
-    fn visit(
-        &self,
-        Scratch { passage, .. }: &mut Scratch,
-        stretch: &Stretch,
-        [senses, nodes]: &mut [RowSet; 2],
-    ) {
-        self.read(passage, stretch);
-        passage
-            .centres
-            .clone()
-            .flat_map(|centre| self.rows_at(passage, centre))
-            .for_each(|row| senses.insert(row));
-        passage.words.iter().flat_map(|&word| self.tree.path(word)).for_each(|turn| nodes.insert(turn.row()));
+    fn collect_rows(&self, scratch: &mut Scratch, span: &TokenSpan, [senses, nodes]: &mut [RowSet; 2]) {
+        let windows = &mut scratch.windows;
+        self.text.read(span.epoch, span.tokens.clone(), windows);
+        windows.centres.clone().flat_map(|at| self.senses_at(windows, at)).for_each(|row| senses.insert(row));
+        windows.words.iter().flat_map(|&word| self.tree.path(word)).for_each(|step| nodes.insert(step.row()));
     }
 
-    fn score(&self, model: &Reader, counts: &[f32]) -> Columns {
-        keyed::with_embedding(self, model, &self.inventory.priors(counts), |vectors| {
-            vectors.score(&self.evaluation)
-        })
+    fn score(&self, model: &ModelReader, counts: &[f32]) -> Columns {
+        self.trained(model, counts).with_embedding(|vectors| vectors.score(&self.evaluation))
     }
 
-    fn start_counts(&self) -> Vec<f32> {
+    fn init_aux(&self) -> Vec<f32> {
         vec![0.0; self.inventory.slots_before(self.inventory.words())]
     }
 
-    fn update_counts(&self, counts: &mut [f32], added: &[f32]) {
+    fn update_aux(&self, counts: &mut [f32], added: &[f32]) {
         self.inventory.update_counts(counts, added);
     }
 }

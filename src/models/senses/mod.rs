@@ -1,35 +1,47 @@
 //! The skip-gram mixture: several vectors for a word, each predicting its contexts down a Huffman tree.
+//!
+//! | Part | Job |
+//! | --- | --- |
+//! | `settings` | The `[senses]` table |
+//! | `inventory` | Which rows are which word's senses, and their priors |
+//! | `tree` | The Huffman tree |
+//! | `mixture` | The model as the training loop sees it |
+//! | `step` | One step of EM |
+//! | `kernel` | Hierarchical softmax: a context's likelihood, and its gradient step |
+//! | `write`, `read` | The sense and node files |
+//! | `export` | The senses as ordinary word vectors |
+//! | `label`, `label_output` | The most probable sense of each occurrence in new text, and how that is printed |
 
-mod files;
+mod export;
 mod inventory;
 mod kernel;
-mod keyed;
 mod label;
-mod listing;
+mod label_output;
 mod mixture;
 mod read;
 mod settings;
 mod step;
 mod tree;
+mod write;
 
 use std::collections::BTreeSet;
 
 use anyhow::{Context, ensure};
-use files::{Layout, NODES, TREE};
-pub use files::{SENSES, saved};
 use inventory::Inventory;
 use itertools::Itertools;
-pub use listing::{Listing, label};
+pub use label_output::{LabelFormat, label};
 use mixture::Mixture;
 pub use read::SenseFile;
 use settings::SensesSettings;
+use write::{FileFormat, NODES, TREE};
+pub use write::{SENSES, saved};
 
 use super::embeddings::{self, SavedVectors, VECTORS, VOCABULARY};
 use super::{Input, Output, SavedModel, Scores, Trainer, register};
 use crate::corpus::{self, Corpus};
 use crate::io::Observer;
 use crate::spec::{Model, OutputSettings, RunSpec};
-use crate::sync::{self, RowModel};
+use crate::train::{self, RowModel};
 use crate::worker::Job;
 
 pub static MODEL: Model = Model {
@@ -57,28 +69,22 @@ impl Trainer for Senses {
             input.rows >= 2,
             "[senses] needs two words or more in the vocabulary: lower corpus.min_count"
         );
-        let listed = Listed::read(run, &corpus)?;
+        let listed = ListedWords::read(run, &corpus)?;
         if let Some(first) = listed.unknown.first() {
-            observer.note(&format!(
-                "warning: words of senses.words that the vocabulary lacks: {}, such as `{first:.80}`",
-                listed.unknown.len()
-            ));
+            let lacking = format!("{}, such as `{first:.80}`", listed.unknown.len());
+            observer.note(&format!("warning: words of senses.words that the vocabulary lacks: {lacking}"));
         }
         Ok(Input { fingerprint: listed.fingerprint(&corpus), ..input })
     }
 
     fn outputs(&self, run: &RunSpec, _: &Input) -> Vec<Output> {
-        let settings = run.settings();
+        let format = run.settings().output.format;
         // The nodes are this model's output matrix.
-        let vectors = embeddings::file_names(&OutputSettings { context_vectors: false, ..settings.output });
-        let own = Layout::of(settings.output.format)
-            .map(|layout| [layout.name(SENSES), layout.name(NODES), TREE.into()]);
-        vectors
-            .into_iter()
-            .chain(own.into_iter().flatten())
-            .chain([VOCABULARY.into()])
-            .map(Output::from)
-            .collect()
+        let mut names = embeddings::file_names(&OutputSettings { format, context_vectors: false });
+        if let Some(format) = FileFormat::of(format) {
+            names.extend([format.name(SENSES), format.name(NODES), TREE.into()]);
+        }
+        names.into_iter().chain([VOCABULARY.into()]).map(Output::from).collect()
     }
 
     fn saved_model(&self) -> &'static dyn SavedModel {
@@ -95,7 +101,7 @@ impl Trainer for Senses {
             "senses.senses" if own.top_words == 0 && own.words.is_none() => {
                 Some("no word has several senses".into())
             }
-            _ => sync::inert(key, run.settings(), input.rows * own.senses, own.dim),
+            _ => train::no_effect_reason(key, run.settings(), input.rows * own.senses, own.dim),
         }
     }
 
@@ -103,26 +109,23 @@ impl Trainer for Senses {
         // The run stands for the corpus and the listed words together, so that is what must match.
         let corpus = job.open_corpus_unchecked()?;
         let own: SensesSettings = job.run.model_settings();
-        let listed = Listed::read(&job.run, &corpus)?;
+        let listed = ListedWords::read(&job.run, &corpus)?;
         job.check_input(&listed.fingerprint(&corpus))?;
         let vocabulary = corpus.vocabulary();
-        let chosen = (0..vocabulary.len()).map(|word| word < own.top_words || listed.ids.contains(&word));
-        let mixture = Mixture::new(job, &corpus, Inventory::new(own.senses, chosen)?)?;
+        let has_several = |word| word < own.top_words || listed.ids.contains(&word);
+        let inventory = Inventory::new(own.senses, (0..vocabulary.len()).map(has_several))?;
+        let mixture = Mixture::new(job, &corpus, inventory)?;
 
-        let scores = sync::train(job, &mixture, |job, model, counts| {
-            let (folder, output) =
-                (job.logger.folder().expect("rank 0 has the folder"), &mixture.settings.output);
+        let scores = train::run(job, &mixture, |job, model, counts| {
+            let folder = job.logger.folder().expect("rank 0 has the folder");
+            let output = &job.run.settings().output;
             job.write_output(VOCABULARY, |mut out| vocabulary.write(&mut out))?;
-            if let Some(layout) = Layout::of(output.format) {
-                let priors = mixture.inventory.priors(counts);
+            if let Some(format) = FileFormat::of(output.format) {
+                let senses = mixture.trained(model, counts);
                 job.write_output(TREE, |out| mixture.tree.write(out, vocabulary.words()))?;
-                job.write_output(&layout.name(NODES), |out| layout.write_nodes(out, model))?;
-                job.write_output(&layout.name(SENSES), |out| {
-                    layout.write_senses(out, &mixture, model, &priors)
-                })?;
-                keyed::with_embedding(&mixture, model, &priors, |vectors| {
-                    vectors.save(folder, VECTORS, output)
-                })?;
+                job.write_output(&format.name(NODES), |out| format.write_nodes(out, model))?;
+                job.write_output(&format.name(SENSES), |out| format.write_senses(out, &senses))?;
+                senses.with_embedding(|vectors| vectors.save(folder, VECTORS, output))?;
             }
             Ok(mixture.evaluation.scores(mixture.score(model, counts)))
         })?;
@@ -132,32 +135,26 @@ impl Trainer for Senses {
 
 /// The words of `senses.words`.
 #[derive(Default)]
-struct Listed {
+struct ListedWords {
     ids: BTreeSet<usize>,
     unknown: Vec<String>,
 }
 
-impl Listed {
+impl ListedWords {
     fn read(run: &RunSpec, corpus: &Corpus) -> anyhow::Result<Self> {
         let Some(path) = &run.model_settings::<SensesSettings>().words else { return Ok(Self::default()) };
-        let place = || format!("senses.words: {}", path.display());
-        let mut words = corpus::word_list(path, run.settings().corpus.tokenize).with_context(place)?;
+        let source = format!("senses.words: {}", path.display());
+        let mut words = corpus::word_list(path, run.settings().corpus.tokenize).context(source.clone())?;
         let ids: BTreeSet<_> = corpus.vocabulary().words().positions(|word| words.remove(word)).collect();
-        ensure!(
-            !ids.is_empty(),
-            "{}: none of its words is in the vocabulary; check their case and corpus.min_count",
-            place()
-        );
+        let remedy = "check their case and corpus.min_count";
+        ensure!(!ids.is_empty(), "{source}: none of its words is in the vocabulary; {remedy}");
         // An entry such as `bank,rock` is in the list both whole and in parts.
         let unknown = words.into_iter().filter(|word| !word.is_empty() && !word.contains([',', ';', '"']));
         Ok(Self { ids, unknown: unknown.sorted().collect() })
     }
 
     fn fingerprint(&self, corpus: &Corpus) -> String {
-        format!(
-            "{} {:.32}",
-            corpus.fingerprint(),
-            blake3::hash(self.ids.iter().join(" ").as_bytes()).to_hex()
-        )
+        let hash = blake3::hash(self.ids.iter().join(" ").as_bytes());
+        format!("{} {:.32}", corpus.fingerprint(), hash.to_hex())
     }
 }

@@ -1,14 +1,14 @@
-//! The Huffman tree, whose inner nodes are the rows of the second matrix.
+//! The Huffman tree, whose inner nodes are the rows of the output matrix.
 
 use std::io::{self, Write};
 
 use itertools::Itertools;
 
 /// One decision on the way from the root to a word.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Turn(u32);
+#[derive(Clone, Copy)]
+pub struct PathStep(u32);
 
-impl Turn {
+impl PathStep {
     /// The root is row 0, and later rows are used ever less.
     #[inline(always)]
     pub fn row(self) -> u32 {
@@ -22,30 +22,31 @@ impl Turn {
 }
 
 /// Links to parents take 9 bytes a word and stay in cache, where stored paths would take ten times that.
-pub struct Tree {
-    to_word: Vec<Turn>,
-    to_node: Vec<Turn>,
+pub struct HuffmanTree {
+    to_word: Vec<PathStep>,
+    to_node: Vec<PathStep>,
     depths: Vec<u8>,
 }
 
-impl Tree {
-    /// `counts` are at least two, and falling.
+impl HuffmanTree {
+    /// There must be at least two `counts`, in falling order.
     pub fn new(counts: &[u64]) -> Self {
         let nodes = counts.len() - 1;
-        let (mut to_word, mut to_node) = (vec![Turn(0); counts.len()], vec![Turn(0); nodes]);
+        let mut to_word = vec![PathStep(0); counts.len()];
+        let mut to_node = vec![PathStep(0); nodes];
         let mut weights = vec![0; nodes];
-        // Two queues, each with its lightest member just before these marks.
+        // Words and nodes are two queues, each with its lightest member just before these indexes.
         let (mut word, mut node) = (counts.len(), nodes);
         for row in (0..nodes).rev() {
             for bit in 0..2 {
-                let turn = Turn((row as u32) << 1 | bit);
+                let step = PathStep((row as u32) << 1 | bit);
                 if word > 0 && (node == row + 1 || counts[word - 1] < weights[node - 1]) {
                     word -= 1;
-                    to_word[word] = turn;
+                    to_word[word] = step;
                     weights[row] += counts[word];
                 } else {
                     node -= 1;
-                    to_node[node] = turn;
+                    to_node[node] = step;
                     weights[row] += weights[node];
                 }
             }
@@ -54,7 +55,7 @@ impl Tree {
         for row in 1..nodes {
             node_depths[row] = node_depths[to_node[row].row() as usize] + 1;
         }
-        let depths = to_word.iter().map(|turn| node_depths[turn.row() as usize] + 1).collect();
+        let depths = to_word.iter().map(|step| node_depths[step.row() as usize] + 1).collect();
         Self { to_word, to_node, depths }
     }
 
@@ -62,9 +63,9 @@ impl Tree {
         self.to_node.len()
     }
 
-    /// From the word up to the root.
+    /// The steps from the word up to the root.
     #[inline(always)]
-    pub fn path(&self, word: u32) -> impl ExactSizeIterator<Item = Turn> {
+    pub fn path(&self, word: u32) -> impl ExactSizeIterator<Item = PathStep> {
         let mut next = self.to_word[word as usize];
         (0..self.depths[word as usize]).map(move |_| {
             let above = self.to_node[next.row() as usize];
@@ -74,8 +75,8 @@ impl Tree {
 
     /// The length of an average token's path.
     pub fn mean_depth(&self, counts: &[u64]) -> f64 {
-        let turns = counts.iter().zip(&self.depths).map(|(&count, &depth)| count as f64 * f64::from(depth));
-        turns.sum::<f64>() / counts.iter().sum::<u64>() as f64
+        let steps = counts.iter().zip(&self.depths).map(|(&count, &depth)| count as f64 * f64::from(depth));
+        steps.sum::<f64>() / counts.iter().sum::<u64>() as f64
     }
 
     /// Files number the nodes in the order of their making, which puts the root last.
@@ -83,8 +84,8 @@ impl Tree {
         writeln!(out, "{}", self.to_word.len())?;
         (0..).zip(words).try_for_each(|(id, word)| {
             let path = self.path(id).collect_vec();
-            let bits = path.iter().rev().map(|turn| turn.bit());
-            let numbers = path.iter().rev().map(|turn| self.nodes() as u32 - 1 - turn.row());
+            let bits = path.iter().rev().map(|step| step.bit());
+            let numbers = path.iter().rev().map(|step| self.nodes() as u32 - 1 - step.row());
             writeln!(out, "{word} {} {}", path.len(), bits.chain(numbers).format(" "))
         })
     }
@@ -100,7 +101,7 @@ mod tests {
     #[test]
     fn a_tie_takes_the_inner_node_and_the_first_taken_gets_bit_zero() {
         let mut file = Vec::new();
-        Tree::new(&[4, 2, 1, 1]).write(&mut file, "a b c d".split(' ')).unwrap();
+        HuffmanTree::new(&[4, 2, 1, 1]).write(&mut file, "a b c d".split(' ')).unwrap();
         let expected = "4\na 1 1 2\nb 2 0 1 2 1\nc 3 0 0 1 2 1 0\nd 3 0 0 0 2 1 0\n";
         assert_eq!(String::from_utf8(file).unwrap(), expected);
     }
@@ -111,13 +112,13 @@ mod tests {
             let mut random = fastrand::Rng::with_seed(seed);
             let counts = (0..2 + seed).map(|_| 1 + (random.u64(..1 << 40) >> random.u32(0..40)));
             let counts = counts.sorted().rev().collect_vec();
-            let (mut heap, mut least): (BinaryHeap<_>, _) =
-                (counts.iter().copied().map(Reverse).collect(), 0);
+            let mut heap: BinaryHeap<_> = counts.iter().copied().map(Reverse).collect();
+            let mut least = 0;
             while let (Some(a), Some(b)) = (heap.pop(), heap.pop()) {
                 least += a.0 + b.0;
                 heap.push(Reverse(a.0 + b.0));
             }
-            let tree = Tree::new(&counts);
+            let tree = HuffmanTree::new(&counts);
             let bits = (0..).zip(&counts).map(|(word, count)| count * tree.path(word).len() as u64);
             assert_eq!(bits.sum::<u64>(), least);
         }

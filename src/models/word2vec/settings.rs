@@ -2,9 +2,8 @@
 
 use serde::Deserialize;
 
-use crate::spec::Auto;
 use crate::spec::ValueType::*;
-use crate::spec::{AUTO, Key, keys};
+use crate::spec::{AUTO, Auto, Key, keys};
 
 pub(super) const KEYS: &[Key] = keys! {
     Hashed "word2vec.dim": Integer(1, 16_384), "100", "Numbers in a vector.";

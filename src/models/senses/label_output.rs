@@ -13,12 +13,12 @@ use crate::corpus::{self, Opened};
 use crate::io::text::spreadsheet_safe;
 use crate::spec::RunSpec;
 
-/// The more tokens, the more often a pair of words recurs among them.
+/// The more tokens a batch has, the more often a pair of words recurs among them.
 const BATCH_TOKENS: usize = 1 << 21;
 const LINES_PER_TASK: usize = 64;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub enum Listing {
+pub enum LabelFormat {
     /// The tokens, line for line
     Text,
     /// A row for each occurrence of a word that has several senses, with the sense's probability
@@ -30,36 +30,37 @@ pub fn label(
     run_folder: &Path,
     run: &RunSpec,
     sources: Vec<Opened>,
-    listing: Listing,
+    format: LabelFormat,
     out: &mut dyn Write,
 ) -> Result<Vec<String>> {
-    let (mut labeller, mut batch) = (Labeller::open(run_folder, &run.model_settings())?, Batch::default());
-    if listing == Listing::Csv {
+    let mut labeller = Labeller::open(run_folder, &run.model_settings())?;
+    let mut batch = TextBatch::default();
+    if format == LabelFormat::Csv {
         writeln!(out, "file,line,token,word,sense,probability")?;
     }
     let warnings = corpus::read_lines(sources.into_iter(), &run.settings().corpus, |file, line, tokens| {
         batch.push(file, line, tokens, &labeller);
         if batch.tokens.len() + batch.lines.len() >= BATCH_TOKENS {
-            std::mem::take(&mut batch).write(&mut labeller, listing, out)?;
+            std::mem::take(&mut batch).write(&mut labeller, format, out)?;
         }
         Ok(())
     })?;
-    batch.write(&mut labeller, listing, out)?;
+    batch.write(&mut labeller, format, out)?;
     Ok(warnings)
 }
 
 #[derive(Default)]
-struct Batch {
+struct TextBatch {
     files: Vec<String>,
-    lines: Vec<Line>,
+    lines: Vec<TextLine>,
     /// Each token's length in `text`, and whether it is in `words`.
     tokens: Vec<(u32, bool)>,
     text: String,
     words: Vec<u32>,
 }
 
-/// With its places in the batch's lists.
-struct Line {
+/// A line's number, and where it lies in each of the batch's lists.
+struct TextLine {
     file: usize,
     number: u64,
     tokens: Range<usize>,
@@ -67,16 +68,15 @@ struct Line {
     words: usize,
 }
 
-impl Batch {
+impl TextBatch {
     fn push(&mut self, file: &str, number: u64, tokens: &[&str], labeller: &Labeller) {
         if self.files.last().is_none_or(|last| last != file) {
             self.files.push(file.into());
         }
-        let (file, places) = (self.files.len() - 1, self.tokens.len()..self.tokens.len() + tokens.len());
-        self.lines.push(Line {
-            file,
+        self.lines.push(TextLine {
+            file: self.files.len() - 1,
             number,
-            tokens: places,
+            tokens: self.tokens.len()..self.tokens.len() + tokens.len(),
             text: self.text.len(),
             words: self.words.len(),
         });
@@ -89,29 +89,34 @@ impl Batch {
         self.words.push(LINE_END);
     }
 
-    fn write(self, labeller: &mut Labeller, listing: Listing, out: &mut dyn Write) -> io::Result<()> {
+    fn write(self, labeller: &mut Labeller, format: LabelFormat, out: &mut dyn Write) -> io::Result<()> {
         let labels = labeller.label(&self.words);
-        let print = |lines: &[Line]| match listing {
-            Listing::Text => self.as_text(lines, &labels),
-            Listing::Csv => self.as_csv(lines, &labels),
+        let print = |lines: &[TextLine]| match format {
+            LabelFormat::Text => self.as_text(lines, &labels),
+            LabelFormat::Csv => self.as_csv(lines, &labels),
         };
         let parts: Vec<_> = self.lines.par_chunks(LINES_PER_TASK).map(print).collect();
         parts.into_iter().try_for_each(|part| out.write_all(&part?))
     }
 
-    fn labelled(&self, line: &Line, labels: &[Option<Label>]) -> impl Iterator<Item = (&str, Option<Label>)> {
-        let (mut text, mut labels) = (&self.text[line.text..], labels[line.words..].iter().copied());
+    fn tokens(
+        &self,
+        line: &TextLine,
+        labels: &[Option<Label>],
+    ) -> impl Iterator<Item = (&str, Option<Label>)> {
+        let mut text = &self.text[line.text..];
+        let mut labels = labels[line.words..].iter().copied();
         self.tokens[line.tokens.clone()].iter().map(move |&(length, known)| {
-            let token;
-            (token, text) = text.split_at(length as usize);
+            let (token, rest) = text.split_at(length as usize);
+            text = rest;
             (token, if known { labels.next().flatten() } else { None })
         })
     }
 
-    fn as_text(&self, lines: &[Line], labels: &[Option<Label>]) -> io::Result<Vec<u8>> {
+    fn as_text(&self, lines: &[TextLine], labels: &[Option<Label>]) -> io::Result<Vec<u8>> {
         let mut out = Vec::new();
         for line in lines {
-            let tokens = self.labelled(line, labels).format_with(" ", |(token, label), put| match label {
+            let tokens = self.tokens(line, labels).format_with(" ", |(token, label), put| match label {
                 Some(label) => put(&format_args!("{token}#{}", label.sense)),
                 None => put(&token),
             });
@@ -120,14 +125,14 @@ impl Batch {
         Ok(out)
     }
 
-    fn as_csv(&self, lines: &[Line], labels: &[Option<Label>]) -> io::Result<Vec<u8>> {
+    fn as_csv(&self, lines: &[TextLine], labels: &[Option<Label>]) -> io::Result<Vec<u8>> {
         let mut rows = csv::Writer::from_writer(Vec::new());
         for line in lines {
             let file = spreadsheet_safe(&self.files[line.file]);
-            for (place, (token, label)) in (1u64..).zip(self.labelled(line, labels)) {
+            for (nth, (token, label)) in (1u64..).zip(self.tokens(line, labels)) {
                 if let Some(Label { sense, probability }) = label {
-                    let (word, probability) = (spreadsheet_safe(token), format!("{probability:.4}"));
-                    rows.serialize((&file, line.number, place, word, sense, probability))?;
+                    let probability = format!("{probability:.4}");
+                    rows.serialize((&file, line.number, nth, spreadsheet_safe(token), sense, probability))?;
                 }
             }
         }

@@ -1,0 +1,126 @@
+//! Skip-gram as a model of rows. The input matrix holds the word vectors, which play the part of the context.
+
+use fearless_simd::dispatch;
+
+use super::batch::{BatchSampler, Minibatches};
+use super::kernel::{SgnsKernel, SgnsTask};
+use super::settings::Word2VecSettings;
+use crate::corpus::Corpus;
+use crate::math::alias::AliasTable;
+use crate::math::matrix::SharedRows;
+use crate::math::row_set::RowSet;
+use crate::math::simd;
+use crate::models::embeddings::{Embedding, Evaluation};
+use crate::models::windows::{ContextWindows, Subsampler, WindowSource};
+use crate::record::Columns;
+use crate::spec::{OutputFormat, Settings};
+use crate::sync::ModelReader;
+use crate::train::{AuxState, Loss, RowModel, TokenSpan, Workload};
+use crate::worker::Job;
+
+pub struct SkipGram<'a> {
+    corpus: &'a Corpus,
+    text: WindowSource<'a>,
+    sampler: BatchSampler,
+    init_range: f64,
+    workload: Workload,
+    pub(super) evaluation: Evaluation,
+}
+
+#[derive(Default)]
+pub struct Scratch {
+    windows: ContextWindows,
+    drawn: Minibatches,
+    kernel: SgnsKernel,
+}
+
+impl<'a> SkipGram<'a> {
+    pub fn new(job: &mut Job, corpus: &'a Corpus) -> anyhow::Result<Self> {
+        let own: Word2VecSettings = job.run.model_settings();
+        let batch_size = own.batch_size.or_else(|| 2 * own.window);
+        job.record_resolved([("word2vec.batch_size", (batch_size as i64).into())]);
+        let Settings { seed, output, .. } = job.run.settings();
+        let counts = corpus.vocabulary().counts();
+        let window = own.window as u32;
+        let subsampler = Subsampler::new(counts, own.sample);
+        let kept = subsampler.kept_fraction;
+        let noise = AliasTable::new(counts.iter().map(|&count| (count as f64).powf(0.75)).collect())?;
+        let sampler = BatchSampler::new(window, batch_size as u32, own.negative, own.negative_reuse, noise);
+        // Counting a batch's ids twice covers those that come before the first batch.
+        let rows_per_batch = (2 * sampler.ids_per_batch()).min(1 + own.negative);
+        let workload = Workload {
+            rows: [counts.len(); 2],
+            dim: own.dim,
+            tokens: corpus.tokens().len() as u64,
+            epochs: own.epochs,
+            learning_rate: own.learning_rate,
+            dots_per_word: kept * ((own.window + 1) * (own.negative + 1)) as f64,
+            rows_per_word: kept * (1 + rows_per_batch * sampler.batches_per_centre()) as f64,
+            starting_loss: (own.negative + 1) as f64 * std::f64::consts::LN_2,
+            starting_norm: own.init_range / (own.dim as f64).sqrt(),
+            needs_output_matrix: output.context_vectors && output.format != OutputFormat::None,
+        };
+        let text = WindowSource { tokens: corpus.tokens(), window, subsampler, seed: *seed };
+        let evaluation = Evaluation::for_job(job)?;
+        Ok(Self { corpus, text, sampler, init_range: own.init_range, workload, evaluation })
+    }
+
+    /// Calls `work` with the rows of `matrix` under their words.
+    pub fn with_embedding<T>(
+        &self,
+        model: &ModelReader,
+        matrix: usize,
+        work: impl FnOnce(Embedding) -> T,
+    ) -> T {
+        let vocabulary = self.corpus.vocabulary();
+        let word = |row| vocabulary.word(row);
+        let read = |rows| model.read(matrix, rows);
+        work(Embedding { rows: model.rows(matrix), dim: model.dim(), word: &word, read: &read })
+    }
+
+    /// Draws the minibatches of `span` into `scratch`, and calls `work` for every few hundred.
+    #[inline(always)]
+    fn draw_batches(&self, scratch: &mut Scratch, span: &TokenSpan, mut work: impl FnMut(&mut Scratch)) {
+        self.text.read(span.epoch, span.tokens.clone(), &mut scratch.windows);
+        let mut rng = self.text.step_rng(span);
+        let mut centre = scratch.windows.centres.start;
+        while centre < scratch.windows.centres.end {
+            centre = self.sampler.draw(&scratch.windows, centre, &mut rng, &mut scratch.drawn);
+            work(scratch);
+        }
+    }
+}
+
+impl RowModel for SkipGram<'_> {
+    type Scratch = Scratch;
+
+    fn workload(&self) -> &Workload {
+        &self.workload
+    }
+
+    fn init_row(&self, matrix: usize, row: usize, values: &mut [f32]) {
+        self.text.init_row(matrix, row, values, self.init_range);
+    }
+
+    fn train(&self, scratch: &mut Scratch, rows: [SharedRows; 2], _: AuxState, span: &TokenSpan) -> Loss {
+        let lr = self.workload.learning_rate_at(span.progress) as f32;
+        let mut loss = Loss::default();
+        scratch.kernel.measure_next();
+        dispatch!(simd::level(), simd => self.draw_batches(scratch, span, #[inline(always)] |scratch| {
+            let Scratch { windows, drawn, kernel } = scratch;
+            kernel.train(simd, SgnsTask { words: &windows.words, drawn, rows, sampler: &self.sampler, lr }, &mut loss);
+        }));
+        loss
+    }
+
+    fn collect_rows(&self, scratch: &mut Scratch, span: &TokenSpan, [input, output]: &mut [RowSet; 2]) {
+        dispatch!(simd::level(), _simd => self.draw_batches(scratch, span, |scratch| {
+            scratch.drawn.output_ids.iter().for_each(|&word| output.insert(word));
+        }));
+        scratch.windows.words.iter().for_each(|&word| input.insert(word));
+    }
+
+    fn score(&self, model: &ModelReader, _: &[f32]) -> Columns {
+        self.with_embedding(model, 0, |vectors| vectors.score(&self.evaluation))
+    }
+}

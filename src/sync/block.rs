@@ -1,0 +1,79 @@
+//! Blocks of rows, which are the unit of parallel work, of messages and of ownership.
+
+use std::ops::Range;
+
+/// A block has as many rows as a mask has bits.
+pub const BLOCK_ROWS: usize = u64::BITS as usize;
+
+/// Up to 64 consecutive rows of one matrix.
+#[derive(Clone, Debug)]
+pub struct RowBlock {
+    pub matrix: usize,
+    pub rows: Range<usize>,
+}
+
+impl RowBlock {
+    /// Splits `rows` at the multiples of 64.
+    pub fn split(matrix: usize, mut rows: Range<usize>) -> impl Iterator<Item = Self> {
+        std::iter::from_fn(move || {
+            let next = rows.start..(rows.start + 1).next_multiple_of(BLOCK_ROWS).min(rows.end);
+            rows.start = next.end;
+            (!next.is_empty()).then_some(Self { matrix, rows: next })
+        })
+    }
+
+    /// Splits the same `ranges` of each matrix, as far as that matrix has rows.
+    pub fn split_all(ranges: &[Range<usize>], row_counts: &[usize]) -> Vec<Self> {
+        itertools::iproduct!(row_counts.iter().enumerate(), ranges)
+            .flat_map(|((matrix, &count), rows)| Self::split(matrix, rows.start..rows.end.min(count)))
+            .collect()
+    }
+
+    /// Neighbouring blocks have different owners, which spreads the frequent rows over the ranks.
+    pub fn owner(&self, ranks: usize) -> usize {
+        (self.rows.start / BLOCK_ROWS + self.matrix * ranks.div_ceil(2)) % ranks
+    }
+}
+
+/// The rows that a rank holds: every `ranks`-th block, packed together. With `ranks` of 1, that is all of them.
+#[derive(Clone, Copy)]
+pub struct Ownership {
+    pub rank: usize,
+    pub ranks: usize,
+    /// The number of rows in each matrix of the whole model.
+    pub rows: [usize; 2],
+}
+
+impl Ownership {
+    /// This rank's blocks among `rows`, numbered as in the whole model.
+    pub fn blocks(self, matrix: usize, rows: Range<usize>) -> impl Iterator<Item = RowBlock> {
+        let existing = rows.start..rows.end.min(self.rows[matrix]);
+        RowBlock::split(matrix, existing).filter(move |block| block.owner(self.ranks) == self.rank)
+    }
+
+    /// The same rows, numbered as in their owner's shard.
+    pub fn localize(self, block: RowBlock) -> RowBlock {
+        let start = block.rows.start / BLOCK_ROWS / self.ranks * BLOCK_ROWS + block.rows.start % BLOCK_ROWS;
+        RowBlock { rows: start..start + block.rows.len(), ..block }
+    }
+
+    /// This rank's rows among `rows`, each as its number in the model and its number in the shard.
+    pub fn row_numbers(self, matrix: usize, rows: Range<usize>) -> impl Iterator<Item = (usize, usize)> {
+        self.blocks(matrix, rows).flat_map(move |block| block.rows.clone().zip(self.localize(block).rows))
+    }
+}
+
+/// The mask of a block's first `rows` rows.
+pub fn first_n_mask(rows: usize) -> u64 {
+    !u64::MAX.unbounded_shl(rows as u32)
+}
+
+/// The set bits of `mask`, lowest first.
+#[inline(always)]
+pub fn rows_in(mut mask: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let row = (mask != 0).then_some(mask.trailing_zeros() as usize);
+        mask &= mask.wrapping_sub(1);
+        row
+    })
+}

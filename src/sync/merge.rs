@@ -1,0 +1,179 @@
+//! How the deltas that several replicas made to one row become one delta.
+//!
+//! The adaptive rule counts deltas that point the same way about once, and adds independent ones. Let u be the bias
+//! direction, and split each delta as dᵢ = aᵢ u + rᵢ, into a parallel and an orthogonal part. With A = Σ aᵢ,
+//! R = Σ rᵢ, Q = Σ |rᵢ|² and t deltas:
+//!
+//! ```text
+//! merged = A min(1, 1.25 Σ aᵢ² / A²) u + R min(1, g Q / |R|², max(1, √(Q / t)) / |R|),  g = min(2, √(t / 2))
+//! ```
+//!
+//! It needs only sums, so threads and ranks add up theirs and the rule is applied once.
+
+use fearless_simd::prelude::*;
+use fearless_simd::{dispatch, f32x16};
+
+use crate::math::matrix::Matrix;
+use crate::math::padded::{self, CacheLine};
+use crate::math::simd;
+use crate::spec::Merge;
+
+/// Deltas that agree count up to this many times. From twice on, a row that every replica has already brought
+/// to rest would oscillate, which is why two replicas get no gain at all.
+const MAX_GAIN: f32 = 2.0;
+const PARALLEL_GAIN: f32 = 1.25;
+/// The merged delta is no longer than this, unless the deltas themselves are. That makes high learning rates safe.
+const MAX_LENGTH: f32 = 1.0;
+/// The bias direction of a matrix is the mean of this many first rows of the other matrix.
+pub const BIAS_ROWS: usize = 256;
+
+/// What the adaptive rule needs besides the sum of the deltas.
+#[derive(Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub struct Moments {
+    /// Σ aᵢ²
+    parallel: f32,
+    /// Q
+    orthogonal: f32,
+    /// t
+    count: f32,
+}
+
+/// The sum of some deltas of one row.
+pub struct DeltaSum {
+    pub delta: Vec<CacheLine>,
+    pub moments: Moments,
+}
+
+impl DeltaSum {
+    pub fn new(dim: usize) -> Self {
+        Self { delta: CacheLine::zeros(dim), moments: Moments::default() }
+    }
+
+    #[inline(always)]
+    pub fn clear(&mut self) {
+        self.delta.fill(CacheLine::default());
+        self.moments = Moments::default();
+    }
+
+    /// Adds another rank's sum.
+    #[inline(always)]
+    pub fn add<S: Simd>(&mut self, simd: S, delta: &[CacheLine], moments: Moments) {
+        padded::add(simd, &mut self.delta, delta);
+        self.moments.parallel += moments.parallel;
+        self.moments.orthogonal += moments.orthogonal;
+        self.moments.count += moments.count;
+    }
+
+    /// Adds one replica's delta, which is `row` minus `base`.
+    #[inline(always)]
+    pub fn add_replica<S: Simd>(&mut self, simd: S, rule: &MergeRule, base: &[CacheLine], row: &[CacheLine]) {
+        let mut products = f32x16::splat(simd, 0.0);
+        let mut squares = f32x16::splat(simd, 0.0);
+        for (((sum, base), row), bias) in self.delta.iter_mut().zip(base).zip(row).zip(&rule.bias) {
+            let delta = row.get(simd) - base.get(simd);
+            sum.set(sum.get(simd) + delta);
+            products = delta.mul_add(bias.get(simd), products);
+            squares = delta.mul_add(delta, squares);
+        }
+        let parallel = products.reduce_sum();
+        self.moments.parallel += parallel * parallel;
+        self.moments.orthogonal += (squares.reduce_sum() - parallel * parallel).max(0.0);
+        self.moments.count += 1.0;
+    }
+}
+
+/// The rule for one matrix in one sync.
+pub struct MergeRule {
+    merge: Merge,
+    /// All replicas push a row along this unit vector together. Treating it apart keeps the rest from being damped.
+    bias: Vec<CacheLine>,
+}
+
+impl MergeRule {
+    /// `bias` may have any length. While it is zero, there is no such direction.
+    pub fn new(merge: Merge, mut bias: Vec<CacheLine>) -> Self {
+        let values = padded::floats_mut(&mut bias);
+        let length = values.iter().map(|value| value * value).sum::<f32>().sqrt();
+        values.iter_mut().for_each(|value| *value = if length > 0.0 { *value / length } else { 0.0 });
+        Self { merge, bias }
+    }
+
+    /// The rules for both matrices of a model that this rank holds whole.
+    pub fn for_model(merge: Merge, [input, output]: &[Matrix; 2]) -> [Self; 2] {
+        let bias_rows = if merge == Merge::Adaptive { BIAS_ROWS } else { 0 };
+        [output, input].map(|other| Self::new(merge, sum_of_first_rows(other, bias_rows)))
+    }
+
+    /// Turns `sum.delta` into the merged delta. `replicas` also counts those that did not touch the row.
+    #[inline(always)]
+    pub fn apply<S: Simd>(&self, simd: S, sum: &mut DeltaSum, replicas: usize) {
+        let DeltaSum { delta, moments } = sum;
+        match self.merge {
+            Merge::Average => padded::floats_mut(delta).iter_mut().for_each(|x| *x /= replicas as f32),
+            Merge::Adaptive if moments.count <= 1.0 => {}
+            Merge::Adaptive => {
+                // These are A and |R|².
+                let parallel = padded::dot(simd, delta, &self.bias);
+                let orthogonal = (padded::dot(simd, delta, delta) - parallel * parallel).max(0.0);
+                let gain = (moments.count / 2.0).sqrt().min(MAX_GAIN);
+                let max_length = MAX_LENGTH.max((moments.orthogonal / moments.count).sqrt());
+                // `min` passes over the NaN of a zero divided by zero.
+                let parallel_scale = (PARALLEL_GAIN * moments.parallel / (parallel * parallel)).min(1.0);
+                let scale =
+                    (gain * moments.orthogonal / orthogonal).min(max_length / orthogonal.sqrt()).min(1.0);
+                padded::blend(simd, delta, scale, &self.bias, parallel * (parallel_scale - scale));
+            }
+        }
+    }
+}
+
+pub fn sum_of_first_rows(matrix: &Matrix, rows: usize) -> Vec<CacheLine> {
+    let mut sum = CacheLine::zeros(matrix.dim());
+    dispatch!(simd::level(), simd => for row in 0..matrix.rows().min(rows) {
+        padded::add(simd, &mut sum, matrix.lines(row));
+    });
+    sum
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Merges with the first axis as the bias direction.
+    fn merged(merge: Merge, deltas: &[[f32; 3]]) -> [f32; 3] {
+        let padded = |values: [f32; 3]| [CacheLine(std::array::from_fn(|i| *values.get(i).unwrap_or(&0.0)))];
+        let rule = MergeRule::new(merge, padded([7.0, 0.0, 0.0]).into());
+        let mut sum = DeltaSum::new(3);
+        dispatch!(simd::level(), simd => {
+            deltas.iter().for_each(|&delta| sum.add_replica(simd, &rule, &padded([0.0; 3]), &padded(delta)));
+            rule.apply(simd, &mut sum, 4);
+        });
+        std::array::from_fn(|axis| (sum.delta[0].0[axis] * 1e5).round() / 1e5)
+    }
+
+    #[test]
+    fn one_delta_passes_unchanged_and_independent_ones_add() {
+        assert_eq!(merged(Merge::Adaptive, &[[3.0, -40.0, 5.0]]), [3.0, -40.0, 5.0]);
+        assert_eq!(merged(Merge::Adaptive, &[[0.0, 0.1, 0.0], [0.0, 0.0, 0.2]]), [0.0, 0.1, 0.2]);
+        assert_eq!(merged(Merge::Adaptive, &[[0.0; 3]; 2]), [0.0; 3]);
+    }
+
+    #[test]
+    fn a_shared_push_is_damped_and_does_not_damp_the_rest() {
+        assert_eq!(merged(Merge::Adaptive, &[[5.0, 0.5, 0.0], [5.0, 0.0, 0.25]]), [6.25, 0.5, 0.25]);
+        assert_eq!(merged(Merge::Adaptive, &[[0.0, 0.1, 0.0]; 2]), [0.0, 0.1, 0.0]);
+        assert_eq!(merged(Merge::Adaptive, &[[0.0, 0.1, 0.0]; 32]), [0.0, 0.2, 0.0]);
+    }
+
+    #[test]
+    fn long_deltas_merge_to_no_more_than_their_own_length() {
+        let merged = merged(Merge::Adaptive, &[[0.0, 9.0, 0.0], [0.0, 0.0, 9.0]]);
+        assert!((merged[1].hypot(merged[2]) - 9.0).abs() < 1e-3);
+    }
+
+    #[test]
+    fn averaging_divides_by_every_replica() {
+        assert_eq!(merged(Merge::Average, &[[4.0, 8.0, 0.0], [4.0, 0.0, 2.0]]), [2.0, 2.0, 0.5]);
+    }
+}
