@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 
-use super::output::{exit_code, print_line};
+use super::output::{exit_code, print_line, refresh};
 use super::terminal::Terminal;
 use super::{doctor, rank};
 use crate::models::CATALOG;
@@ -59,11 +59,11 @@ fn run_task(array_folder: &Path, index: usize) -> anyhow::Result<bool> {
         fail_fast: false,
     };
     let done = runner.run_all(&experiment, std::slice::from_ref(run));
-    let mut states = experiment.refresh()?;
+    let mut states = refresh(&experiment)?;
     if states.iter().all(|state| state.entry.run_id != run.id) {
         // A later submission with other settings has replaced the list while this job waited.
         experiment.add_to_index(vec![run.entry()])?;
-        states = experiment.refresh()?;
+        states = refresh(&experiment)?;
     }
     if states.iter().all(|state| !matches!(state.status, Status::Pending | Status::Running)) {
         report::write_report(&CATALOG, &experiment.0)?;

@@ -5,7 +5,9 @@ use std::process::ExitCode;
 
 use itertools::Itertools;
 
+use crate::models::CATALOG;
 use crate::record::{self, Experiment, RunState};
+use crate::report;
 use crate::spec::SpecError;
 
 pub fn exit_code(success: bool) -> ExitCode {
@@ -20,6 +22,13 @@ pub fn refusal(error: anyhow::Error) -> SpecError {
 /// Ignores a reader that has left, which must not stop work that is under way.
 pub fn print_line(line: impl std::fmt::Display) {
     writeln!(stdout(), "{line}").ok();
+}
+
+/// Brings an experiment's tables up to date, and any report that was made from older ones. It gives the listed runs.
+pub fn refresh(experiment: &Experiment) -> anyhow::Result<Vec<RunState>> {
+    let states = experiment.refresh()?;
+    report::renew_if_stale(&CATALOG, &experiment.0)?;
+    Ok(states)
 }
 
 /// Counts the states, as in `3 done, 1 failed`.

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::{bail, ensure};
 use itertools::Itertools;
 
-use super::output::{exit_code, print_json, print_line, refusal, summary};
+use super::output::{exit_code, print_json, print_line, refresh, refusal, summary};
 use super::terminal::{Terminal, say};
 use crate::models::CATALOG;
 use crate::record::{Experiment, Status};
@@ -78,7 +78,7 @@ impl Run {
             let is_skipped = signals.want_stop() || (self.fail_fast && !success);
             let outcome = if is_skipped { Ok(false) } else { self.carry_out(plan, &runner) };
             // However it ended, the tables are left true.
-            let refreshed = plan.experiment.refresh();
+            let refreshed = refresh(&plan.experiment);
             if self.json {
                 print_json(&plan.experiment, &plan.experiment.states_of(plan.entries())?);
             }

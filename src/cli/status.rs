@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use itertools::Itertools;
 
-use super::output::{print_json, summary};
+use super::output::{print_json, refresh, summary};
 use super::selection;
 use crate::record::{self, Experiment, RunState};
 
@@ -28,7 +28,7 @@ impl Status {
     pub fn execute(self) -> anyhow::Result<ExitCode> {
         for experiment in selection::experiments(&self.dir)? {
             // Somebody else's folder can be read, though it cannot be brought up to date.
-            let states = experiment.refresh().or_else(|_| experiment.states().map(|(listed, _)| listed))?;
+            let states = refresh(&experiment).or_else(|_| experiment.states().map(|(listed, _)| listed))?;
             if self.json {
                 print_json(&experiment, &states);
                 continue;

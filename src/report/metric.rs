@@ -17,19 +17,8 @@ pub struct ReportedMetric {
     pub scale: f64,
 }
 
-const MEGABYTE: f64 = (1 << 20) as f64;
-
-/// The columns that any model may fill.
-const SHARED: [Metric; 5] = [
-    Metric::new("words_per_s", MetricKind::Rate, "Throughput").in_unit("M words/s", 1e6),
-    Metric::new("train_s", MetricKind::Duration, "Training time").in_unit("s", 1.0),
-    Metric::new("bytes_sent", MetricKind::Traffic, "Data sent").in_unit("MB", MEGABYTE),
-    Metric::new("peak_rss_mb", MetricKind::Memory, "Peak memory").in_unit("MB", 1.0),
-    Metric::new("loss", MetricKind::Loss, "Loss"),
-];
-
 fn declared(runs: &RunTable) -> impl Iterator<Item = &'static Metric> {
-    let all = runs.models().flat_map(|model| model.metrics).chain(&SHARED);
+    let all = runs.models().flat_map(|model| model.metrics).chain(&Metric::SHARED);
     all.filter(|metric| metric.kind != MetricKind::Detail)
 }
 
