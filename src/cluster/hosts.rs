@@ -1,6 +1,7 @@
 //! Where the ranks run, and how many cores and how much memory that leaves each.
 
 use itertools::Itertools;
+use rustix::process::{Resource, getrlimit};
 use serde::{Deserialize, Serialize};
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
@@ -19,6 +20,9 @@ pub struct RankInfo {
     /// The host's, or its container's or job's.
     pub memory_bytes: u64,
     pub thread_level: Option<String>,
+    /// What it may still allocate, if `ulimit -v` or `ulimit -d` is set.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub headroom_bytes: Option<u64>,
 }
 
 pub fn usable_cores() -> usize {
@@ -33,8 +37,24 @@ fn kernel_fields(file: &str, name: &str) -> Vec<String> {
 }
 
 pub fn peak_rss_bytes() -> Option<u64> {
-    let peak = kernel_fields("/proc/self/status", "VmHWM").pop()?;
-    Some(peak.trim_end_matches(" kB").parse::<u64>().ok()? << 10)
+    status_bytes("VmHWM")
+}
+
+fn status_bytes(name: &str) -> Option<u64> {
+    let size = kernel_fields("/proc/self/status", name).pop()?;
+    Some(size.trim_end_matches(" kB").parse::<u64>().ok()? << 10)
+}
+
+fn headroom_bytes() -> Option<u64> {
+    /// Models do not count their small buffers, nor the rounding of large ones to huge pages.
+    const MARGIN_BYTES: u64 = 32 << 20;
+    let left = |(resource, used)| {
+        let limit = getrlimit(resource).current?;
+        // A thread's first allocation maps a heap for it, which must be counted as used.
+        rayon::broadcast(|_| std::hint::black_box(Box::new(0)));
+        Some(limit.saturating_sub(status_bytes(used).unwrap_or(0) + MARGIN_BYTES))
+    };
+    [(Resource::As, "VmSize"), (Resource::Data, "VmData")].into_iter().filter_map(left).min()
 }
 
 /// The tightest memory limit on this process's control group or any above it, which is how Slurm sets one.
@@ -67,6 +87,7 @@ impl RankInfo {
             host_cores: models.len().max(usable_cores()),
             memory_bytes: group_memory_limit().map_or(installed, |limit| limit.min(installed)),
             thread_level: cluster.world.as_ref().map(|world| world.thread_level()),
+            headroom_bytes: None,
         }
     }
 }
@@ -79,6 +100,14 @@ impl Hosts {
         Self(cluster.all_gather_json(&RankInfo::here(cluster)))
     }
 
+    /// Finds what each rank's `ulimit` leaves it now. Every rank calls this once it has started its threads, and
+    /// again after mapping its input.
+    pub fn measure_headroom(&mut self, cluster: &Cluster) {
+        for (rank, bytes) in self.0.iter_mut().zip(cluster.all_gather_json(&headroom_bytes())) {
+            rank.headroom_bytes = bytes;
+        }
+    }
+
     pub fn names(&self) -> Vec<&str> {
         self.0.iter().map(|seat| seat.host.as_str()).unique().collect()
     }
@@ -89,10 +118,12 @@ impl Hosts {
         self.0.iter().map(|seat| seat.cores / sharing[&(&seat.host, &seat.cpu_mask)]).min().unwrap_or(1)
     }
 
-    /// From total memory, not from what is free, so that the choices made by it repeat.
+    /// The least share of a host's memory that any rank has, or less under a `ulimit`. It starts from total
+    /// memory, not from what is free, so that the choices made by it repeat.
     pub fn memory_per_rank(&self) -> u64 {
         let sharing = self.0.iter().counts_by(|seat| &seat.host);
-        self.0.iter().map(|seat| seat.memory_bytes / sharing[&seat.host] as u64).min().unwrap_or(0)
+        let shares = self.0.iter().map(|seat| seat.memory_bytes / sharing[&seat.host] as u64);
+        shares.chain(self.0.iter().filter_map(|seat| seat.headroom_bytes)).min().unwrap_or(0)
     }
 
     /// A warning if a rank is bound to fewer cores than it has threads, or to one, while its host has more to give.

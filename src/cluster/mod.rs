@@ -27,6 +27,10 @@ pub const MAX_MESSAGE_BYTES: usize = 1 << 30;
 pub const WITHOUT_MPI: &str =
     "this build has no MPI: use one rank, or install it again without --no-default-features";
 
+/// This variable makes Open MPI prefer System V shared memory, which the kernel frees with the last rank. Its
+/// default is a file in `/dev/shm` for each rank, which a killed job leaves behind.
+pub const NO_SHARED_MEMORY_FILES: (&str, &str) = ("OMPI_MCA_shmem_sysv_priority", "100");
+
 /// What one rank sent.
 #[derive(Clone, Copy, Debug, Default, Pod, bytemuck::Zeroable)]
 #[repr(C)]

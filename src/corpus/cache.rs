@@ -10,28 +10,16 @@ use indicatif::{HumanBytes, HumanCount};
 use itertools::Itertools;
 use tempfile::NamedTempFile;
 
-use super::entry::{Entry, Summary};
+use super::cache_name::{self, FINISHED, Layout, UNFINISHED};
+use super::entry::{Entry, Summary, Verify};
 use super::fill::{Filled, Sizes, fill};
 use super::sources::{self, Source};
 use crate::io::Observer;
 use crate::spec::CorpusSettings;
 
-/// Raised whenever the same text and settings would give another entry.
-const REVISION: u32 = 1;
 const VARIABLE: &str = "VECSWEEP_CACHE";
-const PREFIX: &str = "corpus-";
-const KEY_DIGITS: usize = 24;
-const FINISHED: &str = "tokens";
-const UNFINISHED: &str = "partial";
 /// An unfinished entry that has not grown for this long was left by a killed process.
 const ABANDONED_AFTER: Duration = Duration::from_secs(24 * 3600);
-
-/// What an entry holds before its vocabulary.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Layout {
-    Tokens,
-    Documents,
-}
 
 pub struct Cache {
     folder: PathBuf,
@@ -54,7 +42,8 @@ pub struct Content {
 impl Cached {
     /// `None` if the entry is unfinished or torn.
     pub fn content(&self) -> Option<Content> {
-        let Entry { summary, vocabulary, .. } = if self.is_unfinished() { None } else { open(&self.path) }?;
+        let Entry { summary, vocabulary, .. } =
+            if self.is_unfinished() { None } else { open(&self.path, Verify::IfStale) }?;
         Some(Content { tokens: summary.tokens, vocabulary_size: vocabulary.len(), source: summary.source })
     }
 
@@ -86,10 +75,7 @@ impl Cache {
             listing => listing.with_context(|| format!("cannot list {}", self.folder.display()))?,
         };
         let cached = |file: fs::DirEntry| {
-            let name = file.file_name();
-            let (key, rest) = name.to_str()?.strip_prefix(PREFIX)?.split_once('.')?;
-            let ours = key.len() == KEY_DIGITS && (rest == FINISHED || rest.ends_with(UNFINISHED));
-            let metadata = file.metadata().ok().filter(|_| ours)?;
+            let metadata = file.metadata().ok().filter(|_| cache_name::is_entry(&file.path()))?;
             Some(Cached { path: file.path(), bytes: metadata.len(), modified: metadata.modified().ok()? })
         };
         Ok(listing.flatten().filter_map(cached).sorted_by_key(|file| file.modified).collect())
@@ -101,15 +87,15 @@ impl Cache {
         layout: Layout,
         settings: &CorpusSettings,
         files: &[Source],
+        verify: Verify,
         observer: &dyn Observer,
     ) -> Result<Entry> {
-        let key = format!("{REVISION} {layout:?} {:?}", CorpusSettings { digest: None, ..settings.clone() });
-        let stem = format!("{PREFIX}{}.", &blake3::hash(key.as_bytes()).to_hex()[..KEY_DIGITS]);
+        let stem = cache_name::stem(layout, settings);
         let path = self.folder.join(stem.clone() + FINISHED);
         let lists = sources::word_lists(settings)?;
         let inputs = || files.iter().chain(&lists);
         let stamp = sources::stamp(inputs());
-        let current = || open(&path).filter(|entry| entry.summary.stamp == stamp);
+        let current = || open(&path, verify).filter(|entry| entry.summary.stamp == stamp);
         if let Some(entry) = current() {
             return Ok(entry);
         }
@@ -140,7 +126,9 @@ impl Cache {
         }
         let file =
             draft.persist(&path).map_err(|failure| failure.error).with_context(|| self.unwritable())?;
-        Entry::open(&file)?.with_context(|| format!("{} did not read back as written", path.display()))
+        let entry =
+            Entry::open(&file, Verify::IfStale).with_context(|| format!("cannot map {}", path.display()))?;
+        entry.with_context(|| format!("{} did not read back as written", path.display()))
     }
 
     fn unwritable(&self) -> String {
@@ -207,6 +195,6 @@ fn source_of(settings: &CorpusSettings) -> String {
     }
 }
 
-fn open(path: &Path) -> Option<Entry> {
-    Entry::open(&File::open(path).ok()?).ok()?
+fn open(path: &Path, verify: Verify) -> Option<Entry> {
+    Entry::open(&File::open(path).ok()?, verify).ok()?
 }

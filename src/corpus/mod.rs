@@ -1,6 +1,7 @@
 //! Files, to a vocabulary and a stream of tokens: prepared once, then mapped by every run and rank.
 
 mod cache;
+mod cache_name;
 mod chunks;
 mod columns;
 mod documents;
@@ -26,12 +27,13 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
-use cache::Layout;
 pub use cache::{Cache, Cached, Content};
+use cache_name::Layout;
 pub use chunks::Opened;
 pub use documents::{read_documents, read_lines};
+pub use entry::Verify;
 pub use records::{Document, Records, Term};
-pub use sources::missing_input;
+pub use sources::{input_files, missing_input};
 pub use vocabulary::Vocabulary;
 pub use word_lists::word_list;
 
@@ -51,26 +53,32 @@ impl Corpus {
     /// Finds the run's corpus in the cache, or else prepares it on the current rayon pool. It holds `documents` if
     /// the run's model reads those, and otherwise `tokens`.
     pub fn for_run(run: &RunSpec, observer: &dyn Observer) -> Result<Self> {
+        Self::for_rank(run, Verify::Always, observer)
+    }
+
+    /// As `for_run`, for a process that may rely on an earlier check of the cache.
+    pub fn for_rank(run: &RunSpec, verify: Verify, observer: &dyn Observer) -> Result<Self> {
         let layout = if run.model().reads_documents { Layout::Documents } else { Layout::Tokens };
-        Self::prepare_as(layout, &Cache::locate()?, &run.settings().corpus, observer)
+        Self::prepare_as(layout, &Cache::locate()?, &run.settings().corpus, verify, observer)
     }
 
     /// Finds or prepares `tokens` in the given cache.
     pub fn prepare_in(cache: &Cache, settings: &CorpusSettings, observer: &dyn Observer) -> Result<Self> {
-        Self::prepare_as(Layout::Tokens, cache, settings, observer)
+        Self::prepare_as(Layout::Tokens, cache, settings, Verify::Always, observer)
     }
 
     fn prepare_as(
         layout: Layout,
         cache: &Cache,
         settings: &CorpusSettings,
+        verify: Verify,
         observer: &dyn Observer,
     ) -> Result<Self> {
         if let Some(problem) = missing_input(settings) {
             anyhow::bail!(problem);
         }
         let sources = sources::list(&settings.path)?;
-        let entry = cache.entry(layout, settings, &sources, observer)?;
+        let entry = cache.entry(layout, settings, &sources, verify, observer)?;
         let found = &entry.summary.digest;
         if let Some(wanted) = &settings.digest {
             ensure!(

@@ -3,12 +3,13 @@
 use std::collections::HashSet;
 use std::fs::{self, File, Metadata};
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, bail, ensure};
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
+use super::cache_name;
 use super::chunks::Opened;
 use super::progress::Progress;
 use super::synthetic;
@@ -18,8 +19,13 @@ use crate::spec::CorpusSettings;
 
 /// Why the corpus's inputs cannot be found, if they cannot. Nothing is read.
 pub fn missing_input(settings: &CorpusSettings) -> Option<String> {
-    let check = || list(&settings.path).and_then(|_| word_lists(settings));
-    check().err().map(|error| format!("{error:#}"))
+    input_files(settings).err().map(|error| format!("{error:#}"))
+}
+
+/// Every file that preparing this corpus would read, including its word lists.
+pub fn input_files(settings: &CorpusSettings) -> Result<Vec<PathBuf>> {
+    let sources = list(&settings.path)?.into_iter().chain(word_lists(settings)?);
+    Ok(sources.map(|source| source.path).collect())
 }
 
 #[derive(Debug)]
@@ -100,7 +106,11 @@ pub(super) fn list(patterns: &[PathBuf]) -> Result<Vec<Source>> {
         for path in matches(pattern).context("corpus.path")? {
             add_files(&path, &mut sources).context("corpus.path")?;
         }
-        ensure!(sources.len() > before, "corpus.path: there are no files in {}", pattern.display());
+        ensure!(
+            sources.len() > before,
+            "corpus.path: there are no files in {}, apart from any specs, results and cache entries",
+            pattern.display()
+        );
     }
     sources.sort_by(|a, b| a.path.cmp(&b.path));
     let mut seen = HashSet::new();
@@ -143,12 +153,15 @@ fn matches(pattern: &Path) -> Result<Vec<PathBuf>> {
     }
     let escaped = Path::new(&glob::Pattern::escape(&literal.to_string_lossy())).join(rest);
     let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
-    let found: Vec<_> = glob::glob_with(&escaped.to_string_lossy(), options)
+    let mut found: Vec<_> = glob::glob_with(&escaped.to_string_lossy(), options)
         .with_context(|| format!("{} is not a valid glob", pattern.display()))?
         .collect::<Result<_, _>>()?;
     if found.is_empty() {
         bail!("no file matches {}", pattern.display());
     }
+    // The folders that the glob has gone through count too.
+    let depth = |path: &Path| path.components().filter(|part| *part != Component::CurDir).count();
+    found.retain(|path| !path.ancestors().take_while(|above| depth(above) >= depth(literal)).any(is_own));
     Ok(found)
 }
 
@@ -158,13 +171,22 @@ fn add_files(path: &Path, sources: &mut Vec<Source>) -> Result<()> {
         return Ok(());
     }
     let walk = WalkDir::new(path).follow_links(true).into_iter();
-    for entry in walk.filter_entry(|entry| entry.depth() == 0 || !is_clutter(entry.file_name())) {
+    let wanted =
+        |entry: &DirEntry| (entry.depth() == 0 || !is_clutter(entry.file_name())) && !is_own(entry.path());
+    for entry in walk.filter_entry(wanted) {
         let entry = entry?;
         if !entry.file_type().is_dir() {
             sources.push(Source::at(entry.path())?);
         }
     }
     Ok(())
+}
+
+/// Whether it is a spec, a cache entry or an experiment's folder. These change with every run, and are not text to
+/// train on.
+fn is_own(path: &Path) -> bool {
+    let is_spec = path.extension() == Some("toml".as_ref()) && !path.is_dir();
+    is_spec || cache_name::is_entry(path) || path.join("sweep.json").exists()
 }
 
 /// What file managers, editors and version control leave in a folder.

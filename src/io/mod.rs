@@ -3,10 +3,12 @@
 //! | Part | Job |
 //! | --- | --- |
 //! | `atomic` | Files that are whole or absent |
+//! | `input` | Files that may turn out to be pipes or devices |
 //! | `observer` | Notes, progress and cancellation |
 //! | `text` | Decoding text on its way in, and guarding cells on their way out |
 
 pub mod atomic;
+pub mod input;
 mod observer;
 pub mod text;
 

@@ -6,7 +6,7 @@ use std::path::Path;
 
 /// Reads UTF-8, or whatever a byte-order mark announces, and drops the mark.
 pub fn read(path: &Path) -> io::Result<String> {
-    let bytes = std::fs::read(path)?;
+    let bytes = super::input::read(path)?;
     let (text, encoding, malformed) = encoding_rs::UTF_8.decode(&bytes);
     if malformed {
         let line = text.split('\u{fffd}').next().unwrap_or_default().matches('\n').count() + 1;

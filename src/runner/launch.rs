@@ -112,6 +112,9 @@ impl Launcher {
                     launch.words.extend(["-x", "VECSWEEP_CACHE"].map(String::from));
                 }
             }
+            if flavour != Flavour::Hydra && env::var_os(cluster::NO_SHARED_MEMORY_FILES.0).is_none() {
+                launch.environment.push(cluster::NO_SHARED_MEMORY_FILES);
+            }
             launch.words.extend(self.site.launcher_options.clone());
         }
         launch.words.push(own_program()?.to_str().context("the program's path is not UTF-8")?.into());
@@ -198,6 +201,8 @@ impl Launcher {
                 ("OMPI_MCA_pml", "ob1"),
                 ("OMPI_MCA_btl", "self,vader"),
                 ("OMPI_MCA_oob_tcp_if_include", "lo"),
+                // Otherwise PMIx maps files in the temporary folder, which a killed launcher leaves behind.
+                ("PMIX_MCA_gds", "hash"),
             ]);
         }
         if rustix::process::geteuid().is_root() {

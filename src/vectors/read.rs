@@ -66,6 +66,7 @@ enum Stored {
 impl Stored {
     fn open(path: &Path) -> anyhow::Result<Self> {
         anyhow::ensure!(!path.is_dir(), "it is a folder; name the file in it, such as vectors.bin");
+        crate::io::input::refuse_device(path)?;
         let file = File::open(path)?;
         if file.metadata()?.is_file() { Ok(Self::Mapped(Mapped::new(&file)?)) } else { Self::copy_of(file) }
     }

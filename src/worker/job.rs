@@ -14,7 +14,7 @@ use serde_json::json;
 
 use super::logger::RunLogger;
 use crate::cluster::{Cluster, Hosts, peak_rss_bytes};
-use crate::corpus::Corpus;
+use crate::corpus::{Corpus, Verify};
 use crate::io::{Observer, atomic};
 use crate::math::simd;
 use crate::record::{self, Columns, Payload, RESULT_COLUMNS, Started, Totals};
@@ -53,13 +53,14 @@ pub struct NotEnoughMemory {
 impl<'a> Job<'a> {
     /// The calling thread joins the job's pool for the rest of its life, so each job needs a thread of its own.
     pub fn new(run: RunSpec, cluster: &'a Cluster, logger: RunLogger<'a>) -> anyhow::Result<Self> {
-        let hosts = Hosts::gather(cluster);
+        let mut hosts = Hosts::gather(cluster);
         let wanted_threads = run.settings().cluster.threads.get();
         if let Some(warning) = hosts.binding_warning(wanted_threads) {
             logger.observer.note(&format!("warning: {warning}"));
         }
         let threads = wanted_threads.unwrap_or(hosts.cores_per_rank().max(1));
         let pool = Arc::new(ThreadPoolBuilder::new().num_threads(threads).use_current_thread().build()?);
+        hosts.measure_headroom(cluster);
         let cpus = hosts.0.iter().map(|rank| &rank.cpu).unique().join(";");
         Ok(Self {
             resolved: BTreeMap::from([("cluster.threads".into(), (threads as i64).into())]),
@@ -109,11 +110,15 @@ impl<'a> Job<'a> {
 
     /// For a model whose input is more than its corpus, and which therefore calls `check_input` itself.
     pub fn open_corpus_unchecked(&mut self) -> anyhow::Result<Corpus> {
-        let prepare = || Corpus::for_run(&self.run, self.observer());
+        // One full check of the cache is enough: the planner's, or else rank 0's.
+        let checks = self.expected_input.is_none() && self.cluster.is_root();
+        let verify = if checks { Verify::Always } else { Verify::IfStale };
+        let prepare = || Corpus::for_rank(&self.run, verify, self.observer());
         // Rank 0 goes first, so that ranks which share a cache fill it once.
         let first = self.cluster.is_root().then(prepare).transpose()?;
         self.cluster.barrier();
         let corpus = first.map_or_else(prepare, Ok)?;
+        self.hosts.measure_headroom(self.cluster);
         self.record_resolved([("corpus.digest", corpus.digest().into())]);
         self.add_results(
             json!({ "vocabulary_size": corpus.vocabulary().len(), "corpus_digest": corpus.digest() }),

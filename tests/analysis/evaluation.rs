@@ -39,6 +39,23 @@ fn eval_prints_scores_with_coverage_and_limit() {
 }
 
 #[test]
+fn a_set_may_be_piped_in_but_nothing_endless_is_waited_for() {
+    let folder = tempdir().unwrap();
+    write(folder.path(), "v.txt", VECTORS);
+    write(folder.path(), "p.txt", PAIRS);
+    rustix::fs::mkfifoat(rustix::fs::CWD, folder.path().join("fifo"), 0o600.into()).unwrap();
+    let eval = |vectors: &str, set: &str| {
+        let mut command = vecsweep(folder.path());
+        command.args(["eval", vectors, "--similarity", set]).timeout(std::time::Duration::from_secs(120));
+        command
+    };
+    assert!(stdout(eval("v.txt", "/dev/stdin").write_stdin(PAIRS)).contains("99.37"));
+    assert!(stderr(&mut eval("v.txt", "fifo"), 1).contains("fifo: it is a pipe that nothing writes to"));
+    assert!(stderr(&mut eval("v.txt", "/dev/zero"), 1).contains("/dev/zero: it is a device"));
+    assert!(stderr(&mut eval("/dev/zero", "p.txt"), 1).contains("/dev/zero: it is a device"));
+}
+
+#[test]
 fn near_lists_neighbours_and_answers_analogies() {
     let folder = tempdir().unwrap();
     write(folder.path(), "v.txt", VECTORS);

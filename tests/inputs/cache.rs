@@ -86,22 +86,63 @@ fn a_new_file_or_a_changed_word_list_is_noticed() {
 }
 
 #[test]
-fn a_torn_entry_is_rebuilt() {
+fn an_entry_that_is_damaged_anywhere_is_rebuilt() {
     let desk = desk_with(TEXT);
-    let token_bytes = size_of_val(desk.prepare(&["text"], &[]).unwrap().tokens());
+    desk.prepare(&["text"], &[]).unwrap();
     let path = desk.cache().list().unwrap().remove(0).path;
-    let whole = fs::read(&path).unwrap();
-    let cut = (0..whole.len()).step_by(23).map(|length| whole[..length].to_vec());
-    let flipped = (token_bytes..whole.len()).step_by(7).map(|place| {
-        let mut bytes = whole.clone();
-        bytes[place] ^= 0x84;
-        bytes
-    });
-    for torn in cut.chain(flipped) {
-        fs::write(&path, torn).unwrap();
+    // The last eight bytes are the time when the entry was made.
+    let timeless = || fs::read(&path).unwrap().split_last_chunk::<8>().unwrap().0.to_vec();
+    let expected = timeless();
+    for place in (0..expected.len()).step_by(7) {
+        flip_silently(&path, place);
         assert_eq!(spelled(&desk.prepare(&["text"], &[]).unwrap()), TEXT);
-        assert_eq!(fs::read(&path).unwrap(), whole);
+        assert_eq!(timeless(), expected);
     }
+    for length in (0..expected.len()).step_by(23) {
+        fs::write(&path, &expected[..length]).unwrap();
+        assert_eq!(spelled(&desk.prepare(&["text"], &[]).unwrap()), TEXT);
+        assert_eq!(timeless(), expected);
+    }
+}
+
+/// Damages a byte as a failing disk would, without a new modification time.
+fn flip_silently(path: &std::path::Path, place: usize) {
+    let modified = path.metadata().unwrap().modified().unwrap();
+    let mut bytes = fs::read(path).unwrap();
+    bytes[place] ^= 0x84;
+    fs::write(path, bytes).unwrap();
+    File::open(path).unwrap().set_modified(modified).unwrap();
+}
+
+#[test]
+fn a_rank_notices_damage_that_came_after_planning() {
+    let desk = desk_with(TEXT);
+    let corpus = desk.prepare(&["text"], &[]).unwrap();
+    let input = format!("--input={}", corpus.fingerprint());
+    desk.write("run/spec.toml", SPEC.replace("'text'", &format!("{:?}", corpus.files()[0])));
+    let rank_prepares = || {
+        let (code, events, _) = run(&desk, &["worker", "run", "id", "1", &input]);
+        assert_eq!(code, 0, "{events}");
+        events.contains("preparing")
+    };
+    let path = desk.cache().list().unwrap().remove(0).path;
+    assert!(!rank_prepares());
+    fs::write(&path, fs::read(&path).unwrap()).unwrap();
+    assert!(!rank_prepares());
+    let mut bytes = fs::read(&path).unwrap();
+    bytes[..8].fill(0x55);
+    fs::write(&path, bytes).unwrap();
+    assert!(rank_prepares());
+}
+
+#[test]
+fn the_key_of_an_entry_stays_the_same_from_release_to_release() {
+    let desk = Desk::new();
+    desk.prepare(&[], &[("corpus.synthetic", "100 words")]).unwrap();
+    let key = r#"{"revision":2,"documents":false,"path":[],"synthetic":[100,2000],"min_count":1,"encoding":"utf-8"}"#;
+    assert!(
+        desk.path(&format!("cache/corpus-{:.24}.tokens", blake3::hash(key.as_bytes()).to_hex())).exists()
+    );
 }
 
 #[test]

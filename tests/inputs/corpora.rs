@@ -173,6 +173,25 @@ fn folders_globs_and_lists_give_each_file_once_in_order() {
 }
 
 #[test]
+fn folders_and_globs_pass_over_specs_results_and_the_cache() {
+    let desk = Desk::new();
+    desk.write("data/text.txt", TEXT);
+    for name in ["data/spec.toml", "results/e/sweep.json", "results/e/r1/vocab.txt"] {
+        desk.write(name, "own");
+    }
+    // From the second on, the cache has entries.
+    for path in ["data", "", "*", "**/*", "**/*.txt", "*/*"] {
+        assert_eq!(spelled(&desk.prepare(&[path], &[]).unwrap()), TEXT, "{path}");
+    }
+    for path in ["results", "results/e", "results/e/*/*.txt"] {
+        assert_refused(desk.prepare(&[path], &[]), &["no files"]);
+    }
+    for path in ["data/spec.toml", "results/e/r1/vocab.txt"] {
+        assert_eq!(spelled(&desk.prepare(&[path], &[]).unwrap()), "own\n");
+    }
+}
+
+#[test]
 fn missing_inputs_are_found_without_reading() {
     let desk = Desk::new();
     desk.write("text", TEXT);
@@ -185,6 +204,8 @@ fn missing_inputs_are_found_without_reading() {
     assert_refused(check("empty", &[]), &["no files"]);
     assert_refused(check("fifo", &[]), &["is a pipe"]);
     assert_refused(check("text", &[("corpus.stop_words", "absent")]), &["corpus.stop_words", "absent"]);
+    assert_refused(check("text", &[("corpus.stop_words", "/dev/zero")]), &["corpus.stop_words", "device"]);
+    assert_refused(check("text", &[("corpus.vocabulary", "/dev/zero")]), &["corpus.vocabulary", "device"]);
 }
 
 #[test]

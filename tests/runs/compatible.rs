@@ -4,7 +4,7 @@ use std::os::unix::fs::FileTypeExt;
 
 use vecsweep::vectors::Vectors;
 
-use crate::common::{Outcome, Sandbox};
+use crate::common::{BINARY, Outcome, Sandbox};
 
 fn with_text() -> Sandbox {
     let sandbox = Sandbox::new();
@@ -66,6 +66,40 @@ fn mistakes_are_refused_before_training_and_harm_no_file() {
         reader.join().unwrap()
     });
     assert!(read.starts_with("4 100\n") && sandbox.path("pipe").metadata().unwrap().file_type().is_fifo());
+}
+
+#[test]
+fn no_output_lands_on_an_input_or_on_the_other_output() {
+    let sandbox = Sandbox::new();
+    sandbox.write("texts/a", "the cat").write("vocab", "the 15\n");
+    std::fs::hard_link(sandbox.path("texts/a"), sandbox.path("hard")).unwrap();
+    std::os::unix::fs::symlink("texts", sandbox.path("soft")).unwrap();
+    for flags in [
+        "-train texts -output texts/a",
+        "-train t*/* -save-vocab texts/a",
+        "-train texts -output hard",
+        "-train texts -output soft/a",
+        "-train texts -read-vocab vocab -save-vocab vocab",
+    ] {
+        word2vec(&sandbox, flags).exits(2).says("is an input");
+    }
+    word2vec(&sandbox, "-train hard -output texts/new -save-vocab soft/new").exits(2).says("the same file");
+    assert_eq!([sandbox.text("texts/a"), sandbox.text("vocab")], ["the cat", "the 15\n"]);
+}
+
+#[test]
+fn a_model_beyond_a_ulimit_is_refused_before_it_is_allocated() {
+    let sandbox = Sandbox::new();
+    sandbox.write("text", (0..20_000).map(|word| format!("w{word} ")).collect::<String>());
+    for limit in ["-v", "-d"] {
+        let train = |dim| {
+            let flags = format!("-train text -output out -min-count 1 -iter 1 -threads 1 -size {dim}");
+            let script = format!("ulimit {limit} 500000; exec \"$0\" word2vec {flags}");
+            Outcome::of(sandbox.program("sh", &["-c", &script, BINARY]))
+        };
+        train(4000).exits(1).says("a rank can have");
+        train(4).exits(0);
+    }
 }
 
 #[test]

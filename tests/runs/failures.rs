@@ -120,6 +120,10 @@ fn a_run_killed_in_every_way_ends_with_the_same_bytes_and_rows() {
     let mut reached = 10;
     for (member, signal) in blows {
         let running = Running::past(&sandbox, reached + random.usize(1..20), &[]);
+        // A file that backs shared memory would outlive a killed job.
+        let maps =
+            fs::read_to_string(format!("/proc/{}/maps", running.family.last().unwrap().as_raw_nonzero()));
+        assert!(maps.unwrap().lines().all(|map| !map.contains("/dev/shm/") || map.ends_with("(deleted)")));
         running.signal(member, signal);
         let syncs = running.folder.join("syncs.csv");
         let (outcome, status) = running.ended();

@@ -45,7 +45,7 @@ fn list(files: &[Cached]) -> Result<()> {
     let header = ["prepared", "size", "tokens", "vocabulary", "source"];
     let mut table = Table::new(&header, header.len());
     for file in files {
-        let fault = if file.is_unfinished() { "(unfinished)" } else { "(damaged)" };
+        let fault = if file.is_unfinished() { "(unfinished)" } else { "(damaged, or from another release)" };
         let content = file.content().map_or_else(
             || [String::new(), String::new(), fault.into()],
             |Content { tokens, vocabulary_size, source }| {

@@ -3,17 +3,19 @@
 pub mod flags;
 
 use std::io::Write;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
+use anyhow::ensure;
 use flags::{Flags, Request, usage};
 
 use super::{Terminal, say};
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, NO_SHARED_MEMORY_FILES};
 use crate::io::{Observer, Silent, atomic};
 use crate::models::word2vec::SkipGram;
-use crate::spec::{CorpusSettings, SpecError};
+use crate::spec::SpecError;
 use crate::worker::{EarlyExit, Job, RunLogger};
 use crate::{corpus, sync};
 
@@ -32,6 +34,13 @@ impl Word2vec {
         {
             write!(std::io::stdout(), "{}", usage())?;
             return Ok(ExitCode::from(if self.flags.is_empty() { 2 } else { 0 }));
+        }
+        if std::env::var_os(NO_SHARED_MEMORY_FILES.0).is_none() {
+            #[allow(unsafe_code)]
+            // SAFETY: the program has no other thread yet.
+            unsafe {
+                std::env::set_var(NO_SHARED_MEMORY_FILES.0, NO_SHARED_MEMORY_FILES.1);
+            }
         }
         let cluster = Cluster::init(Cluster::launched_size())?;
         let request = match self.read(&cluster) {
@@ -79,19 +88,10 @@ fn train(
     cluster: &Cluster,
     Request { run, output, vocabulary, format, verbose }: Request,
 ) -> anyhow::Result<()> {
-    if let Some(problem) = corpus::missing_input(&run.settings().corpus) {
-        return Err(SpecError(problem).into());
-    }
+    let inputs = corpus::input_files(&run.settings().corpus).map_err(super::refusal)?;
     let own = |path: &Option<String>| path.clone().filter(|_| cluster.is_root()).map(PathBuf::from);
     let (vectors_file, vocabulary_file) = (own(&output), own(&vocabulary));
-    let CorpusSettings { path: text, vocabulary: counts, .. } = &run.settings().corpus;
-    if let Some(path) = &vectors_file {
-        check_output(path, text.iter().chain(counts)).map_err(super::refusal)?;
-    }
-    // A vocabulary may be saved over the one that was read.
-    if let Some(path) = &vocabulary_file {
-        check_output(path, text).map_err(super::refusal)?;
-    }
+    check_outputs(vectors_file.iter().chain(&vocabulary_file), &inputs).map_err(super::refusal)?;
 
     let observer: &dyn Observer = if verbose && cluster.is_root() { &Terminal::default() } else { &Silent };
     let mut job = Job::new(run, cluster, RunLogger::new(observer))?;
@@ -112,9 +112,26 @@ fn train(
     Ok(())
 }
 
-fn check_output<'a>(path: &Path, inputs: impl IntoIterator<Item = &'a PathBuf>) -> anyhow::Result<()> {
-    let mut inputs = inputs.into_iter().filter_map(|input| input.canonicalize().ok());
-    let is_input = path.canonicalize().is_ok_and(|path| inputs.any(|input| input == path));
-    anyhow::ensure!(!is_input, "{} is an input, and is left as it is", path.display());
-    atomic::resolve(path).map_or(Ok(()), |file| atomic::check_writable(&file))
+/// Refuses an output that cannot be written, or that is an input or the other output under any name.
+fn check_outputs<'a>(outputs: impl Iterator<Item = &'a PathBuf>, inputs: &[PathBuf]) -> anyhow::Result<()> {
+    let mut earlier: Option<PathBuf> = None;
+    for path in outputs {
+        // Writing to a device or a pipe destroys nothing.
+        let Some(file) = atomic::resolve(path) else { continue };
+        let is_same =
+            |other: &PathBuf| *other == file || inode(&file).is_some_and(|own| Some(own) == inode(other));
+        ensure!(!inputs.iter().any(is_same), "{} is an input, and is left as it is", path.display());
+        ensure!(
+            !earlier.iter().any(is_same),
+            "-output and -save-vocab are the same file, {}",
+            path.display()
+        );
+        atomic::check_writable(&file)?;
+        earlier = Some(file);
+    }
+    Ok(())
+}
+
+fn inode(path: &Path) -> Option<(u64, u64)> {
+    path.metadata().ok().map(|found| (found.dev(), found.ino()))
 }

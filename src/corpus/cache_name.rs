@@ -1,0 +1,77 @@
+//! The names of the cache's files: `corpus-KEY.tokens`, and `corpus-KEY.RANDOM.partial` while one is written.
+
+use std::path::Path;
+
+use serde_json::json;
+
+use crate::spec::{CorpusFormat, CorpusSettings, OnInvalid, Tokenize};
+
+/// Raise it whenever the same text and settings would give another entry.
+const REVISION: u32 = 2;
+const PREFIX: &str = "corpus-";
+const KEY_DIGITS: usize = 24;
+pub const FINISHED: &str = "tokens";
+pub const UNFINISHED: &str = "partial";
+
+/// What an entry holds before its vocabulary.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Layout {
+    Tokens,
+    Documents,
+}
+
+pub fn is_entry(path: &Path) -> bool {
+    let parts = path.file_name().and_then(|name| name.to_str()?.strip_prefix(PREFIX)?.split_once('.'));
+    parts.is_some_and(|(key, rest)| {
+        key.len() == KEY_DIGITS && (rest == FINISHED || rest.ends_with(UNFINISHED))
+    })
+}
+
+/// The name of the entry for these settings, up to and including the dot.
+///
+/// Settings that are null are left out of the key. So a new setting keeps all existing entries valid, if its
+/// default is written as null here.
+pub fn stem(layout: Layout, settings: &CorpusSettings) -> String {
+    // There is no `..`, so that a new setting cannot be forgotten.
+    let CorpusSettings {
+        path,
+        synthetic,
+        synthetic_vocabulary,
+        format,
+        min_count,
+        tokenize,
+        vocabulary,
+        max_vocabulary,
+        stop_words,
+        encoding,
+        on_invalid,
+        digest: _,
+    } = settings;
+    let mut key = json!({
+        "revision": REVISION,
+        "documents": layout == Layout::Documents,
+        "path": Vec::from_iter(path.iter().map(|path| path.to_string_lossy())),
+        "synthetic": synthetic.map(|words| (words.0, synthetic_vocabulary)),
+        "format": match format {
+            CorpusFormat::Lines => None,
+            CorpusFormat::Ldac => Some("ldac"),
+            CorpusFormat::Contexts => Some("contexts"),
+        },
+        "min_count": min_count,
+        "tokenize": match tokenize {
+            Tokenize::Whitespace => None,
+            Tokenize::Words => Some("words"),
+        },
+        "vocabulary": vocabulary.as_deref().map(Path::to_string_lossy),
+        "max_vocabulary": max_vocabulary,
+        "stop_words": stop_words.as_deref().map(Path::to_string_lossy),
+        "encoding": encoding,
+        "on_invalid": match on_invalid {
+            OnInvalid::Error => None,
+            OnInvalid::Replace => Some("replace"),
+            OnInvalid::Skip => Some("skip"),
+        },
+    });
+    key.as_object_mut().expect("it is an object").retain(|_, value| !value.is_null());
+    format!("{PREFIX}{}.", &blake3::hash(key.to_string().as_bytes()).to_hex()[..KEY_DIGITS])
+}
