@@ -1,4 +1,4 @@
-//! `vecsweep doctor`
+//! `vecsweep doctor`: launch ranks as a run would, and show what they see.
 
 use std::io::{Write, stdout};
 use std::path::PathBuf;
@@ -37,74 +37,66 @@ const START_WITHIN: Duration = Duration::from_secs(60);
 
 impl Doctor {
     pub fn execute(self) -> anyhow::Result<ExitCode> {
-        let (ranks, mut out) = (usize::from(self.ranks), stdout());
-        let spec = self
-            .spec
-            .map(|spec| Sweep::load(&CATALOG, &spec, &[]).map(|_| std::path::absolute(spec)))
-            .transpose()?
-            .transpose()?;
+        let ranks = usize::from(self.ranks);
+        let mut arguments = vec!["probe".to_owned(), ranks.to_string()];
+        if let Some(spec) = self.spec {
+            // A faulty spec is refused here, before anything is launched.
+            Sweep::load(&CATALOG, &spec, &[])?;
+            arguments.push(std::path::absolute(spec)?.display().to_string());
+        }
+        let mut out = stdout();
+        let library = cluster::library().unwrap_or("none: this build runs one rank".into());
         writeln!(out, "build      {}", record::build())?;
-        writeln!(
-            out,
-            "MPI        {}",
-            cluster::library().as_deref().unwrap_or("none: this build runs one rank")
-        )?;
+        writeln!(out, "MPI        {library}")?;
         let shape =
             ClusterSettings { ranks, threads: Auto::Auto, replicas: Auto::Auto, ranks_per_host: None };
-        let arguments = ["probe".into(), ranks.to_string()]
-            .into_iter()
-            .chain(spec.map(|spec| spec.display().to_string()))
-            .collect_vec();
         let launcher = Launcher::new(Site::read(self.site.as_deref())?);
         let launch = launcher.launch(&shape, &arguments.iter().map(String::as_str).collect_vec())?;
         writeln!(out, "launch     {launch}")?;
 
         let mut process = Process::start(&launch, Stdio::inherit())?;
-        let (mut deadline, mut finished) = (Some(Instant::now() + START_WITHIN), false);
+        let deadline = Instant::now() + START_WITHIN;
+        let mut started = false;
+        let mut finished = false;
         loop {
             match process.news()? {
                 News::Event(Event::Note(line)) => {
-                    deadline = None;
+                    started = true;
                     writeln!(out, "{line}")?;
                 }
                 News::Event(Event::Ended { error, .. }) => bail!(error),
                 News::Event(Event::Finished { .. }) => finished = true,
                 News::Exited(_) if finished => return Ok(ExitCode::SUCCESS),
                 News::Exited(exit) => bail!("the launcher ended with {exit}"),
-                _ => ensure!(
-                    deadline.is_none_or(|deadline| Instant::now() < deadline),
-                    "the ranks did not start within a minute"
-                ),
+                _ => ensure!(started || Instant::now() < deadline, "the ranks did not start within a minute"),
             }
         }
     }
 }
 
-/// What each rank runs.
+/// Each rank runs this.
 pub fn probe(cluster: &Cluster, spec: Option<PathBuf>) -> anyhow::Result<()> {
     let given = spec.map(|spec| rank::first_run(cluster, &spec)).transpose()?;
     let run = given.clone().map_or_else(|| RunSpec::from_pairs(&CATALOG, "allreduce", &[]), Ok)?;
     let job = Job::new(run, cluster, RunLogger::new(rank::observer(cluster)))?;
 
     let builds = cluster.all_gather_json(&(record::build(), simd::level_name().to_owned()));
-    for (rank, (seat, (build, simd))) in job.hosts.0.iter().zip(&builds).enumerate() {
+    for (rank, (info, (build, simd))) in job.hosts.0.iter().zip(&builds).enumerate() {
         job.note(format!(
             "rank {rank:<5} {}: CPUs {} of {}, {} of memory, SIMD {simd}, MPI threads {}, {}",
-            seat.host,
-            seat.cpu_mask,
-            seat.host_cores,
-            HumanBytes(seat.memory_bytes),
-            seat.thread_level.as_deref().unwrap_or("unused"),
-            seat.cpu
+            info.host,
+            info.cpu_mask,
+            info.host_cores,
+            HumanBytes(info.memory_bytes),
+            info.thread_level.as_deref().unwrap_or("unused"),
+            info.cpu
         ));
         ensure!(*build == builds[0].0, "rank {rank} runs build {build}, and rank 0 {}", builds[0].0);
     }
     job.note(format!("threads    {} a rank", job.threads));
     if cluster.size() > 1 {
-        job.note(format!(
-            "bandwidth  {}/s out of each rank, all sending at once",
-            HumanBytes(bandwidth(cluster))
-        ));
+        let rate = HumanBytes(bandwidth(cluster));
+        job.note(format!("bandwidth  {rate}/s out of each rank, all sending at once"));
     }
     if let Some(run) = given {
         job.check_input(&trainer_of(&run).input(&run, job.observer())?.fingerprint)?;
@@ -117,7 +109,7 @@ pub fn probe(cluster: &Cluster, spec: Option<PathBuf>) -> anyhow::Result<()> {
     Ok(())
 }
 
-/// In bytes a second: the best of a few of the exchanges that a sync makes.
+/// The best rate, in bytes a second, of a few all-to-all exchanges like those of a sync.
 fn bandwidth(cluster: &Cluster) -> u64 {
     let peers = cluster.size() - 1;
     let message = vec![1; (16 << 20) / peers];

@@ -10,7 +10,7 @@ use std::path::Path;
 
 use anyhow::Context;
 
-use super::Cluster;
+use super::communicator::Cluster;
 #[cfg(feature = "mpi")]
 use super::mpi_io;
 use crate::io::atomic::temporary_in;
@@ -24,7 +24,7 @@ pub struct SharedFile<'a> {
 enum Handle {
     Plain(File),
     #[cfg(feature = "mpi")]
-    Collective(mpi_io::File),
+    Collective(mpi_io::MpiFile),
 }
 
 impl<'a> SharedFile<'a> {
@@ -36,8 +36,8 @@ impl<'a> SharedFile<'a> {
         // The system's errors say more than MPI's.
         let plain = File::options().read(!write).write(write).open(path)?;
         #[cfg(feature = "mpi")]
-        if cluster.world.is_some() && mpi_io::takes(path) {
-            return Ok(Self { cluster, handle: Handle::Collective(mpi_io::File::open(path, write)?) });
+        if cluster.world.is_some() && mpi_io::accepts_path(path) {
+            return Ok(Self { cluster, handle: Handle::Collective(mpi_io::MpiFile::open(path, write)?) });
         }
         Ok(Self { cluster, handle: Handle::Plain(plain) })
     }
@@ -69,7 +69,7 @@ impl<'a> SharedFile<'a> {
         }
     }
 
-    /// Not left to `drop`, where a failing rank would wait for the others.
+    /// This is not left to `drop`, where a failing rank would wait for the others.
     pub fn close(self) -> io::Result<()> {
         match self.handle {
             Handle::Plain(_file) => Ok(()),
@@ -95,23 +95,17 @@ fn write_beside(cluster: &Cluster, path: Option<&Path>, part: &[u8]) -> io::Resu
 
     let (lengths, seen): (Vec<_>, Vec<_>) =
         cluster.all_gather_json(&(part.len() as u64, name.exists())).into_iter().unzip();
-    let offset = |rank: usize| lengths[..rank].iter().sum();
-    if !seen.contains(&false) {
+    let folder_is_shared = !seen.contains(&false);
+    if folder_is_shared {
         let file = SharedFile::existing(cluster, name, true)?;
-        file.write_at(offset(cluster.rank()), part)?;
+        file.write_at(lengths[..cluster.rank()].iter().sum(), part)?;
         file.sync()?;
         file.close()?;
-    } else if let Some(file) = temporary.as_ref().map(|temporary| temporary.as_file()) {
-        // The hosts do not share this folder.
-        file.write_all_at(part, 0)?;
-        for (rank, &length) in lengths.iter().enumerate().skip(1) {
-            let mut theirs = vec![0; length as usize];
-            cluster.receive(rank, &mut theirs);
-            file.write_all_at(&theirs, offset(rank))?;
-        }
+    } else if let Some(mut file) = temporary.as_ref().map(|temporary| temporary.as_file()) {
+        cluster.gather_stream(&mut file, |out| out.write_all(part))?;
         file.sync_data()?;
     } else {
-        cluster.send(0, part);
+        cluster.gather_stream(&mut io::sink(), |out| out.write_all(part))?;
     }
     // A rank that failed never gets here.
     cluster.barrier();

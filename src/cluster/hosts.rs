@@ -5,7 +5,7 @@ use rustix::process::{Resource, getrlimit};
 use serde::{Deserialize, Serialize};
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
-use super::Cluster;
+use super::communicator::Cluster;
 
 /// What one rank sees of its machine.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -14,11 +14,12 @@ pub struct RankInfo {
     pub cpu: String,
     /// The CPUs that it may run on, as in `0-3,8`.
     pub cpu_mask: String,
-    /// Those CPUs, or fewer under a quota.
+    /// The number of those CPUs, or fewer under a quota.
     pub cores: usize,
     pub host_cores: usize,
-    /// The host's, or its container's or job's.
+    /// The host's memory, or its container's or job's.
     pub memory_bytes: u64,
+    /// MPI's level of thread support, if MPI has been started.
     pub thread_level: Option<String>,
     /// What it may still allocate, if `ulimit -v` or `ulimit -d` is set.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -65,13 +66,10 @@ fn group_memory_limit() -> Option<u64> {
         (_, "memory", group) => Some(("/sys/fs/cgroup/memory", group, "memory.limit_in_bytes")),
         _ => None,
     });
-    let limits = files.flat_map(|(mount, group, file)| {
-        let levels = std::path::Path::new(group).ancestors();
-        levels.filter_map(move |level| {
-            std::fs::read_to_string(format!("{mount}{}/{file}", level.display())).ok()
-        })
+    let paths = files.flat_map(|(mount, group, file)| {
+        std::path::Path::new(group).ancestors().map(move |level| format!("{mount}{}/{file}", level.display()))
     });
-    limits.filter_map(|limit| limit.trim().parse().ok()).min()
+    paths.filter_map(|path| std::fs::read_to_string(path).ok()?.trim().parse().ok()).min()
 }
 
 impl RankInfo {
@@ -92,7 +90,7 @@ impl RankInfo {
     }
 }
 
-/// Every rank's seat, in rank order.
+/// What every rank sees, in rank order.
 pub struct Hosts(pub Vec<RankInfo>);
 
 impl Hosts {
@@ -109,35 +107,35 @@ impl Hosts {
     }
 
     pub fn names(&self) -> Vec<&str> {
-        self.0.iter().map(|seat| seat.host.as_str()).unique().collect()
+        self.0.iter().map(|rank| rank.host.as_str()).unique().collect()
     }
 
     /// The cores that every rank can have to itself; zero when there are more ranks than cores.
     pub fn cores_per_rank(&self) -> usize {
-        let sharing = self.0.iter().counts_by(|seat| (&seat.host, &seat.cpu_mask));
-        self.0.iter().map(|seat| seat.cores / sharing[&(&seat.host, &seat.cpu_mask)]).min().unwrap_or(1)
+        let ranks_on = self.0.iter().counts_by(|rank| (&rank.host, &rank.cpu_mask));
+        self.0.iter().map(|rank| rank.cores / ranks_on[&(&rank.host, &rank.cpu_mask)]).min().unwrap_or(1)
     }
 
     /// The least share of a host's memory that any rank has, or less under a `ulimit`. It starts from total
     /// memory, not from what is free, so that the choices made by it repeat.
     pub fn memory_per_rank(&self) -> u64 {
-        let sharing = self.0.iter().counts_by(|seat| &seat.host);
-        let shares = self.0.iter().map(|seat| seat.memory_bytes / sharing[&seat.host] as u64);
-        shares.chain(self.0.iter().filter_map(|seat| seat.headroom_bytes)).min().unwrap_or(0)
+        let ranks_on = self.0.iter().counts_by(|rank| &rank.host);
+        let shares = self.0.iter().map(|rank| rank.memory_bytes / ranks_on[&rank.host] as u64);
+        shares.chain(self.0.iter().filter_map(|rank| rank.headroom_bytes)).min().unwrap_or(0)
     }
 
     /// A warning if a rank is bound to fewer cores than it has threads, or to one, while its host has more to give.
     pub fn binding_warning(&self, threads: Option<usize>) -> Option<String> {
-        let sharing = self.0.iter().counts_by(|seat| &seat.host);
-        let squeezed = |seat: &&RankInfo| match threads {
-            Some(threads) => seat.cores < threads.min(seat.host_cores),
-            None => seat.cores == 1 && seat.host_cores >= 2 * sharing[&seat.host],
+        let ranks_on = self.0.iter().counts_by(|rank| &rank.host);
+        let is_confined = |rank: &&RankInfo| match threads {
+            Some(threads) => rank.cores < threads.min(rank.host_cores),
+            None => rank.cores == 1 && rank.host_cores >= 2 * ranks_on[&rank.host],
         };
-        let (rank, seat) = self.0.iter().find_position(squeezed)?;
+        let (number, rank) = self.0.iter().find_position(is_confined)?;
         Some(format!(
-            "rank {rank}'s threads are squeezed onto {} of the {} cores of {} (CPUs {}); \
+            "rank {number}'s threads are squeezed onto {} of the {} cores of {} (CPUs {}); \
              start mpirun with --bind-to none, or srun with --cpus-per-task",
-            seat.cores, seat.host_cores, seat.host, seat.cpu_mask
+            rank.cores, rank.host_cores, rank.host, rank.cpu_mask
         ))
     }
 }

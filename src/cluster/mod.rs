@@ -1,9 +1,21 @@
-//! Ranks and what passes between them. No other module names MPI, and a single rank never starts it.
+//! Ranks and what passes between them. No other module names MPI, and a single rank never starts it. Start at
+//! [`Cluster`].
 //!
 //! Unless it says otherwise, every rank must call each method, in the same order, from its main thread.
+//!
+//! | Part | Job |
+//! | --- | --- |
+//! | `communicator`, `message` | Starting and ending MPI, sends and receives, all-gather and all-to-all |
+//! | `tree` | Broadcast, and sums in a fixed order |
+//! | `stream` | Bytes of unknown length, to and from rank 0 |
+//! | `file`, `mpi_io` | Files that all ranks read or write together |
+//! | `hosts` | Each rank's host, cores and memory |
+//! | `world`, `without_mpi` | The calls into MPI, and their stand-in for a build without it |
 
+mod communicator;
 pub mod file;
 mod hosts;
+mod message;
 #[cfg(feature = "mpi")]
 mod mpi_io;
 mod stream;
@@ -11,192 +23,15 @@ mod tree;
 #[cfg_attr(not(feature = "mpi"), path = "without_mpi.rs")]
 mod world;
 
-use std::ops::{AddAssign, DerefMut, Range};
-use std::time::{Duration, Instant};
-
-use bytemuck::Pod;
+pub use communicator::{Cluster, NO_SHARED_MEMORY_FILES, WITHOUT_MPI};
 pub use hosts::{Hosts, RankInfo, peak_rss_bytes, usable_cores};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-use world::World;
+pub use message::{MAX_MESSAGE_BYTES, ReceiveBuffer, Traffic};
 pub use world::library;
 
-/// MPI counts are C ints.
-pub const MAX_MESSAGE_BYTES: usize = 1 << 30;
-
-pub const WITHOUT_MPI: &str =
-    "this build has no MPI: use one rank, or install it again without --no-default-features";
-
-/// This variable makes Open MPI prefer System V shared memory, which the kernel frees with the last rank. Its
-/// default is a file in `/dev/shm` for each rank, which a killed job leaves behind.
-pub const NO_SHARED_MEMORY_FILES: (&str, &str) = ("OMPI_MCA_shmem_sysv_priority", "100");
-
-/// What one rank sent.
-#[derive(Clone, Copy, Debug, Default, Pod, bytemuck::Zeroable)]
-#[repr(C)]
-pub struct Traffic {
-    pub messages: u64,
-    pub bytes: u64,
-}
-
-impl AddAssign for Traffic {
-    fn add_assign(&mut self, other: Self) {
-        self.messages += other.messages;
-        self.bytes += other.bytes;
-    }
-}
-
-/// Where a message arrives.
-pub trait ReceiveBuffer: DerefMut<Target = [u8]> {
-    /// Makes it `len` bytes long, with any content.
-    fn resize_for_overwrite(&mut self, len: usize);
-}
-
-impl ReceiveBuffer for Vec<u8> {
-    fn resize_for_overwrite(&mut self, len: usize) {
-        self.resize(len, 0);
-    }
-}
-
-pub struct Cluster {
-    world: Option<World>,
-    rank: usize,
-    size: usize,
-}
-
-impl Cluster {
-    pub fn single_process() -> Self {
-        Self { world: None, rank: 0, size: 1 }
-    }
-
-    /// Joins the `ranks` processes that a launcher started. One alone does not start MPI.
-    pub fn init(ranks: usize) -> anyhow::Result<Self> {
-        if ranks == 1 {
-            return Ok(Self::single_process());
-        }
-        let world = World::init()?;
-        anyhow::ensure!(
-            world.size() == ranks,
-            "{ranks} ranks were launched, and MPI sees {}: the launcher does not belong to this build's library, {}. \
-             Use one that does (`launcher` in a site file); srun may need --mpi=pmix",
-            world.size(),
-            library().unwrap_or_default()
-        );
-        Ok(Self { rank: world.rank(), size: ranks, world: Some(world) })
-    }
-
-    /// How many ranks the launcher of this process says that it started.
-    pub fn launched_size() -> usize {
-        let names = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"];
-        names.iter().find_map(|name| std::env::var(name).ok()?.parse().ok()).unwrap_or(1)
-    }
-
-    /// Ends MPI in good order. A rank that fails must exit without this, or it would wait for the others.
-    pub fn finalize(self) {
-        if let Some(world) = self.world {
-            world.finalize();
-        }
-    }
-
-    /// Ends every rank. One rank calls it.
-    pub fn abort(&self) {
-        self.peers().abort();
-    }
-
-    pub fn rank(&self) -> usize {
-        self.rank
-    }
-
-    pub fn size(&self) -> usize {
-        self.size
-    }
-
-    pub fn is_root(&self) -> bool {
-        self.rank == 0
-    }
-
-    /// Sends `outgoing[r]` to rank `r` and receives `incoming[r]` from it, in messages of at most `max_bytes`.
-    /// A rank's own entries are left alone. Also tells when the slowest rank had arrived.
-    pub fn all_to_all_v(
-        &self,
-        outgoing: &[&[u8]],
-        incoming: &mut [impl ReceiveBuffer],
-        max_bytes: usize,
-    ) -> (Traffic, Instant) {
-        assert!(outgoing.len() == self.size && incoming.len() == self.size);
-        let Some(world) = &self.world else { return (Traffic::default(), Instant::now()) };
-        let lengths = world.all_to_all(&outgoing.iter().map(|bytes| bytes.len() as u64).collect::<Vec<_>>());
-        let all_arrived = Instant::now();
-
-        let mut receives = Vec::new();
-        for (rank, buffer) in incoming.iter_mut().enumerate().filter(|(rank, _)| *rank != self.rank) {
-            buffer.resize_for_overwrite(lengths[rank] as usize);
-            receives.push((rank, &mut buffer[..]));
-        }
-        // Each rank starts with its neighbour, so that all do not send to rank 0 at once.
-        let peers = (1..self.size).map(|distance| (self.rank + distance) % self.size);
-        (world.transfer(peers.map(|rank| (rank, outgoing[rank])).collect(), receives, max_bytes), all_arrived)
-    }
-
-    /// Every rank's `value`, in rank order.
-    pub fn all_gather<T: Pod>(&self, value: T) -> Vec<T> {
-        let mut all = vec![value; self.size];
-        if let Some(world) = &self.world {
-            world.all_gather(bytemuck::bytes_of(&value), bytemuck::cast_slice_mut(&mut all));
-        }
-        all
-    }
-
-    /// As `all_gather`, for small values of varying size.
-    pub fn all_gather_json<T: Serialize + DeserializeOwned>(&self, value: &T) -> Vec<T> {
-        let mut all = vec![serde_json::to_vec(value).expect("plain data"); self.size];
-        let own = all[self.rank].clone();
-        self.all_to_all_v(&vec![&own[..]; self.size], &mut all, MAX_MESSAGE_BYTES);
-        all.iter().map(|json| serde_json::from_slice(json).expect("ranks run one build")).collect()
-    }
-
-    /// Rank 0's `value`.
-    pub fn broadcast_json<T: Serialize + DeserializeOwned>(&self, value: Option<T>) -> Option<T> {
-        self.all_gather_json(&value.filter(|_| self.is_root())).swap_remove(0)
-    }
-
-    /// Returns how long this rank waited.
-    pub fn barrier(&self) -> Duration {
-        let start = Instant::now();
-        self.all_gather(0u8);
-        start.elapsed()
-    }
-
-    /// Only the two ranks take part.
-    pub fn send(&self, to: usize, bytes: &[u8]) -> Traffic {
-        self.peers().transfer(vec![(to, bytes)], Vec::new(), MAX_MESSAGE_BYTES)
-    }
-
-    pub fn receive(&self, from: usize, bytes: &mut [u8]) {
-        self.peers().transfer(Vec::new(), vec![(from, bytes)], MAX_MESSAGE_BYTES);
-    }
-
-    /// MPI's own all-reduce, which promises no order of summation.
-    pub fn mpi_all_reduce(&self, values: &[f32], sums: &mut [f32]) {
-        match &self.world {
-            Some(world) => world.sum(values, sums),
-            None => sums.copy_from_slice(values),
-        }
-    }
-
-    /// Waits by spinning from now on, which is quickest when no training needs the core.
-    pub fn spin_when_waiting(&self) {
-        self.world.iter().for_each(World::spin);
-    }
-
-    fn peers(&self) -> &World {
-        self.world.as_ref().expect("a single rank has no peer")
-    }
-}
-
 /// Part `index` of `0..total` in `parts` parts, whose sizes differ by one at most.
-pub fn partition_range(total: u64, parts: usize, index: usize) -> Range<u64> {
-    let (size, longer) = (total / parts as u64, total % parts as u64);
+pub fn partition_range(total: u64, parts: usize, index: usize) -> std::ops::Range<u64> {
+    let size = total / parts as u64;
+    let longer = total % parts as u64;
     let start = |index: u64| index * size + index.min(longer);
     start(index as u64)..start(index as u64 + 1)
 }

@@ -11,13 +11,13 @@ use std::path::Path;
 
 use mpi::ffi;
 
-use super::Cluster;
+use super::communicator::Cluster;
 
 /// Counts are C ints, and libraries copy a call's bytes into buffers of their own.
 const BYTES_PER_CALL: usize = 16 << 20;
 
 /// ROMIO takes what precedes a colon for a driver, and Open MPI builds names from the path in 256 bytes.
-pub fn takes(path: &Path) -> bool {
+pub fn accepts_path(path: &Path) -> bool {
     let name = path.as_os_str().as_bytes();
     !name.contains(&b':') && name.len() < 200
 }
@@ -29,16 +29,17 @@ pub fn pieces(cluster: &Cluster, length: usize) -> impl Iterator<Item = Range<us
     starts.map(move |start| start.min(length)..(start + BYTES_PER_CALL).min(length))
 }
 
-/// Open, in a process that has joined MPI. Unlike other MPI calls, those on files return their errors.
-pub struct File(ffi::MPI_File);
+/// An open file, in a process that has started MPI. Unlike other MPI calls, those on files return their errors.
+pub struct MpiFile(ffi::MPI_File);
 
-impl File {
+impl MpiFile {
     pub fn open(path: &Path, write: bool) -> io::Result<Self> {
         let name = CString::new(path.as_os_str().as_bytes())?;
         let mode = if write { ffi::MPI_MODE_WRONLY } else { ffi::MPI_MODE_RDONLY } as c_int;
         // SAFETY: the statics are constants, `name` ends in NUL, and `file` is a place for a handle.
         unsafe {
-            let (world, mut file) = (ffi::RSMPI_COMM_WORLD, ffi::RSMPI_FILE_NULL);
+            let world = ffi::RSMPI_COMM_WORLD;
+            let mut file = ffi::RSMPI_FILE_NULL;
             check(ffi::MPI_File_open(world, name.as_ptr(), mode, ffi::RSMPI_INFO_NULL, &mut file))?;
             Ok(Self(file))
         }
@@ -74,7 +75,8 @@ fn transfer(
     length: usize,
     call: impl FnOnce(c_int, ffi::MPI_Datatype, *mut ffi::MPI_Status) -> c_int,
 ) -> io::Result<()> {
-    let (count, mut done) = (c_int::try_from(length).expect("a piece"), 0);
+    let count = c_int::try_from(length).expect("a piece");
+    let mut done = 0;
     let mut status = MaybeUninit::zeroed();
     // SAFETY: the static is a constant.
     let byte = unsafe { ffi::RSMPI_UINT8_T };
@@ -91,7 +93,8 @@ fn check(code: c_int) -> io::Result<()> {
     if code == ffi::MPI_SUCCESS as c_int {
         return Ok(());
     }
-    let (mut text, mut length) = (vec![0u8; ffi::MPI_MAX_ERROR_STRING as usize], 0);
+    let mut text = vec![0u8; ffi::MPI_MAX_ERROR_STRING as usize];
+    let mut length = 0;
     // SAFETY: the buffer has the size that the standard asks for.
     unsafe { ffi::MPI_Error_string(code, text.as_mut_ptr().cast(), &mut length) };
     Err(io::Error::other(String::from_utf8_lossy(&text[..length as usize])))

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufWriter, Write};
 
-use super::Cluster;
+use super::communicator::Cluster;
 use crate::io::heartbeat;
 
 impl Cluster {

@@ -1,6 +1,6 @@
 //! Stands for MPI in a build that has none: a world that can never be joined.
 
-use super::Traffic;
+use super::message::Traffic;
 
 pub fn library() -> Option<String> {
     None
@@ -16,7 +16,7 @@ macro_rules! never_called {
 
 impl World {
     pub fn init() -> anyhow::Result<Self> {
-        anyhow::bail!(super::WITHOUT_MPI)
+        unreachable!("`Cluster::init` refuses several ranks")
     }
 
     never_called! {
@@ -25,10 +25,10 @@ impl World {
         fn rank() -> usize;
         fn size() -> usize;
         fn thread_level() -> String;
-        fn spin() -> ();
+        fn spin_when_waiting() -> ();
         fn all_to_all(&[u64]) -> Vec<u64>;
         fn all_gather(&[u8], &mut [u8]) -> ();
-        fn sum(&[f32], &mut [f32]) -> ();
+        fn all_reduce(&[f32], &mut [f32]) -> ();
         fn transfer(Vec<(usize, &[u8])>, Vec<(usize, &mut [u8])>, usize) -> Traffic;
     }
 }

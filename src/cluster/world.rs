@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
+use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
@@ -11,7 +12,7 @@ use mpi::request::{self, Request, Scope};
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::*;
 
-use super::{MAX_MESSAGE_BYTES, Traffic};
+use super::message::{MAX_MESSAGE_BYTES, Traffic};
 
 /// The first line of the linked library's description of itself.
 pub fn library() -> Option<String> {
@@ -27,7 +28,7 @@ pub struct World {
     spins: Cell<bool>,
 }
 
-/// Messages in flight to or from one rank. MPI's queues slow down when they grow long.
+/// This many messages may be in flight to or from one rank. MPI's queues slow down when they grow long.
 const MESSAGES_AT_ONCE: usize = 256;
 
 impl World {
@@ -60,7 +61,7 @@ impl World {
         format!("{:?}", mpi::environment::threading_support()).to_lowercase()
     }
 
-    pub fn spin(&self) {
+    pub fn spin_when_waiting(&self) {
         self.spins.set(true);
     }
 
@@ -77,8 +78,8 @@ impl World {
         request::scope(|scope| self.wait(self.ranks.immediate_all_gather_into(scope, own, all)));
     }
 
-    /// The blocking form, since that is the one that MPI libraries tune.
-    pub fn sum(&self, values: &[f32], sums: &mut [f32]) {
+    /// This uses the blocking form, since that is the one that MPI libraries tune.
+    pub fn all_reduce(&self, values: &[f32], sums: &mut [f32]) {
         assert_eq!(values.len(), sums.len());
         let most = MAX_MESSAGE_BYTES / size_of::<f32>();
         for (values, sums) in values.chunks(most).zip(sums.chunks_mut(most)) {
@@ -99,8 +100,9 @@ impl World {
         let mut receives: Vec<_> =
             receives.into_iter().map(|(rank, all)| (peer(rank), all.chunks_mut(max_bytes))).collect();
         let mut traffic = Traffic::default();
-        while sends.iter().any(|(_, left)| left.len() > 0) || receives.iter().any(|(_, left)| left.len() > 0)
-        {
+        let counts = sends.iter().map(|(_, messages)| messages.len());
+        let most = counts.chain(receives.iter().map(|(_, messages)| messages.len())).max().unwrap_or(0);
+        for _ in (0..most).step_by(MESSAGES_AT_ONCE) {
             request::scope(|scope| {
                 let mut requests = Vec::new();
                 for (peer, left) in &mut receives {
@@ -123,7 +125,7 @@ impl World {
     /// fraction of the time already waited: prompt for short waits, and cheap for long ones.
     fn wait<'a, D: ?Sized, S: Scope<'a>>(&self, mut request: Request<'a, D, S>) {
         const TESTS_PER_WAKE: usize = 16;
-        const PATIENCE: Duration = Duration::from_micros(500);
+        const YIELD_FOR: Duration = Duration::from_micros(500);
         if self.spins.get() {
             return request.wait_without_status();
         }
@@ -135,17 +137,12 @@ impl World {
                     Err(pending) => request = pending,
                 }
             }
+            let waited = start.elapsed();
             match rayon::yield_local() {
                 Some(rayon::Yield::Executed) => start = Instant::now(),
                 // A lone thread with no work takes its core from nobody, and the shortest sleep outlasts most replies.
-                Some(rayon::Yield::Idle)
-                    if rayon::current_num_threads() == 1 && start.elapsed() < PATIENCE =>
-                {
-                    std::thread::yield_now()
-                }
-                _ => std::thread::sleep(
-                    (start.elapsed() / 16).clamp(Duration::from_micros(20), Duration::from_millis(1)),
-                ),
+                Some(_) if rayon::current_num_threads() == 1 && waited < YIELD_FOR => thread::yield_now(),
+                _ => thread::sleep((waited / 16).clamp(Duration::from_micros(20), Duration::from_millis(1))),
             }
         }
     }

@@ -15,7 +15,7 @@ pub const UNFINISHED: &str = "partial";
 
 /// What an entry holds before its vocabulary.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Layout {
+pub enum EntryKind {
     Tokens,
     Documents,
 }
@@ -31,7 +31,7 @@ pub fn is_entry(path: &Path) -> bool {
 ///
 /// Settings that are null are left out of the key. So a new setting keeps all existing entries valid, if its
 /// default is written as null here.
-pub fn stem(layout: Layout, settings: &CorpusSettings) -> String {
+pub fn stem(kind: EntryKind, settings: &CorpusSettings) -> String {
     // There is no `..`, so that a new setting cannot be forgotten.
     let CorpusSettings {
         path,
@@ -49,7 +49,7 @@ pub fn stem(layout: Layout, settings: &CorpusSettings) -> String {
     } = settings;
     let mut key = json!({
         "revision": REVISION,
-        "documents": layout == Layout::Documents,
+        "documents": kind == EntryKind::Documents,
         "path": Vec::from_iter(path.iter().map(|path| path.to_string_lossy())),
         "synthetic": synthetic.map(|words| (words.0, synthetic_vocabulary)),
         "format": match format {

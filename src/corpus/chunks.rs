@@ -1,29 +1,31 @@
-//! The sources as one decoded text, handed out in chunks that never split a word.
+//! Decodes the sources into one text, and hands it out in lines or in chunks that never split a word.
 
 use std::collections::HashMap;
 use std::io::Read;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use encoding_rs::{Decoder, DecoderResult, Encoding};
 
 use super::tokenise::{MAX_TOKEN_BYTES, is_separator};
-use super::unpack::{self, Stream};
+use crate::io::decompress::{Stream, decompress, peek};
 use crate::spec::{CorpusSettings, OnInvalid};
 
 /// Text without any whitespace has to be held whole.
 const MAX_UNBROKEN_BYTES: usize = 16 << 20;
+pub const CHUNK_BYTES: usize = 1 << 20;
+const DAMAGED: &str = "the file is damaged, cut short or unreadable";
 const DECODED_BYTES: usize = 16 << 10;
 
 /// A source's name for messages, and its bytes as stored.
-pub type Opened = (String, std::io::Result<Stream>);
+pub type Opened = (String, std::io::Result<Stream<'static>>);
 
 pub struct Chunks<Sources> {
     sources: Sources,
     encoding: &'static Encoding,
     on_invalid: OnInvalid,
     chunk_bytes: usize,
-    current: Option<Reading>,
-    /// What one read gives. It is shared by the sources, which may be many and small.
+    current: Option<OpenSource>,
+    /// The buffer for one read. It is shared by the sources, which may be many and small.
     bytes: Vec<u8>,
     /// Those bytes as UTF-8. Decoding straight into a chunk would touch all of its spare capacity each time.
     decoded: String,
@@ -35,9 +37,9 @@ pub struct Chunks<Sources> {
     warnings: Vec<String>,
 }
 
-struct Reading {
+struct OpenSource {
     name: String,
-    stream: Stream,
+    stream: Stream<'static>,
     decoder: Decoder,
     content: blake3::Hasher,
     line_feeds: u64,
@@ -69,25 +71,22 @@ impl<Sources: Iterator<Item = Opened>> Chunks<Sources> {
         self.carry.clear();
         let mut words_end = 0;
         while words_end == 0 || text.len() < self.chunk_bytes {
-            let Some(mut reading) = self.current.take().map(Ok).or_else(|| self.open_next()).transpose()?
-            else {
-                break;
-            };
+            let next = self.current.take().map(Ok).or_else(|| self.open_next());
+            let Some(mut reading) = next.transpose()? else { break };
             let start = text.len();
             let more = self.decode(&mut reading, text).with_context(|| reading.name.clone())?;
             if let Some((place, separator)) = text[start..].rmatch_indices(is_separator).next() {
                 words_end = start + place + separator.len();
             }
             if text.len() - words_end > MAX_UNBROKEN_BYTES {
-                if self.on_invalid == OnInvalid::Error {
-                    bail!(
-                        "{}: line {} runs for more than {} MB without whitespace; \
+                ensure!(
+                    self.on_invalid != OnInvalid::Error,
+                    "{}: line {} runs for more than {} MB without whitespace; \
                          set corpus.on_invalid = \"skip\" to pass over it",
-                        reading.name,
-                        reading.line_feeds + 1,
-                        MAX_UNBROKEN_BYTES >> 20
-                    );
-                }
+                    reading.name,
+                    reading.line_feeds + 1,
+                    MAX_UNBROKEN_BYTES >> 20
+                );
                 // What stays is still too long for a token, so the run's tail cannot pass for a word.
                 let stays = (words_end + MAX_TOKEN_BYTES + 1..).find(|&end| text.is_char_boundary(end));
                 text.truncate(stays.unwrap_or(words_end));
@@ -102,20 +101,23 @@ impl<Sources: Iterator<Item = Opened>> Chunks<Sources> {
         Ok(())
     }
 
-    /// In place of `next`: visits whole lines, with their source's index and name and their number in it.
+    /// Visits each line with its source's index and name, and its number there. It is used in place of `next`.
     pub fn for_each_line(
         &mut self,
         mut visit: impl FnMut(usize, &str, u64, &str) -> Result<()>,
     ) -> Result<()> {
         for source in 0.. {
             let Some(mut reading) = self.open_next().transpose()? else { break };
-            let (mut text, mut line, mut after_return, mut more) = (String::new(), 0, false, true);
+            let mut text = String::new();
+            let mut line = 0;
+            let mut after_return = false;
+            let mut more = true;
             while more {
-                let (mut start, searched) = (0, text.len());
+                let mut start = 0;
+                let searched = text.len();
                 more = self.decode(&mut reading, &mut text).with_context(|| reading.name.clone())?;
-                for end in
-                    memchr::memchr2_iter(b'\n', b'\r', &text.as_bytes()[searched..]).map(|at| searched + at)
-                {
+                for offset in memchr::memchr2_iter(b'\n', b'\r', &text.as_bytes()[searched..]) {
+                    let end = searched + offset;
                     let is_return = text.as_bytes()[end] == b'\r';
                     // Neither the LF of a CRLF nor the one added after a source makes a blank line.
                     let is_spare = !is_return && after_return || !more && end + 1 == text.len();
@@ -123,7 +125,8 @@ impl<Sources: Iterator<Item = Opened>> Chunks<Sources> {
                         line += 1;
                         visit(source, &reading.name, line, &text[start..end])?;
                     }
-                    (start, after_return) = (end + 1, is_return);
+                    start = end + 1;
+                    after_return = is_return;
                 }
                 text.drain(..start);
             }
@@ -136,16 +139,16 @@ impl<Sources: Iterator<Item = Opened>> Chunks<Sources> {
     pub fn finish(mut self) -> (blake3::Hash, Vec<String>) {
         if self.invalid > 0 {
             let fate = if self.on_invalid == OnInvalid::Skip { "skipped" } else { "replaced" };
-            self.warnings
-                .push(format!("byte sequences that did not decode and were {fate}: {}", self.invalid));
+            let count = self.invalid;
+            self.warnings.push(format!("byte sequences that did not decode and were {fate}: {count}"));
         }
         (self.digest.finalize(), self.warnings)
     }
 
-    fn open_next(&mut self) -> Option<Result<Reading>> {
+    fn open_next(&mut self) -> Option<Result<OpenSource>> {
         let (name, raw) = self.sources.next()?;
-        let stream = raw.map_err(Into::into).and_then(|raw| unpack::text_bytes(raw, self.encoding));
-        Some(stream.with_context(|| name.clone()).map(|stream| Reading {
+        let stream = raw.map_err(Into::into).and_then(|raw| open_text(raw, self.encoding));
+        Some(stream.with_context(|| name.clone()).map(|stream| OpenSource {
             name,
             stream,
             decoder: self.encoding.new_decoder(),
@@ -155,9 +158,10 @@ impl<Sources: Iterator<Item = Opened>> Chunks<Sources> {
     }
 
     /// Appends one buffer's worth of text, and says whether the source goes on.
-    fn decode(&mut self, reading: &mut Reading, text: &mut String) -> Result<bool> {
-        let Reading { stream, decoder, content, line_feeds, .. } = reading;
-        let (length, start) = (stream.read(&mut self.bytes).context(unpack::DAMAGED)?, text.len());
+    fn decode(&mut self, reading: &mut OpenSource, text: &mut String) -> Result<bool> {
+        let OpenSource { stream, decoder, content, line_feeds, .. } = reading;
+        let length = stream.read(&mut self.bytes).context(DAMAGED)?;
+        let start = text.len();
         let lines_in = |text: &str| memchr::memchr_iter(b'\n', text.as_bytes()).count() as u64;
         let mut rest = &self.bytes[..length];
         content.update(rest);
@@ -187,17 +191,36 @@ impl<Sources: Iterator<Item = Opened>> Chunks<Sources> {
         Ok(length > 0)
     }
 
-    fn close(&mut self, Reading { name, content, .. }: Reading) {
+    fn close(&mut self, OpenSource { name, content, .. }: OpenSource) {
         const MAX_WARNINGS: usize = 5;
         if content.count() == 0 {
             return;
         }
         let hash = content.finalize();
         self.digest.update(hash.as_bytes());
-        if let Some(twin) = self.names_by_content.insert(hash, name.clone())
-            && self.warnings.len() < MAX_WARNINGS
-        {
+        let twin = self.names_by_content.insert(hash, name.clone());
+        if let Some(twin) = twin.filter(|_| self.warnings.len() < MAX_WARNINGS) {
             self.warnings.push(format!("{name} has the same text as {twin}, and both are used"));
         }
     }
+}
+
+/// Decompresses a source, and refuses it if it is not text.
+fn open_text(raw: Stream<'static>, encoding: &'static Encoding) -> Result<Stream<'static>> {
+    let (head, stream) = decompress(raw).and_then(peek).context(DAMAGED)?;
+    // A signature alone proves nothing, as prose may begin with `BM` or `MZ`. Control bytes do.
+    let (text, ..) = encoding.decode(&head);
+    let controls = text.bytes().filter(|byte| matches!(byte, 0..=6 | 14..=25 | 28..=31)).count();
+    let is_binary = controls > 3 && controls > head.len() / 50;
+    let known = infer::get(&head).filter(|kind| kind.matcher_type() != infer::MatcherType::Text);
+    if let Some(kind) = known.map(|kind| kind.extension()) {
+        let is_text = !(is_binary || head.starts_with(b"%PDF-") || kind == "zip" && controls > 0);
+        ensure!(is_text, "this {kind} file is not text; extract the text and name that in corpus.path");
+    }
+    ensure!(
+        !is_binary,
+        "this is binary data, not text; if it is UTF-16 without a byte-order mark, \
+         set corpus.encoding = \"utf-16le\" or \"utf-16be\""
+    );
+    Ok(stream)
 }

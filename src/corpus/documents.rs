@@ -1,45 +1,36 @@
 //! Reads a corpus as documents: a bag of terms for each line that has text, with the line's number.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use foldhash::fast::RandomState;
+use foldhash::HashMap;
 use itertools::Itertools;
 
-use super::Vocabulary;
-use super::chunks::{Chunks, Opened};
-use super::fill::{self, Filled, Sizes};
-use super::formats::Parser;
+use super::chunks::{CHUNK_BYTES, Chunks, Opened};
+use super::encode::{Encoded, NO_GIVEN_WORD, check_any_words};
+use super::formats::LineParser;
 use super::records::{Document, Records, Term};
 use super::selection::Selection;
-use super::sources::{self, Source};
+use super::sources::Preparation;
 use super::spill::Spill;
 use super::tokenise::{is_separator, too_long_warning};
-use crate::io::Observer;
+use super::vocabulary::Vocabulary;
 use crate::spec::CorpusSettings;
 
-#[derive(PartialEq)]
-enum BlankLines {
-    Keep,
-    Skip,
-}
-
-/// Parses every line, or those that have text, and gives the sources' digest and warnings.
+/// Parses the lines, and gives the sources' digest and warnings.
 /// `visit` gets the source's name, and a document whose terms are still in the parser.
 fn parse_lines(
     sources: impl Iterator<Item = Opened>,
     settings: &CorpusSettings,
-    blank_lines: BlankLines,
-    parser: &mut Parser,
-    mut visit: impl FnMut(&str, Document, &Parser) -> Result<()>,
+    parser: &mut LineParser,
+    mut visit: impl FnMut(&str, Document, &LineParser) -> Result<()>,
 ) -> Result<(blake3::Hash, Vec<String>)> {
-    let mut chunks = Chunks::new(sources, settings, Sizes::default().chunk_bytes)?;
+    let mut chunks = Chunks::new(sources, settings, CHUNK_BYTES)?;
     chunks.for_each_line(|file, name, line, text| {
-        if blank_lines == BlankLines::Skip && text.chars().all(is_separator) {
+        if !parser.keeps_blank_lines && text.chars().all(is_separator) {
             return Ok(());
         }
         let key = parser.parse(text, settings).with_context(|| format!("{name}: line {line}"))?;
@@ -56,11 +47,13 @@ pub fn read_lines(
     settings: &CorpusSettings,
     mut visit: impl FnMut(&str, u64, &[&str]) -> Result<()>,
 ) -> Result<Vec<String>> {
-    let visit_tokens = |name: &str, document: Document, parser: &Parser| {
-        let tokens = parser.terms.iter().map(|&(id, _)| str::from_utf8(parser.tally.word(id as usize)));
+    let mut parser = LineParser::default();
+    parser.keeps_blank_lines = true;
+    let (_, warnings) = parse_lines(sources, settings, &mut parser, |name, document, parser| {
+        let tokens = parser.terms.iter().map(|&(id, _)| str::from_utf8(parser.counter.word(id as usize)));
         visit(name, document.line, &tokens.collect::<Result<Vec<_>, _>>()?)
-    };
-    Ok(parse_lines(sources, settings, BlankLines::Keep, &mut Parser::default(), visit_tokens)?.1)
+    })?;
+    Ok(warnings)
 }
 
 /// Reads documents over a known vocabulary, and gives warnings.
@@ -70,63 +63,61 @@ pub fn read_documents<'a>(
     words: impl Iterator<Item = &'a str>,
     mut visit: impl FnMut(Document) -> Result<()>,
 ) -> Result<Vec<String>> {
-    let ids: HashMap<_, _, RandomState> = words.map(str::as_bytes).zip(0u32..).collect();
-    let (mut translation, mut terms) = (Vec::new(), Vec::new());
-    let read =
-        parse_lines(sources, settings, BlankLines::Skip, &mut Parser::default(), |_, document, parser| {
-            let new = translation.len()..parser.tally.len();
-            translation.extend(new.map(|id| ids.get(parser.tally.word(id)).copied()));
-            let known = parser
-                .terms
-                .iter()
-                .filter_map(|&(id, count)| Some((translation[id as usize]?, count as u32)));
-            terms.clear();
-            terms.extend(known.sorted_unstable().map(|(word, count)| Term { word, count }).coalesce(
-                |a, b| {
-                    if a.word == b.word { Ok(Term { count: a.count + b.count, ..a }) } else { Err((a, b)) }
-                },
-            ));
-            terms.sort_by_key(|term| Reverse(term.count));
-            visit(Document { terms: &terms, ..document })
-        });
-    Ok(read?.1)
+    let ids: HashMap<_, _> = words.map(str::as_bytes).zip(0u32..).collect();
+    // This holds the vocabulary's id for each of the parser's ids.
+    let mut translation = Vec::new();
+    let mut terms = Vec::new();
+    let (_, warnings) = parse_lines(sources, settings, &mut LineParser::default(), |_, document, parser| {
+        let new = translation.len()..parser.counter.len();
+        translation.extend(new.map(|id| ids.get(parser.counter.word(id)).copied()));
+        let known =
+            |&(id, count): &(u32, u64)| Some(Term { word: translation[id as usize]?, count: count as u32 });
+        let sorted = parser.terms.iter().filter_map(known).sorted_unstable_by_key(|term| term.word);
+        terms.clear();
+        terms.extend(sorted.coalesce(|a, b| {
+            if a.word == b.word { Ok(Term { count: a.count + b.count, ..a }) } else { Err((a, b)) }
+        }));
+        terms.sort_by_key(|term| Reverse(term.count));
+        visit(Document { terms: &terms, ..document })
+    })?;
+    Ok(warnings)
 }
 
-/// Leaves the records in `file`. The text is read twice, to count and to number, which costs a sweep or two.
-pub(super) fn fill(
-    settings: &CorpusSettings,
-    sources: &[Source],
-    file: &File,
-    folder: &Path,
-    observer: &dyn Observer,
-) -> Result<Filled> {
-    let (selection, mut parser, mut lines) = (Selection::new(settings, observer)?, Parser::default(), 0);
-    let (mut progress, opened) = sources::open(observer, "counting words", settings, sources);
+/// Leaves the records in `file`. The text is read twice, to count and to number, which costs little beside training.
+pub fn encode_documents(preparation: &Preparation, file: &File, folder: &Path) -> Result<Encoded> {
+    let settings = preparation.settings;
+    let selection = Selection::new(settings, preparation.observer)?;
+    // The meter counts a file's bytes by itself, but not generated words.
     let generated = |tokens: u64| if settings.synthetic.is_some() { tokens } else { 0 };
-    let (digest, warnings) = parse_lines(opened, settings, BlankLines::Skip, &mut parser, |_, _, parser| {
+
+    let (mut meter, opened) = preparation.open("counting words");
+    let mut parser = LineParser::default();
+    let mut lines = 0;
+    let (digest, warnings) = parse_lines(opened, settings, &mut parser, |_, _, parser| {
         lines += 1;
-        progress.advance(generated(parser.terms.len() as u64))?;
-        Ok(())
+        Ok(meter.advance(generated(parser.terms.len() as u64))?)
     })?;
-    fill::check_any(parser.tally.len() as u64, settings)?;
+    check_any_words(parser.counter.len() as u64, settings)?;
     let mut spill = Spill::new(folder)?;
-    spill.save(&mut parser.tally)?;
-    drop((progress, parser));
+    spill.save(&mut parser.counter)?;
+    drop(parser);
     let vocabulary = Vocabulary::new(selection.choose(&[spill])?, lines);
 
-    let (mut out, mut fingerprint) = (BufWriter::with_capacity(1 << 20, file), blake3::Hasher::new());
-    let (mut progress, opened) = sources::open(observer, "numbering words", settings, sources);
-    let (mut record, mut tokens) = (Records::default(), 0);
+    let (mut meter, opened) = preparation.open("numbering words");
+    let mut out = BufWriter::with_capacity(1 << 20, file);
+    let mut content = blake3::Hasher::new();
+    let mut record = Records::default();
+    let mut tokens = 0;
     read_documents(opened, settings, vocabulary.words(), |document| {
-        record.clear();
+        record.0.clear();
         record.push(document);
-        fingerprint.update(record.as_bytes());
+        content.update(bytemuck::cast_slice(&record.0));
+        out.write_all(bytemuck::cast_slice(&record.0))?;
         let size = document.terms.iter().map(|term| u64::from(term.count)).sum();
         tokens += size;
-        progress.advance(generated(size))?;
-        Ok(out.write_all(record.as_bytes())?)
+        Ok(meter.advance(generated(size))?)
     })?;
     out.flush()?;
-    ensure!(tokens > 0, fill::NO_GIVEN_WORD);
-    Ok(Filled::new(tokens, vocabulary, digest, fingerprint, warnings))
+    ensure!(tokens > 0, NO_GIVEN_WORD);
+    Ok(Encoded { tokens, vocabulary, digest, content, warnings })
 }

@@ -1,20 +1,24 @@
-//! A line of each `corpus.format`, to its terms and their counts.
+//! Parses a line of any `corpus.format` into its terms and their counts.
 
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 
-use super::columns::whole_number;
-use super::tally::Tally;
-use super::tokenise::{MAX_TOKEN_BYTES, Tokeniser, Tokens, is_separator};
+use super::counter::WordCounter;
+use super::tokenise::{LINE_START, MAX_TOKEN_BYTES, Tokeniser, Tokens, is_separator};
+use super::vocab_format::whole_number;
 use crate::spec::{CorpusFormat, CorpusSettings};
 
 const MAX_DOCUMENT_TOKENS: u64 = 100_000_000;
+const LDAC_HINT: &str = "corpus.format = \"ldac\" takes lines such as `2 17:1 40:3`";
+const CONTEXTS_HINT: &str =
+    "corpus.format = \"contexts\" takes lines such as `key<TAB>a <PHRASE> b ||| C=3 ||| …`";
 
 #[derive(Default)]
-pub struct Parser {
-    pub tally: Tally,
+pub struct LineParser {
+    pub keeps_blank_lines: bool,
+    pub counter: WordCounter,
     pub tokeniser: Tokeniser,
-    /// The last line's terms, by their ids in `tally`. A term may be listed more than once.
+    /// The last line's terms, by their ids in `counter`. A term may be listed more than once.
     pub terms: Vec<(u32, u64)>,
     text: String,
     tokens: Tokens,
@@ -29,7 +33,7 @@ fn quoted(field: &str) -> String {
     format!("{:?}", field.chars().take(40).collect::<String>())
 }
 
-impl Parser {
+impl LineParser {
     /// Gives the document's key, which only contexts have.
     pub fn parse<'a>(&mut self, line: &'a str, settings: &CorpusSettings) -> Result<&'a str> {
         self.terms.clear();
@@ -37,52 +41,40 @@ impl Parser {
         match settings.format {
             CorpusFormat::Lines => {
                 self.text.push_str(line);
-                self.tokeniser.split(&mut self.text, settings.tokenize, &mut self.tally, &mut self.tokens);
-                self.terms.extend(self.tokens.ids.iter().map(|id| (id & !super::LINE_START, 1)));
+                self.tokeniser.split(&mut self.text, settings.tokenize, &mut self.counter, &mut self.tokens);
+                self.terms.extend(self.tokens.ids.iter().map(|id| (id & !LINE_START, 1)));
             }
-            CorpusFormat::Ldac => {
-                self.ldac(line).context("corpus.format = \"ldac\" takes lines such as `2 17:1 40:3`")?;
-            }
-            CorpusFormat::Contexts => {
-                key = self.contexts(line).context(
-                    "corpus.format = \"contexts\" takes lines such as `key<TAB>a <PHRASE> b ||| C=3 ||| …`",
-                )?;
-            }
+            CorpusFormat::Ldac => self.parse_ldac(line).context(LDAC_HINT)?,
+            CorpusFormat::Contexts => key = self.parse_contexts(line).context(CONTEXTS_HINT)?,
         }
         let tokens = self.terms.iter().fold(0, |sum, term| term.1.saturating_add(sum));
-        ensure!(
-            tokens <= MAX_DOCUMENT_TOKENS,
-            "a document may have {MAX_DOCUMENT_TOKENS} tokens; divide this one"
-        );
+        let fits = tokens <= MAX_DOCUMENT_TOKENS;
+        ensure!(fits, "a document may have {MAX_DOCUMENT_TOKENS} tokens; divide this one");
         Ok(key)
     }
 
-    fn ldac(&mut self, line: &str) -> Result<()> {
+    fn parse_ldac(&mut self, line: &str) -> Result<()> {
         let mut fields = fields(line).peekable();
-        // The number of pairs, which the pairs themselves tell.
+        // The number of pairs is not needed.
         fields.next_if(|first| first.parse::<u64>().is_ok());
         for field in fields {
-            let pair =
-                field.split_once(':').and_then(|(id, count)| id.parse::<u64>().ok().zip(whole_number(count)));
-            let (id, count) =
-                pair.with_context(|| format!("{} is not `id:count` in whole numbers", quoted(field)))?;
+            let fault = || format!("{} is not `id:count` in whole numbers", quoted(field));
+            let (id, count) = field.split_once(':').with_context(fault)?;
+            let (id, count) = id.parse::<u64>().ok().zip(whole_number(count)).with_context(fault)?;
             self.add(&id.to_string(), count);
         }
         Ok(())
     }
 
-    fn contexts<'a>(&mut self, line: &'a str) -> Result<&'a str> {
+    fn parse_contexts<'a>(&mut self, line: &'a str) -> Result<&'a str> {
         let (key, rest) = line.split_once('\t').context("there is no tab after the key")?;
         let mut parts = rest.trim_end_matches(is_separator).trim_end_matches("|||").split("|||");
         while let Some(context) = parts.next() {
             let context = fields(context).join(" ");
             ensure!(!context.is_empty(), "a context is missing");
             let count = parts.next().with_context(|| format!("{} has no count", quoted(&context)))?.trim();
-            let number = count.strip_prefix("C=").and_then(whole_number);
-            self.add(
-                &context,
-                number.with_context(|| format!("{} is not `C=` and a whole number", quoted(count)))?,
-            );
+            let fault = || format!("{} is not `C=` and a whole number", quoted(count));
+            self.add(&context, count.strip_prefix("C=").and_then(whole_number).with_context(fault)?);
         }
         Ok(key.trim_matches(is_separator))
     }
@@ -91,8 +83,9 @@ impl Parser {
         if term.len() > MAX_TOKEN_BYTES {
             self.tokeniser.too_long += 1;
         } else if count > 0 {
-            // A larger count is about to be refused, and must not overflow the tally first.
-            self.terms.push((self.tally.add(term.as_bytes(), count.min(MAX_DOCUMENT_TOKENS)), count));
+            // A larger count is about to be refused, and must not overflow the counter first.
+            let id = self.counter.add(term.as_bytes(), count.min(MAX_DOCUMENT_TOKENS));
+            self.terms.push((id, count));
         }
     }
 }

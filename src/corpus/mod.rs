@@ -1,25 +1,39 @@
-//! Files, to a vocabulary and a stream of tokens: prepared once, then mapped by every run and rank.
+//! Turns text files into a vocabulary and an array of tokens. A corpus is prepared once, and then mapped from the
+//! cache by every run and rank. Start at [`Corpus`].
+//!
+//! | Part | Job |
+//! | --- | --- |
+//! | `cache`, `cache_name`, `entry` | The folder of prepared corpora, its files' names, and their content |
+//! | `sources`, `synthetic` | The files that the settings name, and generated text in their place |
+//! | `chunks` | Decompressing and decoding the sources, in chunks or in lines |
+//! | `tokenise`, `unicode_words` | Splitting text into tokens |
+//! | `counter`, `spill` | Counting words in memory, and moving the counts to disk |
+//! | `selection`, `vocabulary` | Choosing the words to train, and holding them |
+//! | `word_lists`, `vocab_format` | Stop-word and vocabulary files |
+//! | `encode`, `first_pass`, `renumber` | Writing the token file in two passes |
+//! | `documents`, `formats`, `records` | Reading and storing a corpus as documents, for topic models |
+//! | `pipeline`, `progress` | Parallel work on chunks in order, and reports of how far it has come |
 
 mod cache;
 mod cache_name;
 mod chunks;
-mod columns;
+mod counter;
 mod documents;
+mod encode;
 mod entry;
-mod fill;
+mod first_pass;
 mod formats;
 mod pipeline;
 mod progress;
-mod prose;
 mod records;
 mod renumber;
 mod selection;
 mod sources;
 mod spill;
 pub mod synthetic;
-mod tally;
 mod tokenise;
-mod unpack;
+mod unicode_words;
+mod vocab_format;
 mod vocabulary;
 mod word_lists;
 
@@ -27,26 +41,26 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
-pub use cache::{Cache, Cached, Content};
-use cache_name::Layout;
+pub use cache::{Cache, CacheFile};
+use cache_name::EntryKind;
 pub use chunks::Opened;
 pub use documents::{read_documents, read_lines};
 pub use entry::Verify;
 pub use records::{Document, Records, Term};
+use sources::Preparation;
 pub use sources::{input_files, missing_input};
+pub use tokenise::LINE_START;
 pub use vocabulary::Vocabulary;
 pub use word_lists::word_list;
 
 use crate::io::Observer;
 use crate::spec::{CorpusSettings, RunSpec};
 
-/// Set on the first kept token of each line and file. The other bits are the word's id.
-pub const LINE_START: u32 = 1 << 31;
-
+/// A prepared corpus, mapped into memory.
 pub struct Corpus {
     entry: entry::Entry,
     files: Vec<PathBuf>,
-    layout: Layout,
+    kind: EntryKind,
 }
 
 impl Corpus {
@@ -58,46 +72,35 @@ impl Corpus {
 
     /// As `for_run`, for a process that may rely on an earlier check of the cache.
     pub fn for_rank(run: &RunSpec, verify: Verify, observer: &dyn Observer) -> Result<Self> {
-        let layout = if run.model().reads_documents { Layout::Documents } else { Layout::Tokens };
-        Self::prepare_as(layout, &Cache::locate()?, &run.settings().corpus, verify, observer)
+        let kind = if run.model().reads_documents { EntryKind::Documents } else { EntryKind::Tokens };
+        Self::open(&Cache::locate()?, kind, verify, Preparation::new(&run.settings().corpus, observer)?)
     }
 
     /// Finds or prepares `tokens` in the given cache.
     pub fn prepare_in(cache: &Cache, settings: &CorpusSettings, observer: &dyn Observer) -> Result<Self> {
-        Self::prepare_as(Layout::Tokens, cache, settings, Verify::Always, observer)
+        Self::open(cache, EntryKind::Tokens, Verify::Always, Preparation::new(settings, observer)?)
     }
 
-    fn prepare_as(
-        layout: Layout,
-        cache: &Cache,
-        settings: &CorpusSettings,
-        verify: Verify,
-        observer: &dyn Observer,
-    ) -> Result<Self> {
-        if let Some(problem) = missing_input(settings) {
-            anyhow::bail!(problem);
-        }
-        let sources = sources::list(&settings.path)?;
-        let entry = cache.entry(layout, settings, &sources, verify, observer)?;
+    fn open(cache: &Cache, kind: EntryKind, verify: Verify, preparation: Preparation) -> Result<Self> {
+        let entry = cache.entry(kind, verify, &preparation)?;
         let found = &entry.summary.digest;
-        if let Some(wanted) = &settings.digest {
-            ensure!(
-                wanted.trim().eq_ignore_ascii_case(found),
-                "corpus.digest is \"{wanted}\", but this corpus's digest is \"{found}\"; \
-                 use the data that the spec was written for, or change corpus.digest"
-            );
-        }
-        Ok(Self { entry, files: sources.into_iter().map(|source| source.path).collect(), layout })
+        let wanted = preparation.settings.digest.as_ref().unwrap_or(found);
+        ensure!(
+            wanted.trim().eq_ignore_ascii_case(found),
+            "corpus.digest is \"{wanted}\", but this corpus's digest is \"{found}\"; \
+             use the data that the spec was written for, or change corpus.digest"
+        );
+        Ok(Self { entry, files: preparation.texts.into_iter().map(|source| source.path).collect(), kind })
     }
 
-    /// Every token that is in the vocabulary; never empty.
+    /// Every token that is in the vocabulary. There is at least one.
     pub fn tokens(&self) -> &[u32] {
-        assert_eq!(self.layout, Layout::Tokens);
+        assert_eq!(self.kind, EntryKind::Tokens);
         self.entry.tokens()
     }
 
     pub fn documents(&self) -> impl Iterator<Item = Document<'_>> + Clone {
-        assert_eq!(self.layout, Layout::Documents);
+        assert_eq!(self.kind, EntryKind::Documents);
         records::documents_in(self.entry.tokens())
     }
 

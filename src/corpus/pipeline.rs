@@ -1,4 +1,5 @@
-//! Three stages over a stream of jobs: one at a time, in parallel, and one at a time in the first order again.
+//! Passes a stream of jobs through three stages. The middle one runs in parallel, and the outer ones see the jobs one
+//! at a time and in the same order.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Condvar, Mutex};
@@ -20,8 +21,9 @@ pub fn run<Lane: Send>(
     let turn_passed = Condvar::new();
     lanes.par_iter_mut().with_max_len(1).for_each(|lane| {
         loop {
-            let mut gate = entrance.lock().expect(CONTAINED);
-            let taken = if gate.state { contained(|| (gate.stage)(lane)) } else { Ok(false) };
+            // The entrance's state is whether more jobs may come, and the exit's is the first error.
+            let mut gate = entrance.lock().expect(NO_PANIC);
+            let taken = if gate.state { catch_panic(|| (gate.stage)(lane)) } else { Ok(false) };
             gate.state = matches!(taken, Ok(true));
             if matches!(taken, Ok(false)) {
                 return;
@@ -30,12 +32,12 @@ pub fn run<Lane: Send>(
             gate.turn += 1;
             drop(gate);
 
-            let worked = taken.and_then(|_| contained(|| work(lane)));
+            let worked = taken.and_then(|_| catch_panic(|| work(lane)));
 
-            let gate = exit.lock().expect(CONTAINED);
-            let mut gate = turn_passed.wait_while(gate, |gate| gate.turn != ticket).expect(CONTAINED);
+            let gate = exit.lock().expect(NO_PANIC);
+            let mut gate = turn_passed.wait_while(gate, |gate| gate.turn != ticket).expect(NO_PANIC);
             if gate.state.is_ok() {
-                gate.state = worked.and_then(|()| contained(|| (gate.stage)(lane)));
+                gate.state = worked.and_then(|()| catch_panic(|| (gate.stage)(lane)));
             }
             gate.turn += 1;
             turn_passed.notify_all();
@@ -44,18 +46,19 @@ pub fn run<Lane: Send>(
             }
         }
     });
-    exit.into_inner().expect(CONTAINED).state
+    exit.into_inner().expect(NO_PANIC).state
 }
 
+/// A stage that one lane passes at a time. `turn` numbers the jobs.
 struct Gate<Stage, State> {
     stage: Stage,
     turn: u64,
     state: State,
 }
 
-const CONTAINED: &str = "no panic escapes a stage";
+const NO_PANIC: &str = "no panic escapes a stage";
 
 /// A lane that unwound would leave the others waiting for its turn.
-fn contained<T>(stage: impl FnOnce() -> Result<T>) -> Result<T> {
+fn catch_panic<T>(stage: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(stage)).unwrap_or_else(|_| Err(anyhow!("a thread panicked")))
 }

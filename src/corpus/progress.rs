@@ -5,12 +5,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
-use super::unpack::Stream;
-use crate::io::{self as observing, Cancelled, Observer};
+use crate::io::decompress::Stream;
+use crate::io::{Cancelled, Observer, Progress};
 
 const BETWEEN_REPORTS: Duration = Duration::from_millis(100);
 
-pub struct Progress<'a> {
+pub struct ProgressMeter<'a> {
     observer: &'a dyn Observer,
     task: &'static str,
     total: u64,
@@ -29,25 +29,26 @@ impl<R: Read> Read for Metered<R> {
     }
 }
 
-impl<'a> Progress<'a> {
+impl<'a> ProgressMeter<'a> {
     pub fn new(observer: &'a dyn Observer, task: &'static str, total: u64) -> Self {
         let now = Instant::now();
         Self { observer, task, total, done: Arc::default(), started: now, last_report: now }
     }
 
-    /// Makes streams advance this progress as they are read.
-    pub fn meter<R: Read + Send + 'static>(&self) -> impl Fn(R) -> Stream + use<R> {
+    /// Gives a function that wraps a stream, so that its bytes count as steps when they are read.
+    pub fn count_bytes_read<R: Read + Send + 'static>(&self) -> impl Fn(R) -> Stream<'static> + use<R> {
         let done = self.done.clone();
         move |stream| Box::new(Metered(stream, done.clone()))
     }
 
+    /// Counts steps, and reports if that is due.
     pub fn advance(&mut self, steps: u64) -> Result<(), Cancelled> {
         let done = self.done.fetch_add(steps, Ordering::Relaxed) + steps;
         if self.last_report.elapsed() < BETWEEN_REPORTS {
             return Ok(());
         }
         self.last_report = Instant::now();
-        self.observer.progress(&observing::Progress {
+        self.observer.progress(&Progress {
             task: Some(self.task.into()),
             fraction: done as f64 / self.total.max(1) as f64,
             elapsed_s: self.started.elapsed().as_secs_f64(),

@@ -13,16 +13,17 @@ pub struct Term {
 pub struct Document<'a> {
     /// An index into the corpus's files.
     pub file: usize,
-    /// From 1, within its file, counting blank lines.
+    /// Its number within its file, from 1. Blank lines count.
     pub line: u64,
+    /// Only the format `contexts` gives a document a key.
     pub key: &'a str,
-    /// Those in the vocabulary, which may be none: the document's most frequent first, and then by id.
+    /// Its terms that are in the vocabulary, which may be none. The most frequent come first, with ties by id.
     pub terms: &'a [Term],
 }
 
 /// Documents end to end: five numbers, then the key, padded to four bytes, and the terms.
 #[derive(Default)]
-pub struct Records(Vec<u32>);
+pub struct Records(pub(super) Vec<u32>);
 
 impl Records {
     pub fn push(&mut self, Document { file, line, key, terms }: Document) {
@@ -33,14 +34,6 @@ impl Records {
         self.0.extend_from_slice(bytemuck::cast_slice(terms));
     }
 
-    pub(super) fn clear(&mut self) {
-        self.0.clear();
-    }
-
-    pub(super) fn as_bytes(&self) -> &[u8] {
-        bytemuck::cast_slice(&self.0)
-    }
-
     pub fn iter(&self) -> impl Iterator<Item = Document<'_>> {
         documents_in(&self.0)
     }
@@ -49,12 +42,11 @@ impl Records {
 pub fn documents_in(mut records: &[u32]) -> impl Iterator<Item = Document<'_>> + Clone {
     std::iter::from_fn(move || {
         let &[file, low, high, key_bytes, terms] = records.split_off(..5)?.first_chunk()?;
-        let key =
-            &bytemuck::cast_slice(records.split_off(..key_bytes.div_ceil(4) as usize)?)[..key_bytes as usize];
+        let padded_key = bytemuck::cast_slice(records.split_off(..key_bytes.div_ceil(4) as usize)?);
         Some(Document {
             file: file as usize,
             line: u64::from(high) << 32 | u64::from(low),
-            key: str::from_utf8(key).ok()?,
+            key: str::from_utf8(&padded_key[..key_bytes as usize]).ok()?,
             terms: bytemuck::cast_slice(records.split_off(..2 * terms as usize)?),
         })
     })

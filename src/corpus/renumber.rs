@@ -1,90 +1,88 @@
-//! The second pass over the token file: from each tally's ids to the vocabulary's, in place.
+//! The second pass: rewrites the token file in place, from each counter's ids to the vocabulary's.
 
 use std::fs::File;
 use std::hash::BuildHasher;
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use itertools::Itertools;
 
-use super::fill::{FirstPass, Stretch, TOKEN_BYTES};
-use super::progress::Progress;
+use super::first_pass::{ChunkSpan, FirstPass, TOKEN_BYTES};
+use super::pipeline;
+use super::progress::ProgressMeter;
 use super::spill::{BUCKETS, Spill};
-use super::tokenise::Tokens;
-use super::{LINE_START, Vocabulary, pipeline};
+use super::tokenise::{LINE_START, Tokens};
+use super::vocabulary::Vocabulary;
 use crate::io::Observer;
 
 const DROPPED: u32 = !LINE_START;
 
-/// One tally's ids, to the vocabulary's. Whichever thread needs it first works it out.
-type Translation = Arc<Mutex<Option<Arc<[u32]>>>>;
+/// The vocabulary's id for each id of one counter. Whichever thread needs it first works it out.
+type Translation = Arc<OnceLock<io::Result<Vec<u32>>>>;
 
 #[derive(Default)]
-struct Renumberer {
-    stretch: Stretch,
+struct Lane {
+    span: ChunkSpan,
     translation: Translation,
     tokens: Tokens,
 }
 
-/// Returns the number of tokens kept. A stretch is written only once all before it have been read, and never
-/// beyond its own end, so nothing unread is overwritten.
+/// Gives the number of tokens kept, and a hasher that has seen them. A span is written only once all before it have
+/// been read, and never beyond its own end, so nothing unread is overwritten.
 pub fn renumber(
     first_pass: &FirstPass,
-    index: &Index,
+    index: &WordIndex,
     file: &File,
-    lanes: usize,
-    fingerprint: &mut blake3::Hasher,
     observer: &dyn Observer,
-) -> Result<u64> {
-    let mut progress = Progress::new(observer, "numbering words", first_pass.tokens);
-    let mut stretches = first_pass.stretches.iter();
-    let mut current: Vec<(usize, Translation)> =
-        first_pass.spills.iter().map(|_| Default::default()).collect();
-    let mut lanes: Vec<_> = (0..lanes).map(|_| Renumberer::default()).collect();
-    let (mut kept, mut line_ended) = (0, true);
+) -> Result<(u64, blake3::Hasher)> {
+    let FirstPass { spans, spills, .. } = first_pass;
+    let mut meter = ProgressMeter::new(observer, "numbering words", first_pass.tokens);
+    let mut spans = spans.iter();
+    // Only the latest counter of each lane of the first pass is still needed.
+    let mut latest: Vec<(usize, Translation)> = spills.iter().map(|_| Default::default()).collect();
+    let mut content = blake3::Hasher::new();
+    let mut kept = 0;
+    let mut line_ended = true;
     pipeline::run(
-        &mut lanes,
+        &mut spills.iter().map(|_| Lane::default()).collect_vec(),
         |lane| {
-            let Some(&stretch) = stretches.next() else { return Ok(false) };
-            if current[stretch.lane].0 != stretch.tally {
-                current[stretch.lane] = (stretch.tally, Translation::default());
+            let Some(&span) = spans.next() else { return Ok(false) };
+            if latest[span.lane].0 != span.counter {
+                latest[span.lane] = (span.counter, Translation::default());
             }
-            (lane.stretch, lane.translation) = (stretch, current[stretch.lane].1.clone());
+            lane.span = span;
+            lane.translation = latest[span.lane].1.clone();
             Ok(true)
         },
-        |Renumberer { stretch, translation, tokens }| {
-            let ids = match &mut *translation.lock().expect("no holder panics") {
-                Some(ids) => ids.clone(),
-                unknown => {
-                    unknown.insert(index.translate(&first_pass.spills[stretch.lane], stretch.tally)?).clone()
-                }
-            };
-            tokens.ids.resize(stretch.tokens, 0);
-            file.read_exact_at(bytemuck::cast_slice_mut(&mut tokens.ids), stretch.start * TOKEN_BYTES)?;
-            translate(tokens, &ids);
+        |Lane { span, translation, tokens }| {
+            let new_ids = translation.get_or_init(|| index.translate(&spills[span.lane], span.counter));
+            tokens.ids.resize(span.tokens, 0);
+            file.read_exact_at(bytemuck::cast_slice_mut(&mut tokens.ids), span.start * TOKEN_BYTES)?;
+            translate(tokens, new_ids.as_ref().map_err(|error| io::Error::other(error.to_string()))?);
             Ok(())
         },
-        |Renumberer { stretch, tokens, .. }| {
-            tokens.follow(&mut line_ended);
+        |Lane { span, tokens, .. }| {
+            tokens.link_to_previous(&mut line_ended);
             let bytes = bytemuck::cast_slice(&tokens.ids);
             file.write_all_at(bytes, kept * TOKEN_BYTES)?;
-            fingerprint.update(bytes);
+            content.update(bytes);
             kept += tokens.ids.len() as u64;
-            progress.advance(stretch.tokens as u64)?;
-            Ok(())
+            Ok(meter.advance(span.tokens as u64)?)
         },
     )?;
-    Ok(kept)
+    Ok((kept, content))
 }
 
-/// A dropped token hands its line start on to the next that is kept.
+/// A dropped token hands its line start on to the next that is kept. The loop has no branches to mispredict.
 fn translate(tokens: &mut Tokens, new_ids: &[u32]) {
-    let (ids, mut kept, mut flag) = (&mut tokens.ids[..], 0, 0);
+    let ids = &mut tokens.ids[..];
+    let mut kept = 0;
+    let mut flag = 0;
     for place in 0..ids.len() {
         let id = new_ids[(ids[place] & !LINE_START) as usize];
         flag |= ids[place] & LINE_START;
@@ -97,37 +95,40 @@ fn translate(tokens: &mut Tokens, new_ids: &[u32]) {
 }
 
 /// Finds a word's id in the vocabulary.
-pub struct Index<'a> {
+pub struct WordIndex<'a> {
     vocabulary: &'a Vocabulary,
     ids: HashTable<u32>,
     hasher: RandomState,
     seen: Vec<AtomicBool>,
 }
 
-impl<'a> Index<'a> {
+impl<'a> WordIndex<'a> {
     pub fn new(vocabulary: &'a Vocabulary) -> Self {
-        let (mut ids, hasher) = (HashTable::with_capacity(vocabulary.len()), RandomState::default());
+        let mut ids = HashTable::with_capacity(vocabulary.len());
+        let hasher = RandomState::default();
         let hash = |id: &u32| hasher.hash_one(vocabulary.word(*id as usize).as_bytes());
-        (0..vocabulary.len() as u32).for_each(|id| _ = ids.insert_unique(hash(&id), id, hash));
+        for id in 0..vocabulary.len() as u32 {
+            ids.insert_unique(hash(&id), id, hash);
+        }
         Self { vocabulary, ids, hasher, seen: vocabulary.words().map(|_| AtomicBool::new(false)).collect() }
     }
 
-    /// The ids of the words that no tally had.
+    /// The ids of the words that no counter had.
     pub fn into_unseen(self) -> Vec<usize> {
         self.seen.into_iter().positions(|seen| !seen.into_inner()).collect()
     }
 
-    fn translate(&self, spill: &Spill, tally: usize) -> io::Result<Arc<[u32]>> {
-        let mut ids = vec![DROPPED; spill.words_in(tally)];
+    fn translate(&self, spill: &Spill, counter: usize) -> io::Result<Vec<u32>> {
+        let mut ids = vec![DROPPED; spill.counters[counter].words];
         for bucket in 0..BUCKETS {
-            spill.read(tally, bucket, |word, record| {
+            spill.read(counter, bucket, |word, header| {
                 let is_word = |id: &u32| self.vocabulary.word(*id as usize).as_bytes() == word;
                 if let Some(&id) = self.ids.find(self.hasher.hash_one(word), is_word) {
-                    ids[record.id as usize] = id;
+                    ids[header.id as usize] = id;
                     self.seen[id as usize].store(true, Relaxed);
                 }
             })?;
         }
-        Ok(ids.into())
+        Ok(ids)
     }
 }

@@ -1,22 +1,20 @@
-//! Which words enter the vocabulary, and in what order.
+//! Decides which words enter the vocabulary, and in what order.
 
 use std::cmp::{Ordering, Reverse};
 use std::collections::HashSet;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 
+use super::counter::WordCounter;
 use super::spill::{BUCKETS, Spill};
-use super::tally::Tally;
-use super::word_lists;
+use super::word_lists::{self, WordCount};
 use crate::io::Observer;
 use crate::spec::CorpusSettings;
 
 const MAX_VOCABULARY: usize = 100_000_000;
-
-pub type WordCount = (Box<str>, u64);
 
 pub struct Selection {
     min_count: u64,
@@ -36,8 +34,8 @@ impl Selection {
             given: None,
         };
         if let Some(path) = &settings.vocabulary {
-            let given =
-                word_lists::vocabulary(path, settings, observer).and_then(|words| selection.among(words));
+            let words = word_lists::vocabulary(path, settings, observer);
+            let given = words.and_then(|words| selection.select_given(words));
             selection.given = Some(given.with_context(|| format!("corpus.vocabulary: {}", path.display()))?);
         }
         Ok(selection)
@@ -48,15 +46,17 @@ impl Selection {
         if let Some(given) = self.given.take() {
             return Ok(given);
         }
-        let (chosen, highest) = (Mutex::new(Vec::new()), AtomicU64::new(0));
-        (0..BUCKETS).into_par_iter().try_for_each_init(Tally::default, |totals, bucket| {
+        let chosen = Mutex::new(Vec::new());
+        let highest = AtomicU64::new(0);
+        (0..BUCKETS).into_par_iter().try_for_each_init(WordCounter::default, |totals, bucket| {
             totals.clear();
             for spill in spills {
-                for tally in 0..spill.tallies() {
-                    spill.read(tally, bucket, |word, record| _ = totals.add(word, record.count))?;
+                for counter in 0..spill.counters.len() {
+                    spill.read(counter, bucket, |word, header| _ = totals.add(word, header.count))?;
                 }
             }
-            let (mut words, mut top) = (Vec::new(), 0);
+            let mut words = Vec::new();
+            let mut top = 0;
             for (word, count) in totals.words() {
                 if count > top || count >= self.min_count {
                     let word = str::from_utf8(word)?;
@@ -75,17 +75,17 @@ impl Selection {
             }
             self.check_limit(&chosen)
         })?;
-        self.check_any(highest.into_inner())?;
+        self.check_any_kept(highest.into_inner())?;
         let mut chosen = chosen.into_inner().expect("no holder panics");
         chosen.par_sort_unstable_by(by_rank);
         chosen.truncate(self.max_words);
         Ok(chosen)
     }
 
-    fn among(&self, mut words: Vec<WordCount>) -> Result<Vec<WordCount>> {
+    fn select_given(&self, mut words: Vec<WordCount>) -> Result<Vec<WordCount>> {
         words.retain(|(word, _)| !self.stop_words.contains(&**word));
         words.par_sort_by_key(|&(_, count)| Reverse(count));
-        self.check_any(words.first().map_or(0, |&(_, count)| count))?;
+        self.check_any_kept(words.first().map_or(0, |&(_, count)| count))?;
         words.truncate(words.partition_point(|&(_, count)| count >= self.min_count).min(self.max_words));
         self.check_limit(&words)?;
         Ok(words)
@@ -100,10 +100,9 @@ impl Selection {
         Ok(())
     }
 
-    fn check_any(&self, highest_count: u64) -> Result<()> {
-        if highest_count == 0 && !self.stop_words.is_empty() {
-            bail!("there is nothing to train on: corpus.stop_words drops every word");
-        }
+    fn check_any_kept(&self, highest_count: u64) -> Result<()> {
+        let all_stopped = highest_count == 0 && !self.stop_words.is_empty();
+        ensure!(!all_stopped, "there is nothing to train on: corpus.stop_words drops every word");
         ensure!(
             highest_count >= self.min_count,
             "there is nothing to train on: no word reaches corpus.min_count = {} (the highest count is \

@@ -1,20 +1,20 @@
 //! The files that `corpus.path` names: listed in order, opened, and watched for changes.
 
-use std::collections::HashSet;
 use std::fs::{self, File, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
 use walkdir::{DirEntry, WalkDir};
 
 use super::cache_name;
 use super::chunks::Opened;
-use super::progress::Progress;
-use super::synthetic;
-use super::unpack::Stream;
+use super::progress::ProgressMeter;
+use super::synthetic::SyntheticText;
 use crate::io::Observer;
+use crate::io::decompress::has_compressed_extension;
 use crate::spec::CorpusSettings;
 
 /// Why the corpus's inputs cannot be found, if they cannot. Nothing is read.
@@ -24,14 +24,91 @@ pub fn missing_input(settings: &CorpusSettings) -> Option<String> {
 
 /// Every file that preparing this corpus would read, including its word lists.
 pub fn input_files(settings: &CorpusSettings) -> Result<Vec<PathBuf>> {
-    let sources = list(&settings.path)?.into_iter().chain(word_lists(settings)?);
-    Ok(sources.map(|source| source.path).collect())
+    Ok(Preparation::new(settings, &crate::io::Silent)?.files().map(|file| file.path.clone()).collect())
 }
 
-#[derive(Debug)]
-pub(super) struct Source {
+/// What a corpus is prepared from, with its files as they were when they were listed.
+pub struct Preparation<'a> {
+    pub settings: &'a CorpusSettings,
+    pub observer: &'a dyn Observer,
+    pub texts: Vec<Source>,
+    word_lists: Vec<Source>,
+}
+
+impl<'a> Preparation<'a> {
+    pub fn new(settings: &'a CorpusSettings, observer: &'a dyn Observer) -> Result<Self> {
+        let texts = list(&settings.path).context("corpus.path")?;
+        let lists =
+            [("corpus.vocabulary", &settings.vocabulary), ("corpus.stop_words", &settings.stop_words)];
+        let lists = lists.into_iter().filter_map(|(key, path)| Some(Source::at(path.as_ref()?).context(key)));
+        Ok(Self { settings, observer, texts, word_lists: lists.try_collect()? })
+    }
+
+    fn files(&self) -> impl Iterator<Item = &Source> {
+        self.texts.iter().chain(&self.word_lists)
+    }
+
+    /// The input as the settings name it.
+    pub fn name(&self) -> String {
+        match self.settings.synthetic {
+            Some(words) => format!("{} generated words", indicatif::HumanCount(words.0)),
+            None => self.settings.path.iter().map(|path| path.display()).join(", "),
+        }
+    }
+
+    /// Prose has about six bytes a token, and a third of that when compressed.
+    pub fn likely_tokens(&self) -> u64 {
+        let tokens =
+            |text: &Source| text.metadata.len() / if has_compressed_extension(&text.path) { 2 } else { 6 };
+        self.settings.synthetic.map_or_else(|| self.texts.iter().map(tokens).sum(), |words| words.0)
+    }
+
+    /// A hash that differs once any of the files is changed, replaced, added or removed.
+    pub fn stamp(&self) -> String {
+        let mut hasher = blake3::Hasher::new();
+        for file in self.files() {
+            hasher.update(file.path.as_os_str().as_encoded_bytes()).update(bytemuck::bytes_of(&file.state()));
+        }
+        hasher.finalize().to_string()
+    }
+
+    /// Waits out the file system's clock tick after a fresh write, within which another would leave no trace.
+    pub fn wait_for_clock_tick(&self) {
+        let changes = self.files().map(|file| (file.metadata.ctime(), file.metadata.ctime_nsec()));
+        let Some((seconds, nanos)) = changes.max() else { return };
+        let tick = Duration::from_millis(if nanos == 0 { 1010 } else { 10 });
+        let changed = SystemTime::UNIX_EPOCH + Duration::new(seconds.max(0) as u64, nanos as u32);
+        std::thread::sleep(tick.saturating_sub(changed.elapsed().unwrap_or_default()));
+    }
+
+    pub fn check_unchanged(&self) -> Result<()> {
+        for file in self.files() {
+            let unchanged = Source::at(&file.path)?.state() == file.state();
+            let name = file.path.display();
+            ensure!(unchanged, "{name} changed while it was being read; try again when it is complete");
+        }
+        Ok(())
+    }
+
+    /// The texts, each opened when its turn comes, and a meter that follows their reading.
+    pub fn open(&self, task: &'static str) -> (ProgressMeter<'a>, impl Iterator<Item = Opened>) {
+        let words = self.settings.synthetic.map(|words| words.0);
+        let stored_bytes = self.texts.iter().map(|text| text.metadata.len()).sum();
+        let meter = ProgressMeter::new(self.observer, task, words.unwrap_or(stored_bytes));
+        let generate = |words| -> Opened {
+            let text = SyntheticText::new(words, self.settings.synthetic_vocabulary);
+            ("corpus.synthetic".into(), Ok(Box::new(text)))
+        };
+        let metered = meter.count_bytes_read();
+        let open =
+            move |text: &Source| (text.path.display().to_string(), File::open(&text.path).map(&metered));
+        (meter, words.map(generate).into_iter().chain(self.texts.iter().map(open)))
+    }
+}
+
+pub struct Source {
     pub path: PathBuf,
-    pub metadata: Metadata,
+    metadata: Metadata,
 }
 
 impl Source {
@@ -47,101 +124,31 @@ impl Source {
         Ok(Self { path: path.into(), metadata })
     }
 
-    /// Prose has about six bytes a token, and a third of that when compressed.
-    pub fn likely_tokens(&self) -> u64 {
-        let extension = self.path.extension().unwrap_or_default();
-        let compressed = ["gz", "dz", "zst", "bz2", "xz"].iter().any(|known| extension == *known);
-        self.metadata.len() / if compressed { 2 } else { 6 }
-    }
-
     /// Tools can put back a size and a modification time, but not a change time. The device is left out,
     /// because hosts that share a file system number it differently.
-    fn state(&self) -> [i64; 6] {
+    fn state(&self) -> [[i64; 2]; 3] {
         let file = &self.metadata;
-        [
-            file.len() as i64,
-            file.ino() as i64,
-            file.mtime(),
-            file.mtime_nsec(),
-            file.ctime(),
-            file.ctime_nsec(),
-        ]
+        let modified = [file.mtime(), file.mtime_nsec()];
+        [[file.len() as i64, file.ino() as i64], modified, [file.ctime(), file.ctime_nsec()]]
     }
-}
-
-/// Differs once any of the files is changed, replaced, added or removed.
-pub(super) fn stamp<'a>(sources: impl Iterator<Item = &'a Source>) -> String {
-    let mut hasher = blake3::Hasher::new();
-    for source in sources {
-        hasher.update(source.path.as_os_str().as_encoded_bytes()).update(bytemuck::bytes_of(&source.state()));
-    }
-    hasher.finalize().to_string()
-}
-
-/// Waits out the file system's clock tick after a fresh write, within which another would leave no trace.
-pub(super) fn settle<'a>(sources: impl Iterator<Item = &'a Source>) {
-    let changes = sources.map(|source| (source.metadata.ctime(), source.metadata.ctime_nsec()));
-    let Some((seconds, nanos)) = changes.max() else { return };
-    let tick = Duration::from_millis(if nanos == 0 { 1010 } else { 10 });
-    let changed = SystemTime::UNIX_EPOCH + Duration::new(seconds.max(0) as u64, nanos as u32);
-    std::thread::sleep(tick.saturating_sub(changed.elapsed().unwrap_or_default()));
-}
-
-pub(super) fn check_unchanged<'a>(sources: impl Iterator<Item = &'a Source>) -> Result<()> {
-    for source in sources {
-        ensure!(
-            Source::at(&source.path)?.state() == source.state(),
-            "{} changed while it was being read; try again when it is complete",
-            source.path.display()
-        );
-    }
-    Ok(())
 }
 
 /// Every file that `patterns` name, in sorted order, and once however many names it has.
-pub(super) fn list(patterns: &[PathBuf]) -> Result<Vec<Source>> {
+fn list(patterns: &[PathBuf]) -> Result<Vec<Source>> {
     let mut sources = Vec::new();
     for pattern in patterns {
         let before = sources.len();
-        for path in matches(pattern).context("corpus.path")? {
-            add_files(&path, &mut sources).context("corpus.path")?;
+        for path in matches(pattern)? {
+            add_files(&path, &mut sources)?;
         }
+        let name = pattern.display();
         ensure!(
             sources.len() > before,
-            "corpus.path: there are no files in {}, apart from any specs, results and cache entries",
-            pattern.display()
+            "there are no files in {name}, apart from any specs, results and cache"
         );
     }
     sources.sort_by(|a, b| a.path.cmp(&b.path));
-    let mut seen = HashSet::new();
-    sources.retain(|source| seen.insert((source.metadata.dev(), source.metadata.ino())));
-    Ok(sources)
-}
-
-/// The sources, each opened when its turn comes. Files advance the progress; generated words are the caller's to count.
-pub(super) fn open<'a>(
-    observer: &'a dyn Observer,
-    task: &'static str,
-    settings: &CorpusSettings,
-    sources: &[Source],
-) -> (Progress<'a>, impl Iterator<Item = Opened>) {
-    let generated = settings.synthetic.map(|words| words.0);
-    let stored_bytes = sources.iter().map(|source| source.metadata.len()).sum();
-    let progress = Progress::new(observer, task, generated.unwrap_or(stored_bytes));
-    let meter = progress.meter();
-    let generate = |words| -> Opened {
-        let text = synthetic::Text::new(words, settings.synthetic_vocabulary);
-        ("corpus.synthetic".into(), Ok(Box::new(text) as Stream))
-    };
-    let open =
-        move |source: &Source| (source.path.display().to_string(), File::open(&source.path).map(&meter));
-    (progress, generated.map(generate).into_iter().chain(sources.iter().map(open)))
-}
-
-/// The vocabulary and stop-word files, where set.
-pub(super) fn word_lists(settings: &CorpusSettings) -> Result<Vec<Source>> {
-    let lists = [("corpus.vocabulary", &settings.vocabulary), ("corpus.stop_words", &settings.stop_words)];
-    lists.into_iter().filter_map(|(key, path)| Some(Source::at(path.as_ref()?).context(key))).collect()
+    Ok(sources.into_iter().unique_by(|source| (source.metadata.dev(), source.metadata.ino())).collect())
 }
 
 /// The part of `pattern` that exists is taken literally, since a folder's name may hold `[` or `*`.
@@ -156,9 +163,7 @@ fn matches(pattern: &Path) -> Result<Vec<PathBuf>> {
     let mut found: Vec<_> = glob::glob_with(&escaped.to_string_lossy(), options)
         .with_context(|| format!("{} is not a valid glob", pattern.display()))?
         .collect::<Result<_, _>>()?;
-    if found.is_empty() {
-        bail!("no file matches {}", pattern.display());
-    }
+    ensure!(!found.is_empty(), "no file matches {}", pattern.display());
     // The folders that the glob has gone through count too.
     let depth = |path: &Path| path.components().filter(|part| *part != Component::CurDir).count();
     found.retain(|path| !path.ancestors().take_while(|above| depth(above) >= depth(literal)).any(is_own));
@@ -171,9 +176,8 @@ fn add_files(path: &Path, sources: &mut Vec<Source>) -> Result<()> {
         return Ok(());
     }
     let walk = WalkDir::new(path).follow_links(true).into_iter();
-    let wanted =
-        |entry: &DirEntry| (entry.depth() == 0 || !is_clutter(entry.file_name())) && !is_own(entry.path());
-    for entry in walk.filter_entry(wanted) {
+    let is_clutter = |entry: &DirEntry| entry.depth() > 0 && is_clutter(entry.file_name());
+    for entry in walk.filter_entry(|entry| !is_clutter(entry) && !is_own(entry.path())) {
         let entry = entry?;
         if !entry.file_type().is_dir() {
             sources.push(Source::at(entry.path())?);
@@ -189,7 +193,7 @@ fn is_own(path: &Path) -> bool {
     is_spec || cache_name::is_entry(path) || path.join("sweep.json").exists()
 }
 
-/// What file managers, editors and version control leave in a folder.
+/// Whether a file manager, an editor or version control has left it in the folder.
 fn is_clutter(name: &std::ffi::OsStr) -> bool {
     let name = name.to_string_lossy();
     name.starts_with('.') || name.ends_with('~') || ["Thumbs.db", "desktop.ini", "__MACOSX"].contains(&&*name)

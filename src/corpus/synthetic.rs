@@ -32,14 +32,14 @@ pub fn groups(vocabulary: usize) -> usize {
 
 /// An analogy set in the layout of `questions-words.txt`, over the most frequent stems.
 pub fn analogies(vocabulary: usize) -> String {
-    let lexicon = Lexicon::new(vocabulary);
-    let stems = lexicon.frequent_stems();
+    let scheme = WordScheme::new(vocabulary);
+    let stems = scheme.frequent_stems();
     let mut text = String::new();
     for (form, ending) in ENDINGS.iter().enumerate().skip(1) {
         text += &format!(": ending-{ending}\n");
         for (stem, step) in iproduct!(0..stems, 1..4) {
             let words = iproduct!([stem, (stem + step) % stems], [0, form]);
-            text += &format!("{}\n", words.map(|(stem, form)| lexicon.word(stem, form)).format(" "));
+            text += &format!("{}\n", words.map(|(stem, form)| scheme.word(stem, form)).format(" "));
         }
     }
     text
@@ -47,13 +47,13 @@ pub fn analogies(vocabulary: usize) -> String {
 
 /// A tab-separated similarity set: 10 for one stem, 5 for one group, 0 for neither.
 pub fn similarities(vocabulary: usize) -> String {
-    let lexicon = Lexicon::new(vocabulary);
-    let stems = lexicon.frequent_stems();
-    let steps = [(0, 10), (lexicon.groups, 5), (1, 0)];
+    let scheme = WordScheme::new(vocabulary);
+    let stems = scheme.frequent_stems();
+    let steps = [(0, 10), (scheme.groups, 5), (1, 0)];
     let pairs = iproduct!(0..stems, steps).filter(|(stem, (step, _))| stem + step < stems);
     let row = |(stem, (step, score)): (usize, (usize, u8))| {
-        let (first, second) =
-            (lexicon.word(stem, stem % FORMS), lexicon.word(stem + step, (stem + 1) % FORMS));
+        let first = scheme.word(stem, stem % FORMS);
+        let second = scheme.word(stem + step, (stem + 1) % FORMS);
         format!("{first}\t{second}\t{score}\n")
     };
     pairs.map(row).collect()
@@ -61,12 +61,12 @@ pub fn similarities(vocabulary: usize) -> String {
 
 /// Stems are numbered in falling frequency and dealt to the groups in turn.
 #[derive(Clone, Copy)]
-struct Lexicon {
+struct WordScheme {
     size: usize,
     groups: usize,
 }
 
-impl Lexicon {
+impl WordScheme {
     fn new(size: usize) -> Self {
         Self { size, groups: groups(size) }
     }
@@ -83,14 +83,8 @@ impl Lexicon {
 
     /// `write!` would take most of the generator's time.
     fn spell(self, stem: usize, form: usize, out: &mut String) {
-        fn digits(number: usize, out: &mut String) {
-            if number >= 10 {
-                digits(number / 10, out);
-            }
-            out.push(char::from(b'0' + (number % 10) as u8));
-        }
         out.push_str(GROUPS[stem % self.groups]);
-        digits(stem / self.groups, out);
+        out.push_str(itoa::Buffer::new().format(stem / self.groups));
         out.push_str(ENDINGS[form]);
     }
 
@@ -107,49 +101,54 @@ impl Lexicon {
     }
 }
 
+/// Drawing a `usize` would give other text on a 32-bit machine.
+fn below(bound: usize, rng: &mut Rng) -> usize {
+    rng.u32(..bound as u32) as usize
+}
+
 /// The generated corpus, as a stream of lines.
-pub struct Text {
-    lexicon: Lexicon,
+pub struct SyntheticText {
+    scheme: WordScheme,
     rng: Rng,
     words_left: u64,
     line: usize,
     /// These opening lines go through the vocabulary once, so that even its rarest word occurs.
-    roll_call_lines: usize,
+    covering_lines: usize,
     unread: io::Cursor<String>,
 }
 
-impl Text {
+impl SyntheticText {
     /// `vocabulary` is at least 16.
     pub fn new(words: u64, vocabulary: usize) -> Self {
-        let lexicon = Lexicon::new(vocabulary);
-        let rounds = vocabulary.div_ceil(LINE_WORDS * lexicon.groups);
-        let roll_call_lines = (rounds * lexicon.groups).min(words as usize / LINE_WORDS / 2);
+        let scheme = WordScheme::new(vocabulary);
+        let rounds = vocabulary.div_ceil(LINE_WORDS * scheme.groups);
+        let covering_lines = (rounds * scheme.groups).min(words as usize / LINE_WORDS / 2);
         let unread = io::Cursor::default();
-        Self { lexicon, rng: Rng::with_seed(SEED), words_left: words, line: 0, roll_call_lines, unread }
+        Self { scheme, rng: Rng::with_seed(SEED), words_left: words, line: 0, covering_lines, unread }
     }
 
     fn write_line(&mut self) {
-        let Self { lexicon, rng, line, .. } = self;
-        let roll_call = *line < self.roll_call_lines;
-        let group =
-            if roll_call { *line % lexicon.groups } else { rng.u32(..lexicon.groups as u32) as usize };
+        let Self { scheme, rng, line, .. } = self;
+        let covering = *line < self.covering_lines;
+        let group = if covering { *line % scheme.groups } else { below(scheme.groups, rng) };
         let length = self.words_left.min(LINE_WORDS as u64) as usize;
-        let (mut stem, mut form) = (lexicon.draw_stem(group, rng), rng.u32(..FORMS as u32) as usize);
+        let mut stem = scheme.draw_stem(group, rng);
+        let mut form = below(FORMS, rng);
         for place in 0..length {
-            let called = (*line / lexicon.groups * LINE_WORDS + place) / FORMS * lexicon.groups + group;
+            let next_stem = (*line / scheme.groups * LINE_WORDS + place) / FORMS * scheme.groups + group;
             let out = self.unread.get_mut();
-            match roll_call && called * FORMS + place % FORMS < lexicon.size {
-                true => lexicon.spell(called, place % FORMS, out),
-                false => lexicon.spell(stem, form, out),
+            match covering && next_stem * FORMS + place % FORMS < scheme.size {
+                true => scheme.spell(next_stem, place % FORMS, out),
+                false => scheme.spell(stem, form, out),
             }
             out.push(if place + 1 < length { ' ' } else { '\n' });
             match rng.u32(..100) {
                 0..55 => {}
-                55..97 => stem = lexicon.draw_stem(group, rng),
-                _ => stem = lexicon.draw_stem(rng.u32(..lexicon.groups as u32) as usize, rng),
+                55..97 => stem = scheme.draw_stem(group, rng),
+                _ => stem = scheme.draw_stem(below(scheme.groups, rng), rng),
             }
             if rng.u32(..100) < 25 {
-                form = rng.u32(..FORMS as u32) as usize;
+                form = below(FORMS, rng);
             }
         }
         self.words_left -= length as u64;
@@ -157,7 +156,7 @@ impl Text {
     }
 }
 
-impl Read for Text {
+impl Read for SyntheticText {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.unread.position() == self.unread.get_ref().len() as u64 {
             self.unread.get_mut().clear();

@@ -1,11 +1,13 @@
-//! A chunk of text, to tokens that know whether they start a line.
+//! Splits a chunk of text into tokens, and marks those that start a line.
 
 use fearless_simd::{Level, dispatch, prelude::*, u8x16, u8x64};
 
-use super::LINE_START;
-use super::prose::Rewriter;
-use super::tally::{SHORT_BYTES, Tally};
+use super::counter::{SHORT_BYTES, WordCounter};
+use super::unicode_words::WordSegmenter;
 use crate::spec::Tokenize;
+
+/// This bit is set on the first kept token of each line and file. The other bits are the word's id.
+pub const LINE_START: u32 = 1 << 31;
 
 /// Longer tokens are dropped whole: cutting them would merge different ones.
 pub const MAX_TOKEN_BYTES: usize = 1000;
@@ -16,7 +18,8 @@ pub fn too_long_warning(tokens: u64) -> Option<String> {
     (tokens > 0).then(|| format!("tokens dropped for having more than {MAX_TOKEN_BYTES} bytes: {tokens}"))
 }
 
-/// Whatever a reader of vectors might split a word on, and the byte-order marks of files joined with `cat`.
+/// Separators are whatever a reader of vectors might split a word on, and the byte-order marks of files that were
+/// joined with `cat`.
 pub fn is_separator(c: char) -> bool {
     c <= ' ' || c.is_whitespace() || c == '\u{feff}'
 }
@@ -29,12 +32,11 @@ pub struct Tokens {
 }
 
 impl Tokens {
-    /// Links these tokens to those before them. `line_ended` is passed from each chunk to the next.
-    pub fn follow(&mut self, line_ended: &mut bool) {
-        if let Some(first) = self.ids.first_mut()
-            && std::mem::take(line_ended)
-        {
-            *first |= LINE_START;
+    /// Marks the first token if a line ended before this chunk. `line_ended` is passed from each chunk to the next.
+    pub fn link_to_previous(&mut self, line_ended: &mut bool) {
+        if let Some(first) = self.ids.first_mut() {
+            *first |= if *line_ended { LINE_START } else { 0 };
+            *line_ended = false;
         }
         *line_ended |= self.line_ended;
     }
@@ -42,21 +44,27 @@ impl Tokens {
 
 #[derive(Default)]
 pub struct Tokeniser {
-    prose: Rewriter,
+    segmenter: WordSegmenter,
     pub too_long: u64,
 }
 
 impl Tokeniser {
-    /// Counts the tokens of `text` in `tally`, lists their ids in `tokens` and leaves `text` empty.
-    pub fn split(&mut self, text: &mut String, mode: Tokenize, tally: &mut Tally, tokens: &mut Tokens) {
+    /// Counts the tokens of `text` in `counter`, lists their ids in `tokens` and leaves `text` empty.
+    pub fn split(
+        &mut self,
+        text: &mut String,
+        mode: Tokenize,
+        counter: &mut WordCounter,
+        tokens: &mut Tokens,
+    ) {
         let mut bytes = std::mem::take(text).into_bytes();
         blank_wide_separators(&mut bytes);
         let plain = match mode {
             Tokenize::Whitespace => &mut bytes,
-            Tokenize::Words => self.prose.rewrite(&bytes),
+            Tokenize::Words => self.segmenter.segment(&bytes),
         };
         plain.resize(plain.len().next_multiple_of(BLOCK) + SHORT_BYTES, b' ');
-        self.too_long += dispatch!(Level::new(), simd => scan(simd, plain, tally, tokens));
+        self.too_long += dispatch!(Level::new(), simd => scan(simd, plain, counter, tokens));
         // The buffer goes back, to be filled again.
         bytes.clear();
         *text = String::from_utf8(bytes).unwrap_or_default();
@@ -83,10 +91,11 @@ fn blank_wide_separators(text: &mut [u8]) {
 
 /// `text` is whole blocks and then `SHORT_BYTES` spaces. Returns the number of tokens that were too long.
 #[inline(always)]
-fn scan<S: Simd>(simd: S, text: &[u8], tally: &mut Tally, tokens: &mut Tokens) -> u64 {
+fn scan<S: Simd>(simd: S, text: &[u8], counter: &mut WordCounter, tokens: &mut Tokens) -> u64 {
     const LINE_END_KEY: u128 = u128::from_le_bytes(*b"</s>\0\0\0\0\0\0\0\0\0\0\0\0");
     const KEEP: [u128; SHORT_BYTES] = {
-        let (mut masks, mut length) = ([0; SHORT_BYTES], 0);
+        let mut masks = [0; SHORT_BYTES];
+        let mut length = 0;
         while length < SHORT_BYTES {
             masks[length] = (1 << (8 * length)) - 1;
             length += 1;
@@ -95,7 +104,11 @@ fn scan<S: Simd>(simd: S, text: &[u8], tally: &mut Tally, tokens: &mut Tokens) -
     };
     let mut ids = std::mem::take(&mut tokens.ids);
     ids.clear();
-    let (mut after_gap, mut gap_has_line_end, mut flag, mut too_long) = (1, false, 0, 0);
+    // These two carry the state of a block's last byte into the next block.
+    let mut after_gap = 1;
+    let mut gap_has_line_end = false;
+    let mut flag = 0;
+    let mut too_long = 0;
     for (number, block) in text.as_chunks::<BLOCK>().0.iter().enumerate() {
         let block = u8x64::from_slice(simd, block);
         let gaps = block.simd_le(b' ').to_bitmask();
@@ -119,17 +132,33 @@ fn scan<S: Simd>(simd: S, text: &[u8], tally: &mut Tally, tokens: &mut Tokens) -
                     flag = LINE_START;
                     continue;
                 }
-                tally.add_short(key, 1)
+                counter.add_short(key, 1)
             } else if let Some(length) = rest.iter().take(MAX_TOKEN_BYTES + 1).position(|&byte| byte <= b' ')
             {
-                tally.add(&rest[..length], 1)
+                counter.add(&rest[..length], 1)
             } else {
                 too_long += 1;
                 continue;
             };
-            ids.push(id | std::mem::take(&mut flag));
+            ids.push(id | flag);
+            flag = 0;
         }
     }
     *tokens = Tokens { ids, line_ended: gap_has_line_end || flag != 0 };
     too_long
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_separator_is_one_to_the_scanner() {
+        let characters = Vec::from_iter(char::MIN..=char::MAX);
+        let mut text: String = characters.iter().flat_map(|&c| ['a', c, 'a', ' ']).collect();
+        let mut tokens = Tokens::default();
+        Tokeniser::default().split(&mut text, Tokenize::Whitespace, &mut WordCounter::default(), &mut tokens);
+        let separators = characters.iter().filter(|&&c| is_separator(c)).count();
+        assert_eq!(tokens.ids.len(), characters.len() + separators);
+    }
 }

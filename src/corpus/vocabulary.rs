@@ -12,8 +12,8 @@ pub struct Vocabulary {
     text: String,
     ends: Vec<u64>,
     counts: Vec<u64>,
-    /// The corpus's lines that hold any text.
-    lines: u64,
+    /// The number of the corpus's lines that hold any text.
+    pub(super) lines: u64,
 }
 
 impl Vocabulary {
@@ -36,10 +36,6 @@ impl Vocabulary {
         let numbers = |bytes: &[u8]| bytes.as_chunks().0.iter().copied().map(u64::from_ne_bytes).collect();
         let text = simdutf8::basic::from_utf8(text).ok()?.to_owned();
         Some(Self { text, ends: numbers(ends), counts: numbers(counts), lines })
-    }
-
-    pub(super) fn lines(&self) -> u64 {
-        self.lines
     }
 
     pub fn len(&self) -> usize {

@@ -7,13 +7,14 @@ use anyhow::{Context, Result, bail, ensure};
 use foldhash::HashMap;
 use itertools::Itertools;
 
-use super::columns::{Columns, unquoted};
-use super::prose::for_each_word;
-use super::selection::WordCount;
 use super::tokenise::{MAX_TOKEN_BYTES, is_separator};
+use super::unicode_words::for_each_word;
+use super::vocab_format::{VocabFormat, unquoted};
 use super::vocabulary::LINE_END;
 use crate::io::Observer;
 use crate::spec::{CorpusSettings, OnInvalid, Tokenize};
+
+pub type WordCount = (Box<str>, u64);
 
 pub fn stop_words(settings: &CorpusSettings) -> Result<HashSet<String>> {
     let Some(path) = &settings.stop_words else { return Ok(HashSet::new()) };
@@ -22,7 +23,8 @@ pub fn stop_words(settings: &CorpusSettings) -> Result<HashSet<String>> {
 
 /// Each entry counts as written, and also as the words that a comma-separated list would mean by it.
 pub fn word_list(path: &Path, tokenize: Tokenize) -> std::io::Result<HashSet<String>> {
-    let (mut words, text) = (HashSet::new(), crate::io::text::read(path)?);
+    let text = crate::io::text::read(path)?;
+    let mut words = HashSet::new();
     let lines = rows(&text).map(|(_, line)| line).filter(|line| !line.starts_with("# "));
     for entry in lines.flat_map(|line| line.split(is_separator)).filter(|entry| !entry.is_empty()) {
         for word in entry.split([',', ';']).map(unquoted).chain([entry.into(), unquoted(entry)]) {
@@ -46,18 +48,17 @@ pub fn vocabulary(path: &Path, settings: &CorpusSettings, observer: &dyn Observe
 
 /// Unless `strict`, words that no token could match are passed over, and repeated words are added up.
 fn parse_vocabulary(text: &str, strict: bool, observer: &dyn Observer) -> Result<Vec<WordCount>> {
-    let columns = Columns::of(&rows(text).map(|(_, row)| row).take(1000).collect_vec());
-    for (line, title) in rows(text).take(columns.titles) {
-        observer
-            .note(&format!("warning: line {line} of corpus.vocabulary was taken for a title: {title:.80}"));
+    let format = VocabFormat::of(&rows(text).map(|(_, row)| row).take(1000).collect_vec());
+    for (line, title) in rows(text).take(format.titles) {
+        let warning = format!("warning: line {line} of corpus.vocabulary was taken for a title: {title:.80}");
+        observer.note(&warning);
     }
     let mut words = Vec::<WordCount>::new();
     let mut seen = HashMap::default();
     let mut total = 0u64;
-    for (line, row) in
-        rows(text).skip(columns.titles + columns.header_rows).filter(|(_, row)| !columns.is_empty(row))
-    {
-        let Some((word, count)) = columns.read(row) else {
+    let data = rows(text).skip(format.titles + format.header_rows);
+    for (line, row) in data.filter(|(_, row)| !format.is_empty(row)) {
+        let Some((word, count)) = format.read(row) else {
             bail!(
                 "line {line}: expected a word and a whole number, as in `the 1061396`, not `{row:.80}`; \
                  further columns need a header that names `word` and `count`"
@@ -72,12 +73,10 @@ fn parse_vocabulary(text: &str, strict: bool, observer: &dyn Observer) -> Result
         if !matchable || word == LINE_END {
             continue;
         }
-        let (first_line, index) = *seen.entry(word.clone()).or_insert((line, words.len()));
+        let (first, index) = *seen.entry(word.clone()).or_insert((line, words.len()));
         match words.get_mut(index) {
             None => words.push((word.into(), count)),
-            Some(_) if strict => {
-                bail!("line {line}: `{word}` is also on line {first_line}; keep one of them")
-            }
+            Some(_) if strict => bail!("line {line}: `{word}` is also on line {first}; keep one of them"),
             Some((_, earlier)) => *earlier += count,
         }
     }
@@ -96,8 +95,8 @@ fn rows(text: &str) -> impl Iterator<Item = (usize, &str)> {
 mod tests {
     use proptest::prelude::*;
 
-    use super::super::Vocabulary;
     use super::*;
+    use crate::corpus::Vocabulary;
 
     fn seeded() -> ProptestConfig {
         let rng_seed = prop::test_runner::RngSeed::Fixed(1);

@@ -6,7 +6,7 @@ use anyhow::ensure;
 
 use super::analogy::Section;
 use super::lexicon::Lexicon;
-use super::similarity::Pair;
+use super::similarity::RatedPair;
 
 /// Spaces come last, because the other delimiters allow a phrase in a field.
 const DELIMITERS: [char; 5] = ['\t', ';', ',', '|', ' '];
@@ -36,7 +36,7 @@ pub fn analogies(text: &str, lexicon: &mut Lexicon) -> anyhow::Result<Parsed<Sec
             sections.push(Section { title: title.to_owned(), questions: Vec::new() });
             continue;
         }
-        match readings(line).find_map(|(_, fields)| <[_; 4]>::try_from(fields).ok()) {
+        match splittings(line).find_map(|(_, fields)| <[_; 4]>::try_from(fields).ok()) {
             Some(words) if !started && names_analogy_columns(&words) => {}
             // Above the first section, four words are likelier a title than a question.
             Some(_) if first_section.is_some_and(|first| number < first) => skipped.push(number),
@@ -66,7 +66,7 @@ fn word_column(name: &str) -> Option<u8> {
     name.strip_prefix("word")?.trim_start_matches([' ', '_']).parse().ok()
 }
 
-pub fn pairs(text: &str, lexicon: &mut Lexicon) -> anyhow::Result<Parsed<Pair>> {
+pub fn pairs(text: &str, lexicon: &mut Lexicon) -> anyhow::Result<Parsed<RatedPair>> {
     let mut pairs = Vec::new();
     let mut skipped = Vec::new();
     let mut word_columns = None;
@@ -78,18 +78,15 @@ pub fn pairs(text: &str, lexicon: &mut Lexicon) -> anyhow::Result<Parsed<Pair>> 
             word_columns = Some(named);
             continue;
         }
-        let mut plausible =
-            readings(line).filter(|&(delimiter, _)| delimiter != ' ' || spaces_delimit || !pairs.is_empty());
+        let mut plausible = splittings(line)
+            .filter(|&(delimiter, _)| delimiter != ' ' || spaces_delimit || !pairs.is_empty());
         match plausible.find_map(|(delimiter, fields)| pair(&fields, delimiter, word_columns, lexicon)) {
             Some(pair) => pairs.push(pair),
             None => skipped.push(number),
         }
     }
-    Parsed::new(
-        pairs,
-        &skipped,
-        "two words and then a rating, unless a header names the columns word1 and word2",
-    )
+    let form = "two words and then a rating, unless a header names the columns word1 and word2";
+    Parsed::new(pairs, &skipped, form)
 }
 
 fn pair(
@@ -97,7 +94,7 @@ fn pair(
     delimiter: char,
     named: Option<[usize; 2]>,
     lexicon: &mut Lexicon,
-) -> Option<Pair> {
+) -> Option<RatedPair> {
     let [left, right] = named.unwrap_or([0, 1]);
     let words = [fields.get(left)?, fields.get(right)?];
     let rating = match named {
@@ -111,12 +108,12 @@ fn pair(
         None if delimiter == ',' && fields.len() > 3 => None,
         None => rating(fields.get(2)?),
     }?;
-    Some(Pair { words: words.map(|word| lexicon.intern(word)), rating })
+    Some(RatedPair { words: words.map(|word| lexicon.intern(word)), rating })
 }
 
 /// Where "word1" and "word2" stand, if the line names them.
 fn named_word_columns(line: &str) -> Option<[usize; 2]> {
-    readings(line).find_map(|(_, fields)| {
+    splittings(line).find_map(|(_, fields)| {
         let place = |number| fields.iter().position(|field| word_column(field) == Some(number));
         Some([place(1)?, place(2)?])
     })
@@ -138,24 +135,23 @@ fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
 }
 
 /// The line's fields under each delimiter that could part them.
-fn readings(line: &str) -> impl Iterator<Item = (char, Vec<Cow<'_, str>>)> {
-    DELIMITERS.into_iter().filter(|&delimiter| delimiter == ' ' || line.contains(delimiter)).map(
-        |delimiter| {
-            let mut fields: Vec<Cow<str>> = if line.contains('"') {
-                let mut reader = csv::ReaderBuilder::new();
-                reader.delimiter(delimiter as u8).has_headers(false);
-                let record =
-                    reader.from_reader(line.as_bytes()).records().flatten().next().unwrap_or_default();
-                record.iter().map(|field| field.trim().to_owned().into()).collect()
-            } else if delimiter == ' ' {
-                line.split_whitespace().map(Cow::from).collect()
-            } else {
-                line.split(delimiter).map(|field| field.trim().into()).collect()
-            };
-            // An unnamed index column keeps its place; padding does not.
-            let mut column = 0..;
-            fields.retain(|field| column.next() == Some(0) && delimiter != ' ' || !field.is_empty());
-            (delimiter, fields)
-        },
-    )
+fn splittings(line: &str) -> impl Iterator<Item = (char, Vec<Cow<'_, str>>)> {
+    let possible = DELIMITERS.into_iter().filter(|&delimiter| delimiter == ' ' || line.contains(delimiter));
+    possible.map(|delimiter| (delimiter, fields(line, delimiter)))
+}
+
+fn fields(line: &str, delimiter: char) -> Vec<Cow<'_, str>> {
+    let fields: Vec<Cow<str>> = if line.contains('"') {
+        let mut reader = csv::ReaderBuilder::new();
+        reader.delimiter(delimiter as u8).has_headers(false);
+        let record = reader.from_reader(line.as_bytes()).records().flatten().next().unwrap_or_default();
+        record.iter().map(|field| field.trim().to_owned().into()).collect()
+    } else if delimiter == ' ' {
+        line.split_whitespace().map(Cow::from).collect()
+    } else {
+        line.split(delimiter).map(|field| field.trim().into()).collect()
+    };
+    // An unnamed index column keeps its place, and padding does not.
+    let stays = |(column, field): &(usize, Cow<str>)| *column == 0 && delimiter != ' ' || !field.is_empty();
+    fields.into_iter().enumerate().filter(stays).map(|(_, field)| field).collect()
 }

@@ -2,42 +2,41 @@
 
 use foldhash::HashMap;
 
-/// A word, whatever its case.
-pub type Form = usize;
+/// The number of a word, which is the same in any case.
+pub type WordId = usize;
 
 #[derive(Debug, Default)]
-pub struct Lexicon(HashMap<String, Form>);
+pub struct Lexicon(HashMap<String, WordId>);
 
-/// A lexicon laid over the rows that take part.
-pub struct Known {
-    /// By row; `None` for a word that no set uses.
-    pub form_of_row: Vec<Option<Form>>,
-    first_row_of_form: Vec<Option<usize>>,
+/// Maps between a lexicon and the rows that take part.
+pub struct WordRows {
+    /// It holds `None` for a word that no set uses.
+    pub id_of_row: Vec<Option<WordId>>,
+    first_row_of_id: Vec<Option<usize>>,
 }
 
 impl Lexicon {
-    pub fn intern(&mut self, word: &str) -> Form {
+    pub fn intern(&mut self, word: &str) -> WordId {
         let next = self.0.len();
         *self.0.entry(word.to_uppercase()).or_insert(next)
     }
 
-    pub fn locate(&self, words: &[String]) -> Known {
-        let form_of_row: Vec<_> =
-            words.iter().map(|word| self.0.get(&word.to_uppercase()).copied()).collect();
-        let mut first_row_of_form = vec![None; self.0.len()];
-        for (row, form) in form_of_row.iter().enumerate() {
-            if let Some(form) = *form {
-                first_row_of_form[form].get_or_insert(row);
+    pub fn locate(&self, words: &[String]) -> WordRows {
+        let id_of_row = Vec::from_iter(words.iter().map(|word| self.0.get(&word.to_uppercase()).copied()));
+        let mut first_row_of_id = vec![None; self.0.len()];
+        for (row, id) in id_of_row.iter().enumerate() {
+            if let Some(id) = *id {
+                first_row_of_id[id].get_or_insert(row);
             }
         }
-        Known { form_of_row, first_row_of_form }
+        WordRows { id_of_row, first_row_of_id }
     }
 }
 
-impl Known {
-    /// The row that supplies each form's vector, if all have one.
-    pub fn rows<const N: usize>(&self, forms: [Form; N]) -> Option<[usize; N]> {
-        let rows = forms.map(|form| self.first_row_of_form[form]);
+impl WordRows {
+    /// The row that supplies each word's vector, if all have one.
+    pub fn rows<const N: usize>(&self, ids: [WordId; N]) -> Option<[usize; N]> {
+        let rows = ids.map(|id| self.first_row_of_id[id]);
         rows.iter().all(Option::is_some).then(|| rows.map(Option::unwrap_or_default))
     }
 }

@@ -1,8 +1,16 @@
-//! Scores embeddings on analogies and word similarity, by gensim's rules.
+//! Scores embeddings on analogies and word similarity, by gensim's rules. Start at [`Sets`].
+//!
+//! | Part | Job |
+//! | --- | --- |
+//! | `files` | Parsing the sets |
+//! | `lexicon` | The sets' words, and the rows that stand for them |
+//! | `analogy`, `similarity` | The two tasks |
+//! | `score` | Their result |
 
 mod analogy;
 mod files;
 mod lexicon;
+mod score;
 mod similarity;
 
 use std::num::NonZeroUsize;
@@ -13,40 +21,17 @@ use itertools::Itertools;
 
 use crate::vectors::Vectors;
 use lexicon::Lexicon;
+pub use score::Score;
 
 /// gensim's default for the number of leading words that take part.
 pub const DEFAULT_RESTRICT_VOCAB: NonZeroUsize = NonZeroUsize::new(300_000).unwrap();
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Score {
-    /// The set's file stem, or the section's title.
-    pub name: String,
-    /// The percentage of right answers, or 100 times Spearman's correlation. `None` when too little was covered.
-    pub score: Option<f64>,
-    /// `covered` as a percentage of `total`.
-    pub coverage: f64,
-    /// Questions or pairs whose words all have vectors.
-    pub covered: usize,
-    pub total: usize,
-    /// 100 times Pearson's correlation, for word pairs.
-    pub pearson: Option<f64>,
-    /// The parts of an analogy set.
-    pub sections: Vec<Score>,
-}
-
-impl Score {
-    fn new(name: &str, score: Option<f64>, covered: usize, total: usize) -> Self {
-        let coverage = 100.0 * covered as f64 / total as f64;
-        Self { name: name.to_owned(), score, coverage, covered, total, pearson: None, sections: Vec::new() }
-    }
-}
 
 /// Evaluation sets, read and checked.
 #[derive(Debug, Default)]
 pub struct Sets {
     lexicon: Lexicon,
     analogies: Vec<(String, Vec<analogy::Section>)>,
-    similarity: Vec<(String, Vec<similarity::Pair>)>,
+    similarity: Vec<(String, Vec<similarity::RatedPair>)>,
     warnings: Vec<String>,
 }
 
@@ -74,7 +59,7 @@ impl Sets {
         Ok((name(path), parsed.items))
     }
 
-    /// Tells of lines that were skipped, as gensim skips them. Show these once.
+    /// These tell of lines that were skipped, as gensim skips them.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }
@@ -85,9 +70,9 @@ impl Sets {
 
     /// A score per set, analogies first. Only the leading `restrict_vocab` rows take part.
     pub fn score(&self, vectors: &Vectors, restrict_vocab: usize) -> Vec<Score> {
-        let known = self.lexicon.locate(&vectors.words()[..restrict_vocab.min(vectors.rows())]);
-        let analogies = self.analogies.iter().map(|(name, set)| analogy::score(name, set, vectors, &known));
-        let pairs = self.similarity.iter().map(|(name, set)| similarity::score(name, set, vectors, &known));
+        let rows = self.lexicon.locate(&vectors.words()[..restrict_vocab.min(vectors.rows())]);
+        let analogies = self.analogies.iter().map(|(name, set)| analogy::score(name, set, vectors, &rows));
+        let pairs = self.similarity.iter().map(|(name, set)| similarity::score(name, set, vectors, &rows));
         analogies.chain(pairs).collect()
     }
 }

@@ -2,28 +2,26 @@
 
 use itertools::Itertools;
 
-use super::Score;
-use super::lexicon::{Form, Known};
+use super::lexicon::{WordId, WordRows};
+use super::score::Score;
 use crate::vectors::{Vectors, cosine};
 
 #[derive(Debug)]
-pub struct Pair {
-    pub words: [Form; 2],
+pub struct RatedPair {
+    pub words: [WordId; 2],
     pub rating: f64,
 }
 
-pub fn score(name: &str, pairs: &[Pair], vectors: &Vectors, known: &Known) -> Score {
-    let measure = |pair: &Pair| {
-        let [left, right] = known.rows(pair.words)?;
-        // Rounded, so that pairs of equal vectors tie.
+pub fn score(name: &str, pairs: &[RatedPair], vectors: &Vectors, word_rows: &WordRows) -> Score {
+    let measure = |pair: &RatedPair| {
+        let [left, right] = word_rows.rows(pair.words)?;
+        // The cosine is rounded, so that pairs of equal vectors tie.
         Some((f64::from(cosine(vectors.row(left), vectors.row(right)) as f32), pair.rating))
     };
     let (cosines, ratings): (Vec<_>, Vec<_>) = pairs.iter().filter_map(measure).unzip();
     let spearman = correlation(&ranks(&cosines), &ranks(&ratings));
-    Score {
-        pearson: correlation(&cosines, &ratings),
-        ..Score::new(name, spearman, cosines.len(), pairs.len())
-    }
+    let pearson = correlation(&cosines, &ratings);
+    Score { pearson, ..Score::new(name, spearman, cosines.len(), pairs.len()) }
 }
 
 /// Equal values share the mean of their ranks.
@@ -45,7 +43,7 @@ fn correlation(left: &[f64], right: &[f64]) -> Option<f64> {
         values.iter().map(|value| value - mean).collect_vec()
     };
     let dot = |left: &[f64], right: &[f64]| left.iter().zip(right).map(|(a, b)| a * b).sum::<f64>();
-    let (left, right) = (centred(left), centred(right));
-    Some(100.0 * dot(&left, &right) / (dot(&left, &left) * dot(&right, &right)).sqrt())
-        .filter(|r| r.is_finite())
+    let [left, right] = [left, right].map(centred);
+    let percent = 100.0 * dot(&left, &right) / (dot(&left, &left) * dot(&right, &right)).sqrt();
+    percent.is_finite().then_some(percent)
 }

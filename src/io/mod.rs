@@ -3,11 +3,13 @@
 //! | Part | Job |
 //! | --- | --- |
 //! | `atomic` | Files that are whole or absent |
+//! | `decompress` | gzip, zstd, bzip2 and xz, told apart by content |
 //! | `input` | Files that may turn out to be pipes or devices |
 //! | `observer` | Notes, progress and cancellation |
 //! | `text` | Decoding text on its way in, and guarding cells on their way out |
 
 pub mod atomic;
+pub mod decompress;
 pub mod input;
 mod observer;
 pub mod text;

@@ -1,13 +1,14 @@
-//! The command that starts a run's ranks.
+//! Builds the command that starts a run's ranks.
 
 use std::cell::OnceCell;
 use std::env;
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 use itertools::Itertools;
 
-use super::{PlannedRun, Site};
+use super::plan::PlannedRun;
+use super::site::Site;
 use crate::cluster;
 use crate::record::RunFolder;
 use crate::spec::ClusterSettings;
@@ -31,7 +32,7 @@ impl std::fmt::Display for Launch {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Flavour {
+enum LauncherKind {
     OpenMpi,
     /// MPICH's and Intel MPI's.
     Hydra,
@@ -39,23 +40,23 @@ enum Flavour {
     Unknown,
 }
 
-/// What each says of itself to `--version`.
-const VERSION_WORDS: [(&str, Flavour); 5] = [
-    ("open mpi", Flavour::OpenMpi),
-    ("openrte", Flavour::OpenMpi),
-    ("hydra", Flavour::Hydra),
-    ("intel", Flavour::Hydra),
-    ("slurm", Flavour::Slurm),
+/// These words in the output of `--version` tell a launcher's kind.
+const VERSION_WORDS: [(&str, LauncherKind); 5] = [
+    ("open mpi", LauncherKind::OpenMpi),
+    ("openrte", LauncherKind::OpenMpi),
+    ("hydra", LauncherKind::Hydra),
+    ("intel", LauncherKind::Hydra),
+    ("slurm", LauncherKind::Slurm),
 ];
 
 pub struct Launcher {
     pub site: Site,
-    flavour: OnceCell<Flavour>,
+    kind: OnceCell<LauncherKind>,
 }
 
 impl Launcher {
     pub fn new(site: Site) -> Self {
-        Self { site, flavour: OnceCell::new() }
+        Self { site, kind: OnceCell::new() }
     }
 
     fn program(&self) -> &str {
@@ -63,9 +64,9 @@ impl Launcher {
     }
 
     /// Asks the launcher what it is, once, and refuses one that cannot start this build.
-    fn flavour(&self) -> anyhow::Result<Flavour> {
-        if let Some(flavour) = self.flavour.get() {
-            return Ok(*flavour);
+    fn kind(&self) -> anyhow::Result<LauncherKind> {
+        if let Some(kind) = self.kind.get() {
+            return Ok(*kind);
         }
         let library = cluster::library().context(cluster::WITHOUT_MPI)?;
         let program = self.program();
@@ -75,44 +76,43 @@ impl Launcher {
         })?;
         let version = String::from_utf8_lossy(&asked.stdout).to_lowercase();
         let known = VERSION_WORDS.into_iter().find(|(word, _)| version.contains(word));
-        let flavour = known.map_or(Flavour::Unknown, |(_, flavour)| flavour);
-        let foreign = if library.contains("Open MPI") { Flavour::Hydra } else { Flavour::OpenMpi };
-        if flavour == foreign {
-            bail!(
-                "`{program}` belongs to another MPI than this build's, {library}: name the right `launcher` in a site file"
-            );
-        }
-        Ok(*self.flavour.get_or_init(|| flavour))
+        let kind = known.map_or(LauncherKind::Unknown, |(_, kind)| kind);
+        let foreign = if library.contains("Open MPI") { LauncherKind::Hydra } else { LauncherKind::OpenMpi };
+        ensure!(
+            kind != foreign,
+            "`{program}` belongs to another MPI than this build's, {library}: name the right `launcher` in a site file"
+        );
+        Ok(*self.kind.get_or_init(|| kind))
     }
 
     /// The command that has each rank train `run` in `folder`.
     pub fn launch_run(&self, run: &PlannedRun, folder: &RunFolder) -> anyhow::Result<Launch> {
         let path = std::path::absolute(&folder.0)?;
         let path = path.to_str().context("the results folder's path is not UTF-8")?;
-        let shape = &run.spec.settings().cluster;
+        let settings = &run.spec.settings().cluster;
         let input = format!("--input={}", run.input.fingerprint);
-        self.launch(shape, &["worker", path, &run.id, &shape.ranks.to_string(), &input])
+        self.launch(settings, &["worker", path, &run.id, &settings.ranks.to_string(), &input])
     }
 
     /// Starts this program with `arguments` on every rank.
-    pub fn launch(&self, shape: &ClusterSettings, arguments: &[&str]) -> anyhow::Result<Launch> {
+    pub fn launch(&self, settings: &ClusterSettings, arguments: &[&str]) -> anyhow::Result<Launch> {
         let mut launch = Launch::default();
-        if shape.ranks > 1 || !self.site.hosts.is_empty() {
-            let flavour = self.flavour()?;
-            launch.words = vec![self.program().into(), "-n".into(), shape.ranks.to_string()];
-            for (option, value) in self.placement(flavour, shape)? {
+        if settings.ranks > 1 || !self.site.hosts.is_empty() {
+            let kind = self.kind()?;
+            launch.words = vec![self.program().into(), "-n".into(), settings.ranks.to_string()];
+            for (option, value) in self.placement(kind, settings)? {
                 // The site's own choice wins, and launchers refuse an option that comes twice.
                 if !self.site.option_names().any(|given| given.starts_with(option.trim_start_matches('-'))) {
                     launch.words.extend([option.into(), value]);
                 }
             }
-            if flavour == Flavour::OpenMpi {
+            if kind == LauncherKind::OpenMpi {
                 launch.environment = self.open_mpi_environment();
-                if self.spans_hosts() && env::var_os("VECSWEEP_CACHE").is_some() {
+                if self.spans_hosts() && is_set("VECSWEEP_CACHE") {
                     launch.words.extend(["-x", "VECSWEEP_CACHE"].map(String::from));
                 }
             }
-            if flavour != Flavour::Hydra && env::var_os(cluster::NO_SHARED_MEMORY_FILES.0).is_none() {
+            if kind != LauncherKind::Hydra && !is_set(cluster::NO_SHARED_MEMORY_FILES.0) {
                 launch.environment.push(cluster::NO_SHARED_MEMORY_FILES);
             }
             launch.words.extend(self.site.launcher_options.clone());
@@ -123,8 +123,7 @@ impl Launcher {
     }
 
     fn spans_hosts(&self) -> bool {
-        let scheduled =
-            ["PBS_NODEFILE", "LSB_HOSTS", "PE_HOSTFILE"].iter().any(|name| env::var_os(name).is_some());
+        let scheduled = ["PBS_NODEFILE", "LSB_HOSTS", "PE_HOSTFILE"].into_iter().any(is_set);
         // Raw options can name hosts too.
         let names_hosts =
             |option: &str| option.contains("host") || option.contains("machinefile") || option == "-H";
@@ -135,58 +134,55 @@ impl Launcher {
 
     fn placement(
         &self,
-        flavour: Flavour,
-        shape: &ClusterSettings,
+        kind: LauncherKind,
+        settings: &ClusterSettings,
     ) -> anyhow::Result<Vec<(&'static str, String)>> {
         let hosts =
             Some(self.site.hosts.len()).filter(|&count| count > 0).or(slurm_number("SLURM_JOB_NUM_NODES"));
-        let per_host = shape.ranks_per_host.unwrap_or(shape.ranks.div_ceil(hosts.unwrap_or(1)));
-        let needed = shape.ranks.div_ceil(per_host);
+        let per_host = settings.ranks_per_host.unwrap_or(settings.ranks.div_ceil(hosts.unwrap_or(1)));
+        let needed = settings.ranks.div_ceil(per_host);
         ensure!(
             hosts.is_none_or(|hosts| needed <= hosts),
             "{} ranks at cluster.ranks_per_host = {per_host} need {needed} hosts, and there are {}",
-            shape.ranks,
+            settings.ranks,
             hosts.unwrap_or(1)
         );
         let named = &self.site.hosts[..needed.min(self.site.hosts.len())];
         let mut options = Vec::new();
         if !named.is_empty() {
-            options.push(match flavour {
-                Flavour::Slurm => ("--nodelist", named.join(",")),
+            options.push(match kind {
+                LauncherKind::Slurm => ("--nodelist", named.join(",")),
                 _ => ("-host", named.iter().map(|host| format!("{host}:{per_host}")).join(",")),
             });
         }
-        // Launchers bind a rank to one core unless told otherwise, which would squeeze its threads.
-        match flavour {
-            Flavour::OpenMpi => {
+        // Launchers bind a rank to one core unless told otherwise, which all its threads would share.
+        match kind {
+            LauncherKind::OpenMpi => {
                 options.push(("--bind-to", "none".into()));
                 if self.spans_hosts() {
-                    let rule = if hosts.is_some() || shape.ranks_per_host.is_some() {
-                        format!("ppr:{per_host}:node")
-                    } else {
-                        "node".into()
-                    };
+                    let is_known = hosts.is_some() || settings.ranks_per_host.is_some();
+                    let rule = if is_known { format!("ppr:{per_host}:node") } else { "node".into() };
                     options.push(("--map-by", format!("{rule}:OVERSUBSCRIBE")));
                 }
             }
-            Flavour::Hydra => {
+            LauncherKind::Hydra => {
                 options.push(("-bind-to", "none".into()));
                 options.extend((named.is_empty() && hosts.is_some()).then(|| ("-ppn", per_host.to_string())));
             }
-            Flavour::Slurm => {
+            LauncherKind::Slurm => {
                 let cores = slurm_number("SLURM_CPUS_ON_NODE").unwrap_or(1) / per_host;
-                let cores = shape.threads.or_else(|| cores).min(cores);
+                let cores = settings.threads.or_else(|| cores).min(cores);
                 options.push(("--nodes", needed.to_string()));
                 options.push(("--ntasks-per-node", per_host.to_string()));
                 // srun does not inherit this from the allocation.
                 options.push(("--cpus-per-task", cores.max(1).to_string()));
             }
-            Flavour::Unknown => {}
+            LauncherKind::Unknown => {}
         }
         Ok(options)
     }
 
-    /// As variables, so that the user's own variables and options win.
+    /// These settings are given as variables, so that the user's own variables and options win.
     fn open_mpi_environment(&self) -> Vec<(&'static str, &'static str)> {
         let mut variables = vec![
             ("OMPI_MCA_rmaps_base_oversubscribe", "1"),
@@ -208,7 +204,7 @@ impl Launcher {
         if rustix::process::geteuid().is_root() {
             variables.extend([("OMPI_ALLOW_RUN_AS_ROOT", "1"), ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1")]);
         }
-        variables.retain(|(name, _)| env::var_os(name).is_none());
+        variables.retain(|(name, _)| !is_set(name));
         variables
     }
 }
@@ -217,6 +213,10 @@ impl Launcher {
 pub(super) fn own_program() -> std::io::Result<std::path::PathBuf> {
     let running = format!("/proc/{}/exe", std::process::id());
     env::current_exe().map(|path| if path.exists() { path } else { running.into() })
+}
+
+fn is_set(variable: &str) -> bool {
+    env::var_os(variable).is_some()
 }
 
 fn slurm_number(name: &str) -> Option<usize> {

@@ -2,24 +2,25 @@
 
 use anyhow::{Context, ensure};
 
-use super::{Rows, Shape, Vectors};
+use super::matrix::{RowReader, Vectors};
+use super::shape::Shape;
 
-pub struct Reader<'a> {
+pub struct BinaryReader<'a> {
     rest: &'a [u8],
     shape: Shape,
     rows_read: usize,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> BinaryReader<'a> {
     /// `body` follows the line that states the `shape`.
     pub fn new(body: &'a [u8], shape: Shape) -> Self {
         Self { rest: body, shape, rows_read: 0 }
     }
 }
 
-impl Rows for Reader<'_> {
+impl RowReader for BinaryReader<'_> {
     fn shape(&self) -> anyhow::Result<Shape> {
-        self.shape.check_fits(self.rest.len(), size_of::<f32>()).map(|()| self.shape)
+        self.shape.check_fits(self.rest.len(), size_of::<f32>())
     }
 
     fn unread_bytes(&self) -> usize {
@@ -27,7 +28,8 @@ impl Rows for Reader<'_> {
     }
 
     fn take(&mut self, count: usize) -> anyhow::Result<Vectors> {
-        let (Shape { rows: declared, dim }, first) = (self.shape, self.rows_read);
+        let Shape { rows: declared, dim } = self.shape;
+        let first = self.rows_read;
         let wanted = Shape { rows: count.min(declared - first), dim };
         wanted.check_fits(self.rest.len(), size_of::<f32>())?;
         let mut rows = Vec::new();

@@ -20,22 +20,13 @@ pub fn fields(line: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 #[derive(Clone, Copy)]
-pub struct Layout {
-    delimiter: u8,
+pub struct LineFormat {
+    pub delimiter: u8,
     pub dim: usize,
 }
 
-impl Layout {
-    /// word2vec's own.
-    pub fn spaced(dim: usize) -> Self {
-        Self { delimiter: b' ', dim }
-    }
-
-    pub fn with_dim(self, dim: usize) -> Self {
-        Self { dim, ..self }
-    }
-
-    /// The layout in which the line is a word and its numbers, if there is one.
+impl LineFormat {
+    /// The format in which the line is a word and its numbers, if there is one.
     pub fn of(line: &[u8]) -> Option<Self> {
         DELIMITERS.into_iter().find_map(|delimiter| {
             let mut dim = 0;
@@ -44,7 +35,7 @@ impl Layout {
         })
     }
 
-    /// The likeliest layout, under which the line's fault is then reported.
+    /// The likeliest format, under which the line's fault is then reported.
     pub fn of_damaged(line: &[u8]) -> Self {
         let delimiter = b"; ,".iter().copied().find(|delimiter| line.contains(delimiter)).unwrap_or(b' ');
         Self { delimiter, dim: fields(line).count().max(2) - 1 }
@@ -69,9 +60,8 @@ impl Layout {
             }
             count += 1;
         })?;
-        let word = String::from_utf8_lossy(&word).into_owned();
         ensure!(count == self.dim, "the row has {count} numbers where {} are expected", self.dim);
-        Ok(word)
+        Ok(String::from_utf8_lossy(&word).into_owned())
     }
 }
 
@@ -95,13 +85,11 @@ fn split_word(line: &[u8], delimiter: u8) -> (Cow<'_, [u8]>, &[u8]) {
 
 fn numbers(mut rest: &[u8], delimiter: u8, mut each: impl FnMut(f32)) -> anyhow::Result<()> {
     let separates = |byte: u8| is_blank(&byte) || byte == delimiter || byte == b'"';
+    let ends_padding = |&&byte: &&u8| byte == delimiter || !separates(byte);
     let ends_field = |after: &[u8]| match delimiter {
         b' ' => after.first().is_none_or(|&next| separates(next)),
         // Spaces alone do not part fields here, or "0,5 1,5" would pass for three numbers.
-        _ => after
-            .iter()
-            .find(|&&byte| byte == delimiter || !separates(byte))
-            .is_none_or(|&byte| byte == delimiter),
+        _ => after.iter().find(ends_padding).is_none_or(|&byte| byte == delimiter),
     };
     while let Some(start) = rest.iter().position(|&byte| !separates(byte)) {
         rest = &rest[start..];

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail, ensure};
 use itertools::Itertools;
 
-use super::{Rows, Shape, Vectors};
+use super::matrix::{RowReader, Vectors};
+use super::shape::Shape;
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
 
@@ -39,7 +40,7 @@ pub fn header(number: &str, sizes: &[usize]) -> Vec<u8> {
 #[derive(Debug, PartialEq)]
 pub struct Header {
     pub shape: Shape,
-    /// 4 or 8: little-endian `f32` or `f64`.
+    /// It is 4 or 8, for little-endian `f32` or `f64`.
     pub number_bytes: usize,
     /// Whole columns follow each other, in place of whole rows.
     pub by_column: bool,
@@ -48,7 +49,7 @@ pub struct Header {
 }
 
 impl Header {
-    /// Needs only the start of the file.
+    /// This needs only the start of the file.
     pub fn parse(bytes: &[u8]) -> anyhow::Result<Self> {
         const DAMAGED: &str = "the .npy header is damaged";
         let (start, length): (usize, usize) = match *bytes.strip_prefix(MAGIC).context(DAMAGED)? {
@@ -75,30 +76,27 @@ impl Header {
 
     /// Copies one row out of the bytes that follow the header.
     pub fn read_row(&self, body: &[u8], index: usize, values: &mut [f32]) {
-        let (first, step) =
-            if self.by_column { (index, self.shape.rows) } else { (index * self.shape.dim, 1) };
+        let first = if self.by_column { index } else { index * self.shape.dim };
+        let step = if self.by_column { self.shape.rows } else { 1 };
         let body = &body[first * self.number_bytes..];
         if self.number_bytes == 4 {
             let numbers = body.as_chunks().0.iter().step_by(step);
-            values.iter_mut().zip(numbers).for_each(|(value, &bytes)| *value = f32::from_le_bytes(bytes));
+            values.iter_mut().set_from(numbers.map(|&bytes| f32::from_le_bytes(bytes)));
         } else {
             let numbers = body.as_chunks().0.iter().step_by(step);
-            values
-                .iter_mut()
-                .zip(numbers)
-                .for_each(|(value, &bytes)| *value = f64::from_le_bytes(bytes) as f32);
+            values.iter_mut().set_from(numbers.map(|&bytes| f64::from_le_bytes(bytes) as f32));
         }
     }
 }
 
-pub(super) struct Reader<'a> {
+pub(super) struct NpyReader<'a> {
     header: Header,
     body: &'a [u8],
     words: Vec<String>,
     rows_read: usize,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> NpyReader<'a> {
     pub fn new(bytes: &'a [u8], path: &Path) -> anyhow::Result<Self> {
         let header = Header::parse(bytes)?;
         let body = &bytes[header.offset..];
@@ -107,7 +105,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-impl Rows for Reader<'_> {
+impl RowReader for NpyReader<'_> {
     fn shape(&self) -> anyhow::Result<Shape> {
         Ok(self.header.shape)
     }

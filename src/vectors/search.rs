@@ -4,13 +4,12 @@ use std::cmp::Ordering;
 use std::ops::Range;
 
 use fearless_simd::{Level, dispatch};
-use itertools::izip;
+use itertools::{Itertools, izip};
 use rayon::prelude::*;
 
-use super::Vectors;
-use super::raw::dot_products;
+use super::matrix::Vectors;
 
-/// Rows whose cosines are held at once.
+/// The cosines of this many rows are held at once.
 pub const TILE: usize = 512;
 
 /// The sum of the unit vectors of the rows `plus`, less those of `minus`.
@@ -29,7 +28,8 @@ pub struct Neighbour {
 /// Sums in `f64`, so that no finite vector overflows, and in lanes, so that it compiles to SIMD.
 #[inline(always)]
 fn dot(left: &[f32], right: &[f32]) -> f64 {
-    let ((left, left_rest), (right, right_rest)) = (left.as_chunks::<8>(), right.as_chunks::<8>());
+    let (left, left_rest) = left.as_chunks::<8>();
+    let (right, right_rest) = right.as_chunks::<8>();
     let mut lanes = [0.0; 8];
     for (left, right) in left.iter().zip(right) {
         for lane in 0..8 {
@@ -62,9 +62,21 @@ fn copy_normalized(rows: &[f32], units: &mut [f32], dim: usize) {
     }
 }
 
-/// Is 0 when either vector is zero.
+/// The cosine is 0 when either vector is zero.
 pub fn cosine(left: &[f32], right: &[f32]) -> f64 {
     dot(left, right) * inverse_length(left) * inverse_length(right)
+}
+
+/// Sets `products[i * n + j]` to row `i` of `left` times row `j` of `right`, which has `n` rows.
+#[allow(unsafe_code)]
+fn dot_products(left: &[f32], right: &[f32], dim: usize, products: &mut [f32]) {
+    let [m, n] = [left, right].map(|rows| rows.len() / dim);
+    assert_eq!(m.checked_mul(n), Some(products.len()));
+    let (a, b, c) = (left.as_ptr(), right.as_ptr(), products.as_mut_ptr());
+    let row = dim as isize;
+    // SAFETY: by the lengths above, the strides address m x dim, dim x n and m x n numbers within the
+    // three slices, and `products` is borrowed exclusively.
+    unsafe { matrixmultiply::sgemm(m, dim, n, 1.0, a, row, 1, b, 1, row, 0.0, c, n as isize, 1) }
 }
 
 impl Vectors {
@@ -84,33 +96,31 @@ impl Vectors {
     /// As `nearest`, in one pass over the matrix for all the queries.
     pub fn nearest_to_each(&self, queries: &[Query], count: usize) -> Vec<Vec<Neighbour>> {
         let units: Vec<f32> = queries.iter().flat_map(|query| self.direction(query)).collect();
-        let none = vec![Shortlist { count, found: Vec::new(), bar: f64::NEG_INFINITY }; queries.len()];
-        let shares = self.scan_cosines(&units, self.rows(), &none, |lists, rows, cosines| {
+        let none = vec![Shortlist { count, found: Vec::new(), threshold: f64::NEG_INFINITY }; queries.len()];
+        let by_thread = self.scan_cosines(&units, self.rows(), &none, |lists, rows, cosines| {
             for (list, query, cosines) in izip!(lists, queries, cosines) {
                 for (row, cosine) in rows.clone().zip(cosines.map(f64::from)) {
-                    if cosine > list.bar && !query.plus.contains(&row) && !query.minus.contains(&row) {
+                    if cosine > list.threshold && !query.plus.contains(&row) && !query.minus.contains(&row) {
                         list.push(Neighbour { row, cosine });
                     }
                 }
             }
         });
         let best = |query: usize| {
-            let mut found: Vec<_> = shares.iter().flat_map(|lists| &lists[query].found).copied().collect();
-            found.sort_unstable_by(nearer_first);
-            found.truncate(count);
-            found
+            let found = by_thread.iter().flat_map(|lists| &lists[query].found).copied();
+            found.sorted_unstable_by(nearer_first).take(count).collect()
         };
         (0..queries.len()).map(best).collect()
     }
 
     fn direction(&self, query: &Query) -> Vec<f32> {
-        let mut sum = vec![0.0; self.dim];
+        let mut sum = vec![0.0; self.dim()];
         for (rows, sign) in [(&query.plus, 1.0), (&query.minus, -1.0)] {
             for values in rows.iter().map(|&row| self.row(row)) {
                 let scale = sign * inverse_length(values);
-                sum.iter_mut()
-                    .zip(values)
-                    .for_each(|(sum, &value)| *sum += (f64::from(value) * scale) as f32);
+                for (sum, &value) in sum.iter_mut().zip(values) {
+                    *sum += (f64::from(value) * scale) as f32;
+                }
             }
         }
         normalize(&mut sum);
@@ -126,13 +136,15 @@ impl Vectors {
         state: &State,
         visit: impl Fn(&mut State, Range<usize>, &[[f32; TILE]]) + Sync,
     ) -> Vec<State> {
-        let (dim, level) = (self.dim, Level::new());
-        // Whole tiles, so that rounding does not depend on the number of threads.
-        let share = rows.div_ceil(rayon::current_num_threads()).max(1).next_multiple_of(TILE);
+        let dim = self.dim();
+        let level = Level::new();
+        // Threads take whole tiles, so that rounding does not depend on the number of threads.
+        let rows_per_thread = rows.div_ceil(rayon::current_num_threads()).max(1).next_multiple_of(TILE);
         let scan = |first: usize| {
-            let (mut state, mut tile_units) = (state.clone(), vec![0.0; TILE * dim]);
+            let mut state = state.clone();
+            let mut tile_units = vec![0.0; TILE * dim];
             let mut cosines = vec![[0.0; TILE]; units.len() / dim];
-            for start in (first..rows.min(first + share)).step_by(TILE) {
+            for start in (first..rows.min(first + rows_per_thread)).step_by(TILE) {
                 let tile = start..rows.min(start + TILE);
                 let values = &self.matrix()[tile.start * dim..tile.end * dim];
                 dispatch!(level, _ => copy_normalized(values, &mut tile_units, dim));
@@ -141,24 +153,24 @@ impl Vectors {
             }
             state
         };
-        (0..rows).into_par_iter().step_by(share).map(scan).collect()
+        (0..rows).into_par_iter().step_by(rows_per_thread).map(scan).collect()
     }
 }
 
-/// Includes the `count` nearest of the rows that were pushed, in rising order of their numbers.
+/// Holds at least the `count` nearest of the rows that were pushed. They must be pushed in row order.
 #[derive(Clone)]
 struct Shortlist {
     count: usize,
     found: Vec<Neighbour>,
     /// A later row that is no nearer than this is of no use.
-    bar: f64,
+    threshold: f64,
 }
 
 impl Shortlist {
     fn push(&mut self, neighbour: Neighbour) {
         self.found.push(neighbour);
         if self.found.len() / 2 > self.count {
-            self.bar = self.found.select_nth_unstable_by(self.count, nearer_first).1.cosine;
+            self.threshold = self.found.select_nth_unstable_by(self.count, nearer_first).1.cosine;
             self.found.truncate(self.count);
         }
     }

@@ -3,63 +3,65 @@
 use anyhow::{Context, ensure};
 use itertools::Itertools;
 
-use super::line::{Layout, fields, is_separator};
-use super::{Rows, Shape, Vectors};
+use super::line::{LineFormat, fields, is_separator};
+use super::matrix::{RowReader, Vectors};
+use super::shape::Shape;
 
 /// Titles and column names may take this many lines.
 const MAX_HEADINGS: usize = 10;
-/// A separator and a digit.
+/// A number takes at least a separator and a digit.
 const LEAST_BYTES_PER_NUMBER: usize = 2;
 
 const NOT_VECTORS: &str = "no row of a word and its numbers was found. Give word2vec text or binary, GloVe text \
     or .npy; from fastText the .vec file, and from gensim what save_word2vec_format writes";
 
-pub struct Reader<'a> {
+pub struct TextReader<'a> {
     file: &'a [u8],
     rest: &'a [u8],
-    layout: Layout,
+    format: LineFormat,
     declared_rows: Option<usize>,
     rows_read: usize,
 }
 
-impl<'a> Reader<'a> {
-    /// Reads the headings, and learns the layout from the first row.
+impl<'a> TextReader<'a> {
+    /// Reads the headings, and learns the format from the first row.
     pub fn new(file: &'a [u8]) -> anyhow::Result<Self> {
-        let (mut rest, mut declared, mut layout) = (file, None, None);
+        let mut rest = file;
+        let mut declared = None;
+        let mut format = None;
         for line in lines(file).take(MAX_HEADINGS + 1) {
             if declared.is_none()
                 && let Some(shape) = header(line)?
             {
                 declared = Some(shape);
-            } else if let Some(found) = Layout::of(line) {
+            } else if let Some(found) = LineFormat::of(line) {
                 if !found.names_columns(line) {
-                    layout = Some(found);
+                    format = Some(found);
                     break;
                 }
             } else if declared.is_some() || has_decimals(line) {
                 // A damaged first row must not pass for a title.
-                layout = Some(Layout::of_damaged(line));
+                format = Some(LineFormat::of_damaged(line));
                 break;
             }
             rest = after(file, line);
         }
-        let layout = match declared {
-            Some(Shape { dim, .. }) => layout.map_or(Layout::spaced(dim), |layout| layout.with_dim(dim)),
-            None => layout.context(NOT_VECTORS)?,
+        let format = match declared {
+            Some(Shape { dim, .. }) => {
+                LineFormat { dim, delimiter: format.map_or(b' ', |found| found.delimiter) }
+            }
+            None => format.context(NOT_VECTORS)?,
         };
-        ensure!(
-            layout.dim > 1 || !file.starts_with(b"</s> "),
-            "it is a vocabulary, with counts and no vectors"
-        );
-        Ok(Self { file, rest, layout, declared_rows: declared.map(|shape| shape.rows), rows_read: 0 })
+        let is_vocabulary = format.dim == 1 && file.starts_with(b"</s> ");
+        ensure!(!is_vocabulary, "it is a vocabulary, with counts and no vectors");
+        Ok(Self { file, rest, format, declared_rows: declared.map(|shape| shape.rows), rows_read: 0 })
     }
 }
 
-impl Rows for Reader<'_> {
+impl RowReader for TextReader<'_> {
     fn shape(&self) -> anyhow::Result<Shape> {
         let rows = self.declared_rows.unwrap_or_else(|| lines(self.rest).count());
-        let shape = Shape::new(rows, self.layout.dim)?;
-        shape.check_fits(self.rest.len(), LEAST_BYTES_PER_NUMBER).map(|()| shape)
+        Shape::new(rows, self.format.dim)?.check_fits(self.rest.len(), LEAST_BYTES_PER_NUMBER)
     }
 
     fn unread_bytes(&self) -> usize {
@@ -67,7 +69,8 @@ impl Rows for Reader<'_> {
     }
 
     fn take(&mut self, count: usize) -> anyhow::Result<Vectors> {
-        let (lines, first) = (lines(self.rest).take(count).collect_vec(), self.rows_read);
+        let lines = lines(self.rest).take(count).collect_vec();
+        let first = self.rows_read;
         self.rest = lines.last().map_or(self.rest, |last| after(self.file, last));
         self.rows_read += lines.len();
         if let Some(rows) = self.declared_rows {
@@ -78,9 +81,9 @@ impl Rows for Reader<'_> {
                 self.rows_read
             );
         }
-        let shape = Shape::new(lines.len(), self.layout.dim)?;
+        let shape = Shape::new(lines.len(), self.format.dim)?;
         let parse_line = |line: &[u8], values: &mut [f32]| {
-            self.layout.parse(line, values).with_context(|| format!("line {}", line_number(self.file, line)))
+            self.format.parse(line, values).with_context(|| format!("line {}", line_number(self.file, line)))
         };
         // A row too short for its numbers is refused before the matrix is allocated.
         if let Some(short) = lines.iter().find(|line| line.len() < LEAST_BYTES_PER_NUMBER * shape.dim) {
@@ -101,7 +104,7 @@ pub fn header(line: &[u8]) -> anyhow::Result<Option<Shape>> {
 }
 
 pub fn opens_with_rows(body: &[u8], dim: usize) -> bool {
-    lines(body).take(3).all(|line| Layout::of(line).is_some_and(|layout| layout.dim == dim))
+    lines(body).take(3).all(|line| LineFormat::of(line).is_some_and(|format| format.dim == dim))
 }
 
 fn has_decimals(line: &[u8]) -> bool {
@@ -113,10 +116,9 @@ fn has_decimals(line: &[u8]) -> bool {
 
 /// The lines that hold anything, whichever way they end.
 fn lines(bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let mut start = 0;
     let ends = memchr::memchr2_iter(b'\n', b'\r', bytes).chain([bytes.len()]);
-    ends.map(move |end| &bytes[std::mem::replace(&mut start, end + 1)..end])
-        .filter(|line| !line.iter().all(is_separator))
+    let starts = [0].into_iter().chain(ends.map(|end| end + 1)).tuple_windows();
+    starts.map(|(start, next)| &bytes[start..next - 1]).filter(|line| !line.iter().all(is_separator))
 }
 
 /// Where `line`, which is part of `file`, starts in it.

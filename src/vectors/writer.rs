@@ -5,9 +5,10 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
+use super::matrix::all_finite;
 use super::npy;
 
-/// Numbers that one task formats. Its buffer then stays in the cache until it is written.
+/// One task formats this many numbers, so that its buffer stays in the cache until it is written.
 const NUMBERS_PER_TASK: usize = 32 * 1024;
 const TASKS_PER_THREAD: usize = 4;
 
@@ -17,7 +18,7 @@ pub enum Format {
     Binary,
     /// word2vec's text layout, with the shortest decimals that read back exactly.
     Text,
-    /// The matrix alone. The caller lists the words, one a line, in [`super::words_path`].
+    /// The matrix alone. The caller lists the words, one a line, in [`npy::words_path`].
     Npy,
 }
 
@@ -47,15 +48,17 @@ impl<W: Write> Writer<W> {
         rows: Range<usize>,
         row: impl Fn(usize) -> (&'a str, &'a [f32]) + Sync,
     ) -> io::Result<()> {
-        let (format, dim) = (self.format, self.dim);
+        let Self { format, dim, .. } = *self;
         let rows_per_task = NUMBERS_PER_TASK.div_ceil(dim.max(1));
         for round_start in rows.clone().step_by(rows_per_task * self.buffers.len()) {
             self.buffers.par_iter_mut().enumerate().try_for_each(|(task, buffer)| {
                 buffer.clear();
-                (round_start + task * rows_per_task..rows.end).take(rows_per_task).try_for_each(|index| {
+                for index in (round_start + task * rows_per_task..rows.end).take(rows_per_task) {
                     let (word, values) = row(index);
-                    check(word, values, dim).map(|()| encode(format, word, values, buffer))
-                })
+                    check(word, values, dim)?;
+                    encode(format, word, values, buffer);
+                }
+                io::Result::Ok(())
             })?;
             self.buffers.iter().try_for_each(|buffer| self.sink.write_all(buffer))?;
         }
@@ -83,7 +86,7 @@ fn check(word: &str, values: &[f32], dim: usize) -> io::Result<()> {
         Err(refusal(format!("the word {word:?} is empty or holds a separator")))
     } else if values.len() != dim {
         Err(refusal(format!("the vector of {word:?} has {} numbers, not {dim}", values.len())))
-    } else if !super::all_finite(values) {
+    } else if !all_finite(values) {
         Err(refusal(format!("the vector of {word:?} holds a number that is not finite")))
     } else {
         Ok(())

@@ -177,6 +177,7 @@ impl<'a> Job<'a> {
     /// Starts the clock on all ranks together, and gives the totals of the steps already logged.
     pub fn start_clock(&mut self) -> Totals {
         let totals = self.cluster.broadcast_json(Some(self.logger.totals)).expect("rank 0 sent them");
+        self.cluster.barrier();
         self.logger.totals = totals;
         self.logger.set_clock(totals.train_s);
         totals

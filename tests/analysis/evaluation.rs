@@ -12,6 +12,14 @@ const VECTORS: &str = "man 1 0 0\nwoman 1 1 0\nKing 1 0 1\nqueen 1 1 1\napple -1
 const ANALOGIES: &str = ": royal\nman woman king queen\nman king woman apple\n: other\nman woman boy girl\n";
 const PAIRS: &str = "king\tqueen\t8.5\nman\twoman\t9\nman\tapple\t1.25\nman\tpear\t2\n";
 
+fn with_files() -> tempfile::TempDir {
+    let folder = tempdir().unwrap();
+    for (name, content) in [("v.txt", VECTORS), ("a.txt", ANALOGIES), ("p.txt", PAIRS)] {
+        write(folder.path(), name, content);
+    }
+    folder
+}
+
 fn score(analogies: impl AsRef<[u8]>, pairs: impl AsRef<[u8]>) -> anyhow::Result<(Vec<Score>, usize)> {
     let folder = tempdir().unwrap();
     let sets =
@@ -22,10 +30,7 @@ fn score(analogies: impl AsRef<[u8]>, pairs: impl AsRef<[u8]>) -> anyhow::Result
 
 #[test]
 fn eval_prints_scores_with_coverage_and_limit() {
-    let folder = tempdir().unwrap();
-    for (name, content) in [("v.txt", VECTORS), ("a.txt", ANALOGIES), ("p.txt", PAIRS)] {
-        write(folder.path(), name, content);
-    }
+    let folder = with_files();
     let eval = |limit| {
         let sets =
             ["--analogies", "a.txt", "--similarity", "p.txt", "--format", "csv", "--restrict-vocab", limit];
@@ -40,9 +45,7 @@ fn eval_prints_scores_with_coverage_and_limit() {
 
 #[test]
 fn a_set_may_be_piped_in_but_nothing_endless_is_waited_for() {
-    let folder = tempdir().unwrap();
-    write(folder.path(), "v.txt", VECTORS);
-    write(folder.path(), "p.txt", PAIRS);
+    let folder = with_files();
     rustix::fs::mkfifoat(rustix::fs::CWD, folder.path().join("fifo"), 0o600.into()).unwrap();
     let eval = |vectors: &str, set: &str| {
         let mut command = vecsweep(folder.path());
@@ -57,21 +60,18 @@ fn a_set_may_be_piped_in_but_nothing_endless_is_waited_for() {
 
 #[test]
 fn near_lists_neighbours_and_answers_analogies() {
-    let folder = tempdir().unwrap();
-    write(folder.path(), "v.txt", VECTORS);
+    let folder = with_files();
     let query =
         ["near", "v.txt", "king", "--analogy", "man", "woman", "king", "--top", "1", "--format", "csv"];
     let expected = "query,word,cosine\nKing,queen,0.8165\nwoman - man + King,queen,0.9753\n";
     assert_eq!(stdout(vecsweep(folder.path()).args(query)), expected);
-    assert!(
-        stderr(vecsweep(folder.path()).args(["near", "v.txt", "quen"]), 1).contains("did you mean \"queen\"")
-    );
+    let message = stderr(vecsweep(folder.path()).args(["near", "v.txt", "quen"]), 1);
+    assert!(message.contains("did you mean \"queen\""));
 }
 
 #[test]
 fn a_run_folder_stands_for_its_vectors() {
-    let folder = tempdir().unwrap();
-    write(folder.path(), "p.txt", PAIRS);
+    let folder = with_files();
     let spec =
         "[corpus]\nsynthetic = \"2k words\"\nsynthetic_vocabulary = 16\n[word2vec]\ndim = 4\nepochs = 1\n";
     write(folder.path(), "s.toml", spec);
@@ -103,8 +103,7 @@ fn a_run_folder_stands_for_its_vectors() {
 
 #[test]
 fn eval_points_from_a_sense_file_to_the_vectors() {
-    let folder = tempdir().unwrap();
-    write(folder.path(), "p.txt", PAIRS);
+    let folder = with_files();
     let binary = [b"1 2 2\nbank 2 ", bytemuck::cast_slice(&[0.5f32; 6]), b"\n"].concat();
     for (name, content) in
         [("senses.bin", &binary[..]), ("renamed.txt", b"1 2 2\nbank 2\n0.5 1 2\n0.5 3 4\n")]
@@ -117,7 +116,8 @@ fn eval_points_from_a_sense_file_to_the_vectors() {
 
 #[test]
 fn neighbours_are_those_of_a_naive_search_and_ties_go_to_the_earlier_row() {
-    let (mut random, rows, distinct, dim) = (fastrand::Rng::with_seed(3), 1300, 90, 21);
+    let mut random = fastrand::Rng::with_seed(3);
+    let (rows, distinct, dim) = (1300, 90, 21);
     let mut matrix = (0..distinct * dim).map(|_| random.f32() - 0.5).collect_vec();
     matrix[..dim].fill(0.0);
     matrix[dim..2 * dim].iter_mut().for_each(|value| *value *= 1e38);
@@ -177,17 +177,14 @@ fn sets_as_people_save_them_score_alike() {
 #[test]
 fn bad_sets_are_refused_and_bad_lines_are_told_of() {
     let (clean, _) = score(ANALOGIES, PAIRS).unwrap();
-    assert_eq!(
-        score(format!("{ANALOGIES}only three words\n"), format!("a\tb\tn/a\n{PAIRS}")).unwrap(),
-        (clean, 2)
-    );
+    let with_bad_lines = score(format!("{ANALOGIES}only three words\n"), format!("a\tb\tn/a\n{PAIRS}"));
+    assert_eq!(with_bad_lines.unwrap(), (clean, 2));
     let error = |analogies, pairs| format!("{:#}", score(analogies, pairs).unwrap_err());
     assert!(error(PAIRS, PAIRS).contains("a.txt: no line holds the four words"));
     assert!(error(ANALOGIES, ANALOGIES).contains("p.txt: no line holds two words"));
     assert!(error(ANALOGIES, "king,queen,8,5\n").contains("no line holds"));
-    assert!(
-        Sets::read(&["x/a.txt".into()], &["y/a.tsv".into()]).unwrap_err().to_string().contains("rename one")
-    );
+    let same_name = Sets::read(&["x/a.txt".into()], &["y/a.tsv".into()]);
+    assert!(same_name.unwrap_err().to_string().contains("rename one"));
 }
 
 #[test]

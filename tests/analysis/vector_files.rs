@@ -39,7 +39,9 @@ fn read(bytes: impl AsRef<[u8]>) -> Result<Vectors, String> {
 }
 
 fn in_pieces(path: &Path) -> anyhow::Result<(Vec<String>, Vec<f32>)> {
-    let (mut words, mut matrix, mut rows) = (Vec::new(), Vec::new(), 0);
+    let mut words = Vec::new();
+    let mut matrix = Vec::new();
+    let mut rows = 0;
     Vectors::read_pieces(path, |shape, piece| {
         assert!(piece.dim() == shape.dim && size_of_val(piece.matrix()) <= 2 << 20);
         words.extend_from_slice(piece.words());
@@ -59,7 +61,8 @@ fn binary(row_end: &str) -> Vec<u8> {
     [b"2 3\n".to_vec(), row(0), row(1)].concat()
 }
 
-fn npy(fields: &str, body: &[u8]) -> Vec<u8> {
+fn npy(number: &str, by_column: &str, shape: &str, body: &[u8]) -> Vec<u8> {
+    let fields = format!("{{'descr': '{number}', 'fortran_order': {by_column}, 'shape': ({shape}), }}");
     [b"\x93NUMPY\x01\x00", &(fields.len() as u16).to_le_bytes()[..], fields.as_bytes(), body].concat()
 }
 
@@ -80,16 +83,10 @@ fn ordinary_files() -> Vec<Vec<u8>> {
     let by_column = [0, 3, 1, 4, 2, 5].map(|index| f64::from(MATRIX[index]));
     let mut files = Vec::from(texts.map(Vec::from));
     files.extend(["", "\n", "\r\n", " \n"].map(binary));
-    files.extend([
-        utf16(clean),
-        gzip(clean.as_bytes()),
-        gzip(&binary("\n")),
-        encode(Format::Npy, &WORDS, &MATRIX, 0),
-    ]);
-    files.push(npy(
-        "{'descr': '<f8', 'fortran_order': True, 'shape': (2, 3), }",
-        bytemuck::cast_slice(&by_column),
-    ));
+    files.extend([utf16(clean), gzip(clean.as_bytes()), gzip(&binary("\n"))]);
+    files.push(zstd::encode_all(clean.as_bytes(), 1).unwrap());
+    files.push(encode(Format::Npy, &WORDS, &MATRIX, 0));
+    files.push(npy("<f8", "True", "2, 3", bytemuck::cast_slice(&by_column)));
     files
 }
 
@@ -105,10 +102,8 @@ fn files_as_people_save_them_read_alike() {
 
 #[test]
 fn odd_words_survive() {
-    assert_eq!(
-        read(", 1 2\n\" 3 4\n 5 6\n.\u{a0}. 7 8\n9 9 9\n").unwrap().words(),
-        [",", "\"", "", ".\u{a0}.", "9"]
-    );
+    let spaced = read(", 1 2\n\" 3 4\n 5 6\n.\u{a0}. 7 8\n9 9 9\n").unwrap();
+    assert_eq!(spaced.words(), [",", "\"", "", ".\u{a0}.", "9"]);
     assert_eq!(read("\",\",1,2\n\"a\"\"b\",3,4\nnew york,5,6\n").unwrap().words(), [",", "a\"b", "new york"]);
     assert_eq!(read(b"1 3\ncaf\xc3 1 2 3\n").unwrap().words(), ["caf\u{fffd}"]);
 }
@@ -116,9 +111,8 @@ fn odd_words_survive() {
 #[test]
 fn faults_are_named_with_their_place() {
     let whole = binary("\n");
-    let faults: [(&[u8], &str); 21] = [
+    let faults: [(&[u8], &str); 20] = [
         (b"PK\x03\x04\x14\0\0\0a 1 2\n", "a zip file; unpack it"),
-        (&zstd::encode_all(&whole[..], 1).unwrap(), "a zst file; unpack it"),
         (b"", "no row of a word"),
         (b"\xba\x16\x4f\x2f\x0c\0\0\0", "from fastText the .vec file"),
         (b"2 3\na 1 2 3\nb 1\n", "line 3: the row has 1 numbers where 3"),
@@ -135,15 +129,12 @@ fn faults_are_named_with_their_place() {
         (b"9000000000000000000 2\na 1 2\n", "but 1 follow"),
         (b"99999999999999999999999 2\na 1 2\n", "too large"),
         (b"1 4000000000\na 1 2\n", "1 to 65536 numbers"),
-        (
-            &npy("{'descr': '<f4', 'fortran_order': False, 'shape': (4000000000000, 3), }", &[0; 24]),
-            "cannot fit",
-        ),
-        (&npy("{'descr': '<f4', 'fortran_order': False, 'shape': (3, 2), }", &[0; 24]), "lists 2 words"),
-        (&npy("{'descr': '<i4', 'fortran_order': False, 'shape': (2, 3), }", &[0; 24]), "save it as float32"),
+        (&npy("<f4", "False", "4000000000000, 3", &[0; 24]), "cannot fit"),
+        (&npy("<f4", "False", "3, 2", &[0; 24]), "lists 2 words"),
+        (&npy("<i4", "False", "2, 3", &[0; 24]), "save it as float32"),
     ];
     for (file, message) in faults {
-        let error = read(file).expect_err(message);
+        let error = read(file).err().expect(message);
         assert!(error.contains(message), "{error}");
     }
 }
@@ -212,7 +203,8 @@ proptest! {
             let path = write(folder.path(), name, encode(format, &words, &matrix, random.usize(..=words.len())));
             std::fs::write(words_path(&path), words.join("\n")).unwrap();
             let limit = random.usize(1..2 * words.len() + 1);
-            let (vectors, rows) = (Vectors::read_leading(&path, limit).unwrap(), limit.min(words.len()));
+            let vectors = Vectors::read_leading(&path, limit).unwrap();
+            let rows = limit.min(words.len());
             prop_assert_eq!(vectors.words(), &words[..rows]);
             let bits = bytemuck::cast_slice::<f32, u32>;
             prop_assert_eq!(bits(vectors.matrix()), bits(&matrix[..rows * dim]));

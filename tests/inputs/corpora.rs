@@ -40,13 +40,11 @@ fn text_as_people_save_it_gives_the_clean_result() {
         utf16(&marked, u16::to_be_bytes),
         marked.into(),
     ];
-    let desk = Desk::new();
-    desk.write("clean", TEXT);
-    let clean = desk.prepare(&["clean"], &[]).unwrap();
+    let sandbox = Sandbox::new();
+    let clean = sandbox.write("clean", TEXT).prepare(&["clean"], &[]).unwrap();
     assert_eq!(spelled(&clean), TEXT);
     for variant in variants {
-        desk.write("variant", &variant);
-        let corpus = desk.prepare(&["variant"], &[]).unwrap();
+        let corpus = sandbox.write("variant", &variant).prepare(&["variant"], &[]).unwrap();
         assert_eq!(corpus.vocabulary(), clean.vocabulary());
         assert_eq!(corpus.fingerprint(), clean.fingerprint(), "{variant:?}");
     }
@@ -54,12 +52,11 @@ fn text_as_people_save_it_gives_the_clean_result() {
 
 #[test]
 fn every_member_of_a_compressed_file_is_read() {
-    let desk = Desk::new();
-    desk.write("plain", TEXT);
-    let plain = desk.prepare(&["plain"], &[]).unwrap();
+    let sandbox = Sandbox::new();
+    let plain = sandbox.write("plain", TEXT).prepare(&["plain"], &[]).unwrap();
     for compress in COMPRESSORS {
-        desk.write("packed", TEXT.as_bytes().chunks(30).flat_map(compress).collect_vec());
-        let packed = desk.prepare(&["packed"], &[]).unwrap();
+        sandbox.write("packed", TEXT.as_bytes().chunks(30).flat_map(compress).collect_vec());
+        let packed = sandbox.prepare(&["packed"], &[]).unwrap();
         assert_eq!((spelled(&packed).as_str(), packed.digest()), (TEXT, plain.digest()));
     }
 }
@@ -104,14 +101,10 @@ fn binary_files_are_never_text() {
 #[test]
 fn bytes_that_do_not_decode_are_placed_or_handled() {
     let latin = b"un\ncaf\xe9 noir";
-    assert_refused(
-        read(latin, &[]),
-        &["corpus.txt", "line 2 (byte 7)", "corpus.encoding", "corpus.on_invalid"],
-    );
-    assert_refused(
-        read([&b"ab\n".repeat(900_000)[..], b"\xc3"].concat(), &[]),
-        &["line 900001 (byte 2700001)"],
-    );
+    let place_and_remedies = ["corpus.txt", "line 2 (byte 7)", "corpus.encoding", "corpus.on_invalid"];
+    assert_refused(read(latin, &[]), &place_and_remedies);
+    let long = [&b"ab\n".repeat(900_000)[..], b"\xc3"].concat();
+    assert_refused(read(long, &[]), &["line 900001 (byte 2700001)"]);
     assert_eq!(read(latin, &[("corpus.encoding", "latin1")]).unwrap(), "un\ncafé noir\n");
     assert_eq!(read(latin, &[("corpus.on_invalid", "skip")]).unwrap(), "un\ncaf noir\n");
     assert_eq!(read(latin, &[("corpus.on_invalid", "replace")]).unwrap(), "un\ncaf\u{fffd} noir\n");
@@ -130,12 +123,13 @@ fn long_lines_are_kept_and_long_tokens_dropped() {
 
 #[test]
 fn a_source_has_as_many_lines_as_an_editor_shows() {
-    let settings = Desk::new().settings(&[], &[]);
+    let settings = Sandbox::new().settings(&[], &[]);
     let cases: [(&str, &[&str]); 5] =
         [("", &[]), ("\n", &[""]), ("a", &["a"]), ("a\n", &["a"]), ("a\n\nb\n\n", &["a", "", "b", ""])];
     for ((text, expected), line_end) in cases.into_iter().cartesian_product(["\n", "\r\n", "\r"]) {
         let bytes = std::io::Cursor::new(text.replace('\n', line_end));
-        let (source, mut lines): (Opened, _) = (("text".into(), Ok(Box::new(bytes))), Vec::new());
+        let source: Opened = ("text".into(), Ok(Box::new(bytes)));
+        let mut lines = Vec::new();
         let visit = |_: &str, _, tokens: &[&str]| {
             lines.push(tokens.join(" "));
             Ok(())
@@ -154,50 +148,45 @@ fn prose_becomes_lower_case_words() {
 
 #[test]
 fn folders_globs_and_lists_give_each_file_once_in_order() {
-    let desk = Desk::new();
-    for (name, text) in [("b.txt", "three"), ("a/1.txt", "one"), ("a/[2].txt", "two"), (".hidden.txt", "no")]
-    {
-        desk.write(&format!("texts/{name}"), text);
-    }
-    std::os::unix::fs::symlink(desk.path("texts/b.txt"), desk.path("texts/link.txt")).unwrap();
-    let namings: [&[&str]; 4] = [
-        &["texts"],
-        &["texts/**/*.txt"],
-        &["texts/b.txt", "texts/a/[2].txt", "texts/a/1.txt"],
-        &["texts/*", "texts/b.txt", "texts"],
-    ];
-    for paths in namings {
-        let corpus = desk.prepare(paths, &[]).unwrap();
+    let sandbox = Sandbox::new();
+    // The folder's name would be a glob if it were not taken literally.
+    let path = |name: &&str| format!("texts [1]/{name}");
+    sandbox.write(&path(&"b.txt"), "three").write(&path(&"a/1.txt"), "one");
+    sandbox.write(&path(&"a/[2].txt"), "two").write(&path(&".hidden.txt"), "no");
+    std::os::unix::fs::symlink("b.txt", sandbox.path(path(&"link.txt"))).unwrap();
+    for names in [&[""][..], &["**/*.txt"], &["b.txt", "a/[2].txt", "a/1.txt"], &["*", "b.txt", ""]] {
+        let paths = names.iter().map(path).collect_vec();
+        let corpus = sandbox.prepare(&paths.iter().map(String::as_str).collect_vec(), &[]).unwrap();
         assert_eq!((spelled(&corpus).as_str(), corpus.files().len()), ("one\ntwo\nthree\n", 3), "{paths:?}");
     }
 }
 
 #[test]
 fn folders_and_globs_pass_over_specs_results_and_the_cache() {
-    let desk = Desk::new();
-    desk.write("data/text.txt", TEXT);
+    let sandbox = Sandbox::new();
+    sandbox.write("data/text.txt", TEXT);
     for name in ["data/spec.toml", "results/e/sweep.json", "results/e/r1/vocab.txt"] {
-        desk.write(name, "own");
+        sandbox.write(name, "own");
     }
     // From the second on, the cache has entries.
     for path in ["data", "", "*", "**/*", "**/*.txt", "*/*"] {
-        assert_eq!(spelled(&desk.prepare(&[path], &[]).unwrap()), TEXT, "{path}");
+        assert_eq!(spelled(&sandbox.prepare(&[path], &[]).unwrap()), TEXT, "{path}");
     }
     for path in ["results", "results/e", "results/e/*/*.txt"] {
-        assert_refused(desk.prepare(&[path], &[]), &["no files"]);
+        assert_refused(sandbox.prepare(&[path], &[]), &["no files"]);
     }
     for path in ["data/spec.toml", "results/e/r1/vocab.txt"] {
-        assert_eq!(spelled(&desk.prepare(&[path], &[]).unwrap()), "own\n");
+        assert_eq!(spelled(&sandbox.prepare(&[path], &[]).unwrap()), "own\n");
     }
 }
 
 #[test]
 fn missing_inputs_are_found_without_reading() {
-    let desk = Desk::new();
-    desk.write("text", TEXT);
-    std::fs::create_dir(desk.path("empty")).unwrap();
-    assert!(std::process::Command::new("mkfifo").arg(desk.path("fifo")).status().unwrap().success());
-    let check = |path, pairs| missing_input(&desk.settings(&[path], pairs)).map_or(Ok(()), Err);
+    let sandbox = Sandbox::new();
+    sandbox.write("text", TEXT);
+    std::fs::create_dir(sandbox.path("empty")).unwrap();
+    assert!(std::process::Command::new("mkfifo").arg(sandbox.path("fifo")).status().unwrap().success());
+    let check = |path, pairs| missing_input(&sandbox.settings(&[path], pairs)).map_or(Ok(()), Err);
     assert_eq!(check("text", &[]), Ok(()));
     assert_refused(check("txet", &[]), &["corpus.path", "txet"]);
     assert_refused(check("*.gz", &[]), &["no file matches"]);
@@ -223,12 +212,10 @@ fn the_vocabulary_is_cut_by_count_and_by_size() {
 
 #[test]
 fn the_digest_pins_the_content_alone() {
-    let desk = Desk::new();
-    desk.write("a", TEXT);
-    desk.write("b", TEXT);
-    desk.write("c", TEXT.replace("cat", "cow"));
-    let first = desk.prepare(&["a"], &[]).unwrap();
+    let sandbox = Sandbox::new();
+    sandbox.write("a", TEXT).write("b", TEXT).write("c", TEXT.replace("cat", "cow"));
+    let first = sandbox.prepare(&["a"], &[]).unwrap();
     let pinned = [("corpus.digest", first.digest()), ("corpus.min_count", "2")];
-    assert_ne!(desk.prepare(&["b"], &pinned).unwrap().fingerprint(), first.fingerprint());
-    assert_refused(desk.prepare(&["c"], &pinned), &["corpus.digest", first.digest()]);
+    assert_ne!(sandbox.prepare(&["b"], &pinned).unwrap().fingerprint(), first.fingerprint());
+    assert_refused(sandbox.prepare(&["c"], &pinned), &["corpus.digest", first.digest()]);
 }

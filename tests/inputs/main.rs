@@ -1,49 +1,35 @@
 //! Corpora, word lists and the cache, on real files.
 
 mod cache;
+#[path = "../common/mod.rs"]
+mod common;
 mod corpora;
 mod synthetic;
 mod word_lists;
 
-use std::path::PathBuf;
-
+use common::Sandbox;
 use itertools::Itertools;
 use vecsweep::corpus::{Cache, Corpus, LINE_START};
 use vecsweep::spec::{CorpusSettings, RunSpec};
 
 const TEXT: &str = "the cat sat on the mat\nle café est là\nthe dog sat\n猫 が 座った\n";
 
-/// A folder for inputs and a cache. Its name would be a glob if it were not taken literally.
-struct Desk(tempfile::TempDir);
-
-impl Desk {
-    fn new() -> Self {
-        Self(tempfile::Builder::new().prefix("desk [1] ").tempdir().unwrap())
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
-    }
-
-    fn write(&self, name: &str, content: impl AsRef<[u8]>) -> String {
-        let path = self.path(name);
-        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-        std::fs::write(&path, content).unwrap();
-        path.to_str().unwrap().into()
-    }
-
+/// The tests share the sandbox of the other suites, and call the library on its files.
+impl Sandbox {
     fn cache(&self) -> Cache {
-        Cache::at(self.path("cache"))
+        Cache { folder: self.path("cache") }
+    }
+
+    /// Writes a file, and gives its path as the value of a key.
+    fn saved(&self, name: &str, content: impl AsRef<[u8]>) -> String {
+        self.write(name, content).path(name).display().to_string()
     }
 
     fn settings(&self, paths: &[&str], pairs: &[(&str, &str)]) -> CorpusSettings {
         let pairs = [&[("corpus.path", "/unset"), ("corpus.min_count", "1")], pairs].concat();
-        let corpus = RunSpec::from_pairs(&vecsweep::models::CATALOG, "word2vec", &pairs)
-            .unwrap()
-            .settings()
-            .corpus
-            .clone();
-        CorpusSettings { path: paths.iter().map(|path| self.path(path)).collect(), ..corpus }
+        let run = RunSpec::from_pairs(&vecsweep::models::CATALOG, "word2vec", &pairs).unwrap();
+        let path = paths.iter().map(|path| self.path(path)).collect();
+        CorpusSettings { path, ..run.settings().corpus.clone() }
     }
 
     fn prepare(&self, paths: &[&str], pairs: &[(&str, &str)]) -> Result<Corpus, String> {
@@ -54,17 +40,13 @@ impl Desk {
 
 /// What training would see of a file with this content, or the error.
 fn read(content: impl AsRef<[u8]>, pairs: &[(&str, &str)]) -> Result<String, String> {
-    let desk = Desk::new();
-    desk.write("corpus.txt", content);
-    desk.prepare(&["corpus.txt"], pairs).map(|corpus| spelled(&corpus))
+    Sandbox::new().write("corpus.txt", content).prepare(&["corpus.txt"], pairs).map(|corpus| spelled(&corpus))
 }
 
 fn lines(corpus: &Corpus) -> impl Iterator<Item = Vec<&str>> {
     let word = |token: &u32| corpus.vocabulary().word((token & !LINE_START) as usize);
-    corpus
-        .tokens()
-        .chunk_by(|_, next| next & LINE_START == 0)
-        .map(move |line| line.iter().map(word).collect())
+    let lines = corpus.tokens().chunk_by(|_, next| next & LINE_START == 0);
+    lines.map(move |line| line.iter().map(word).collect())
 }
 
 fn spelled(corpus: &Corpus) -> String {

@@ -5,10 +5,9 @@ use vecsweep::corpus::synthetic::{analogies, group_of, groups, similarities};
 use super::*;
 
 fn generated(words: usize, vocabulary: usize) -> Corpus {
-    let (words, vocabulary) = (format!("{words} words"), vocabulary.to_string());
-    Desk::new()
-        .prepare(&[], &[("corpus.synthetic", &words), ("corpus.synthetic_vocabulary", &vocabulary)])
-        .unwrap()
+    let words = format!("{words} words");
+    let pairs = [("corpus.synthetic", &*words), ("corpus.synthetic_vocabulary", &vocabulary.to_string())];
+    Sandbox::new().prepare(&[], &pairs).unwrap()
 }
 
 #[test]
@@ -18,7 +17,7 @@ fn it_has_the_words_asked_for_and_all_that_its_sets_use() {
         let vocabulary: HashSet<_> = corpus.vocabulary().words().collect();
         assert_eq!((corpus.tokens().len(), vocabulary.len()), (words, size));
         assert_eq!(vocabulary.iter().map(|word| group_of(word).unwrap()).unique().count(), groups(size));
-        let (analogies, similarities) = (analogies(size), similarities(size));
+        let [analogies, similarities] = [analogies, similarities].map(|set| set(size));
         let questions =
             analogies.lines().filter(|line| !line.starts_with(':')).flat_map(|line| line.split(' '));
         let pairs = similarities.lines().flat_map(|line| line.split('\t').take(2));

@@ -4,10 +4,10 @@ const CORPUS: &str = "the cat , the \"dog\" 1,000 the";
 
 /// The vocabulary that a file with this content gives, as it is written again.
 fn given(content: impl AsRef<[u8]>, pairs: &[(&str, &str)]) -> Result<String, String> {
-    let desk = Desk::new();
-    desk.write("corpus", CORPUS);
-    let file = desk.write("vocab.txt", content);
-    let corpus = desk.prepare(&["corpus"], &[&[("corpus.vocabulary", file.as_str())], pairs].concat())?;
+    let sandbox = Sandbox::new();
+    sandbox.write("corpus", CORPUS);
+    let file = sandbox.saved("vocab.txt", content);
+    let corpus = sandbox.prepare(&["corpus"], &[&[("corpus.vocabulary", file.as_str())], pairs].concat())?;
     let mut written = Vec::new();
     corpus.vocabulary().write(&mut written).unwrap();
     Ok(String::from_utf8(written).unwrap())
@@ -15,14 +15,14 @@ fn given(content: impl AsRef<[u8]>, pairs: &[(&str, &str)]) -> Result<String, St
 
 #[test]
 fn a_written_vocabulary_gives_the_same_corpus() {
-    let desk = Desk::new();
-    desk.write("corpus", format!("{TEXT}{CORPUS}"));
-    let counted = desk.prepare(&["corpus"], &[]).unwrap();
+    let sandbox = Sandbox::new();
+    sandbox.write("corpus", format!("{TEXT}{CORPUS}"));
+    let counted = sandbox.prepare(&["corpus"], &[]).unwrap();
     let mut written = Vec::new();
     counted.vocabulary().write(&mut written).unwrap();
     assert!(written.starts_with(b"</s> 5\nthe 6\ncat 2\nsat 2\n"));
     for content in [&written[..], &written[7..]] {
-        let again = desk.prepare(&["corpus"], &[("corpus.vocabulary", &desk.write("vocab", content))]);
+        let again = sandbox.prepare(&["corpus"], &[("corpus.vocabulary", &sandbox.saved("vocab", content))]);
         assert_eq!(again.unwrap().fingerprint(), counted.fingerprint());
     }
 }
@@ -89,9 +89,9 @@ fn words_that_pword2vec_cut_inside_a_character_are_merged() {
 
 #[test]
 fn stop_words_in_any_layout_are_dropped() {
-    let desk = Desk::new();
+    let sandbox = Sandbox::new();
     let without = |text, list, mode| {
-        read(text, &[("corpus.stop_words", &desk.write("stop", list)), ("corpus.tokenize", mode)])
+        read(text, &[("corpus.stop_words", &sandbox.saved("stop", list)), ("corpus.tokenize", mode)])
     };
     for list in ["the\non\n", "\u{feff}the\r\n\r\non", "the, on", "\"the\",\"on\"", "# cat words\nthe on"] {
         assert_eq!(without("the cat on\nthe\non mat", list, "whitespace").unwrap(), "cat\nmat\n", "{list:?}");

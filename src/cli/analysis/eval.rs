@@ -1,4 +1,4 @@
-//! `vecsweep eval`
+//! `vecsweep eval`: score a vectors file.
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};

@@ -1,4 +1,4 @@
-//! `vecsweep near`
+//! `vecsweep near`: list the nearest words, or answer an analogy.
 
 use std::num::NonZeroUsize;
 use std::ops::Range;
@@ -50,7 +50,8 @@ impl Entries {
             return Ok(Self { vectors, senses: None });
         };
         let senses = SenseFile::read(&file)?;
-        let (keys, matrix) = (senses.keys(limit), &senses.vectors);
+        let keys = senses.keys(limit);
+        let matrix = &senses.vectors;
         let vectors = Vectors::from_rows(keys.len(), matrix.dim(), |row| (&keys[row], matrix.row(row)));
         Ok(Self { vectors, senses: Some(senses) })
     }
@@ -89,7 +90,8 @@ impl Entries {
 
 /// The priors are in the sense file alone, so it stands in for the vectors of its run.
 fn sense_file(path: &Path) -> Option<PathBuf> {
-    let (stem, folder) = (path.file_stem().unwrap_or_default(), RunFolder(path.with_file_name("")));
+    let stem = path.file_stem().unwrap_or_default();
+    let folder = RunFolder(path.with_file_name(""));
     if path.is_dir() {
         senses::saved(path, SENSES)
     } else if stem == VECTORS && path.exists() && folder.manifest().exists() {
@@ -111,9 +113,10 @@ impl Near {
             None => Table::new(&["query", "word", "cosine"], 2),
         };
         for (title, query, nearest) in izip!(titles, queries, answers) {
-            let shown =
-                |prior: f32| if query.minus.is_empty() { format!("{prior:.3}") } else { String::new() };
-            let (prior, own) = (entries.prior(query.plus[0]).map(shown), entries.own_rows(&query));
+            let is_analogy = !query.minus.is_empty();
+            let shown = |prior: f32| if is_analogy { String::new() } else { format!("{prior:.3}") };
+            let prior = entries.prior(query.plus[0]).map(shown);
+            let own = entries.own_rows(&query);
             for near in nearest.into_iter().filter(|near| !own.contains(&near.row)).take(self.top) {
                 let answer = [entries.vectors.words()[near.row].clone(), format!("{:.4}", near.cosine)];
                 table.rows.push([title.clone()].into_iter().chain(prior.clone()).chain(answer).collect());
@@ -130,12 +133,14 @@ impl Near {
         self.restrict_vocab.map_or(usize::MAX, usize::from)
     }
 
-    /// One for each sense of each word, and then the analogies; each with its title. Also what was not found.
+    /// Gives a titled query for each sense of each word and for each analogy, and a message for each unknown word.
     fn queries(&self, entries: &Entries) -> (Vec<(String, Query)>, Vec<String>) {
-        let (words, mut queries, mut unknown) = (entries.vectors.words(), Vec::new(), Vec::new());
+        let words = entries.vectors.words();
+        let mut queries = Vec::new();
+        let mut unknown = Vec::new();
         let mut find = |word: &String| {
             let rows = entries.find(word);
-            unknown.extend(rows.is_none().then(|| self.unknown(word, entries)));
+            unknown.extend(rows.is_none().then(|| self.unknown_message(word, entries)));
             rows
         };
         for row in self.words.iter().filter_map(&mut find).flatten() {
@@ -150,7 +155,7 @@ impl Near {
         (queries, unknown)
     }
 
-    fn unknown(&self, word: &str, entries: &Entries) -> String {
+    fn unknown_message(&self, word: &str, entries: &Entries) -> String {
         let words = entries.senses.as_ref().map_or(entries.vectors.words(), |senses| &senses.words);
         let words = &words[..words.len().min(self.limit())];
         let alike = words.iter().filter(|known| strsim::osa_distance(word, known) == 1).take(3);

@@ -2,12 +2,12 @@
 
 use std::io::Write;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use indicatif::HumanBytes;
 
 use crate::cli::say;
-use crate::corpus::{Cache, Cached, Content};
-use crate::io::atomic::if_present;
+use crate::corpus::{Cache, CacheFile};
+use crate::io::atomic;
 use crate::report::{Style, Table};
 
 #[derive(clap::Subcommand)]
@@ -27,38 +27,32 @@ impl Action {
     pub fn execute(self) -> Result<()> {
         let cache = Cache::locate()?;
         let files = cache.list()?;
-        let verb = match self {
-            Self::List => list(&files).map(|()| "")?,
-            Self::Clear => files.iter().try_for_each(remove).map(|()| "removed ")?,
-        };
-        let (count, size) = (files.len(), HumanBytes(files.iter().map(|file| file.bytes).sum()));
-        let noun = if count == 1 { "entry" } else { "entries" };
-        say!("{verb}{count} {noun} ({size}) in {}", cache.folder().display());
+        match self {
+            Self::List if files.is_empty() => {}
+            Self::List => write!(std::io::stdout(), "{}", table(&files).render(Style::Terminal))?,
+            Self::Clear => files.iter().try_for_each(|file| atomic::remove(&file.path).map(drop))?,
+        }
+        let verb = if matches!(self, Self::Clear) { "removed " } else { "" };
+        let noun = if files.len() == 1 { "entry" } else { "entries" };
+        let size = HumanBytes(files.iter().map(|file| file.bytes).sum());
+        say!("{verb}{} {noun} ({size}) in {}", files.len(), cache.folder.display());
         Ok(())
     }
 }
 
-fn list(files: &[Cached]) -> Result<()> {
-    if files.is_empty() {
-        return Ok(());
-    }
+fn table(files: &[CacheFile]) -> Table {
     let header = ["prepared", "size", "tokens", "vocabulary", "source"];
     let mut table = Table::new(&header, header.len());
     for file in files {
-        let fault = if file.is_unfinished() { "(unfinished)" } else { "(damaged, or from another release)" };
-        let content = file.content().map_or_else(
-            || [String::new(), String::new(), fault.into()],
-            |Content { tokens, vocabulary_size, source }| {
-                [tokens.to_string(), vocabulary_size.to_string(), source]
-            },
-        );
+        let content = match file.open() {
+            Some(entry) => {
+                [entry.summary.tokens.to_string(), entry.vocabulary.len().to_string(), entry.summary.source]
+            }
+            None if file.is_unfinished() => ["", "", "(unfinished)"].map(String::from),
+            None => ["", "", "(damaged, or from another release)"].map(String::from),
+        };
         let time = humantime::format_rfc3339_seconds(file.modified).to_string();
         table.rows.push([time, HumanBytes(file.bytes).to_string()].into_iter().chain(content).collect());
     }
-    Ok(write!(std::io::stdout(), "{}", table.render(Style::Terminal))?)
-}
-
-fn remove(file: &Cached) -> Result<()> {
-    let removed = if_present(std::fs::remove_file(&file.path));
-    removed.map(drop).with_context(|| format!("cannot remove {}", file.path.display()))
+    table
 }

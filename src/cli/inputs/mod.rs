@@ -1,4 +1,9 @@
 //! The commands that look after corpora.
+//!
+//! | Part | Job |
+//! | --- | --- |
+//! | `prepare` | `vecsweep prepare` |
+//! | `cache` | `vecsweep cache` |
 
 mod cache;
 mod prepare;

@@ -4,7 +4,6 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use itertools::Itertools;
 
 use crate::cli::Terminal;
 use crate::corpus::{self, Corpus};
@@ -41,17 +40,13 @@ impl Prepare {
         }
         for (index, run) in distinct.into_iter().enumerate() {
             let corpus = Corpus::for_run(run, &Terminal::default())?;
-            let files = corpus.files().iter().map(|file| format!("file         {}\n", file.display()));
-            writeln!(
-                std::io::stdout(),
-                "{}{}tokens       {}\nvocabulary   {}\ndigest       {}\nfingerprint  {}",
-                if index > 0 { "\n" } else { "" },
-                files.format(""),
-                corpus.token_count(),
-                corpus.vocabulary().len(),
-                corpus.digest(),
-                corpus.fingerprint()
-            )?;
+            let mut out = std::io::stdout().lock();
+            write!(out, "{}", if index > 0 { "\n" } else { "" })?;
+            corpus.files().iter().try_for_each(|file| writeln!(out, "file         {}", file.display()))?;
+            writeln!(out, "tokens       {}", corpus.token_count())?;
+            writeln!(out, "vocabulary   {}", corpus.vocabulary().len())?;
+            writeln!(out, "digest       {}", corpus.digest())?;
+            writeln!(out, "fingerprint  {}", corpus.fingerprint())?;
         }
         Ok(())
     }

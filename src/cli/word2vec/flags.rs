@@ -1,7 +1,7 @@
-//! pWord2Vec's flags, as a run.
+//! Turns pWord2Vec's flags into a run.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
@@ -39,10 +39,11 @@ pub struct Flags<'a> {
     pub unknown: Vec<&'a str>,
 }
 
+/// What the flags ask for.
 pub struct Request {
     pub run: RunSpec,
-    pub output: Option<String>,
-    pub vocabulary: Option<String>,
+    pub output: Option<PathBuf>,
+    pub vocabulary: Option<PathBuf>,
     pub format: Format,
     pub verbose: bool,
 }
@@ -51,17 +52,16 @@ impl<'a> Flags<'a> {
     /// As in pWord2Vec, the first mention of a flag wins.
     pub fn parse(words: &'a [String]) -> Result<Self, SpecError> {
         let is_flag = |word: &str| word.starts_with('-') && word.parse::<f64>().is_err();
-        let (mut found, mut words) = (Self::default(), words.iter().map(String::as_str).peekable());
+        let mut found = Self::default();
+        let mut words = words.iter().map(String::as_str).peekable();
         while let Some(flag) = words.next() {
             let flag = if flag.starts_with("--") { &flag[1..] } else { flag };
-            match (
-                FLAGS.iter().any(|known| known.0 == flag),
-                words.next_if(|word| is_flag(flag) && !is_flag(word)),
-            ) {
-                _ if flag == "-disk" => {}
-                (true, Some(value)) => drop(found.values.entry(flag).or_insert(value)),
-                (true, None) => return Err(Origin::new(flag).error("it needs a value")),
-                (false, _) => found.unknown.push(flag),
+            let value = words.next_if(|word| is_flag(flag) && !is_flag(word));
+            if FLAGS.iter().all(|&(known, ..)| known != flag) {
+                found.unknown.push(flag);
+            } else if flag != "-disk" {
+                let value = value.ok_or_else(|| Origin::new(flag).error("it needs a value"))?;
+                found.values.entry(flag).or_insert(value);
             }
         }
         for (flag, _, default, _) in FLAGS.into_iter().filter(|flag| !flag.2.is_empty()) {
@@ -71,34 +71,31 @@ impl<'a> Flags<'a> {
     }
 
     pub fn request(&self, ranks: usize) -> Result<Request, SpecError> {
-        let whole = Origin::new("word2vec");
+        let command = Origin::new("word2vec");
         let values = &self.values;
-        let path = |flag| values.get(flag).map(|&path| path.to_owned());
+        let path = |flag| values.get(flag).map(PathBuf::from);
         if !values.contains_key("-train") || path("-output").or(path("-save-vocab")).is_none() {
-            return Err(whole.error("it needs -train FILE, and -output FILE or -save-vocab FILE"));
+            return Err(command.error("it needs -train FILE, and -output FILE or -save-vocab FILE"));
         }
         let set = |key, text: &str, origin| CATALOG.assign(key, &text.into(), Path::new("."), origin);
         let mut assignments = vec![
-            set("cluster.ranks", &ranks.to_string(), whole.clone())?,
-            set("corpus.on_invalid", "replace", whole.clone())?,
+            set("cluster.ranks", &ranks.to_string(), command.clone())?,
+            set("corpus.on_invalid", "replace", command.clone())?,
         ];
-        for (flag, key, value) in
-            FLAGS.iter().filter_map(|(flag, key, ..)| Some((*flag, *key, *values.get(flag)?)))
-        {
+        for (flag, key, ..) in FLAGS.into_iter().filter(|(_, key, ..)| !key.is_empty()) {
+            let Some(&value) = values.get(flag) else { continue };
             let text = match (flag, value.parse::<f64>()) {
                 ("-sync-period", Ok(seconds)) if seconds >= 0.0 => format!("{:.6}s", seconds.max(1e-6)),
                 ("-min-count", Ok(0.0)) => "1".into(),
                 _ => value.into(),
             };
-            if !key.is_empty() {
-                assignments.push(set(key, &text, Origin::new(format!("{flag} {value}")))?);
-            }
+            assignments.push(set(key, &text, Origin::new(format!("{flag} {value}")))?);
         }
         let number = |flag| {
             values[flag].parse::<i32>().map_err(|_| Origin::new(flag).error("it takes a whole number"))
         };
         Ok(Request {
-            run: RunSpec::new(&CATALOG, &word2vec::MODEL, &assignments.iter().collect_vec(), &whole)?,
+            run: RunSpec::new(&CATALOG, &word2vec::MODEL, &assignments.iter().collect_vec(), &command)?,
             output: path("-output"),
             vocabulary: path("-save-vocab"),
             format: if number("-binary")? == 0 { Format::Text } else { Format::Binary },

@@ -1,4 +1,8 @@
 //! `vecsweep word2vec`: pWord2Vec's command line.
+//!
+//! | Part | Job |
+//! | --- | --- |
+//! | `flags` | Turning the flags into a run |
 
 pub mod flags;
 
@@ -11,7 +15,7 @@ use std::time::Duration;
 use anyhow::ensure;
 use flags::{Flags, Request, usage};
 
-use super::{Terminal, say};
+use super::{Terminal, refusal, say};
 use crate::cluster::{Cluster, NO_SHARED_MEMORY_FILES};
 use crate::io::{Observer, Silent, atomic};
 use crate::models::word2vec::SkipGram;
@@ -29,9 +33,8 @@ pub struct Word2vec {
 
 impl Word2vec {
     pub fn execute(self) -> anyhow::Result<ExitCode> {
-        if self.flags.is_empty()
-            || self.flags.iter().any(|flag| ["-h", "-help", "--help"].contains(&flag.as_str()))
-        {
+        let asks_for_help = self.flags.iter().any(|flag| ["-h", "-help", "--help"].contains(&flag.as_str()));
+        if self.flags.is_empty() || asks_for_help {
             write!(std::io::stdout(), "{}", usage())?;
             return Ok(ExitCode::from(if self.flags.is_empty() { 2 } else { 0 }));
         }
@@ -47,18 +50,18 @@ impl Word2vec {
             Ok(request) => request,
             // Every rank has the same flags and so the same complaint.
             Err(error) => {
-                let speaks = cluster.is_root();
+                let is_root = cluster.is_root();
                 cluster.finalize();
-                return if speaks { Err(error.into()) } else { Ok(ExitCode::SUCCESS) };
+                return if is_root { Err(error.into()) } else { Ok(ExitCode::SUCCESS) };
             }
         };
-        let in_own_terms = |error: anyhow::Error| match error.downcast_ref::<EarlyExit>() {
-            Some(halt) => anyhow::anyhow!(halt.to_string().replace("word2vec.learning_rate", "-alpha")),
+        let in_terms_of_flags = |error: anyhow::Error| match error.downcast_ref::<EarlyExit>() {
+            Some(exit) => anyhow::anyhow!(exit.to_string().replace("word2vec.learning_rate", "-alpha")),
             // A pipe that breaks here has lost the vectors, and must not pass for a reader that has seen enough.
             None if error.is::<std::io::Error>() => anyhow::anyhow!("{error:#}"),
             None => error,
         };
-        match train(&cluster, request).map_err(in_own_terms) {
+        match train(&cluster, request).map_err(in_terms_of_flags) {
             Err(error) if cluster.size() > 1 => {
                 // If rank 0 fails too, it says why and ends this rank first.
                 std::thread::sleep(Duration::from_secs(if cluster.is_root() { 0 } else { 2 }));
@@ -84,26 +87,23 @@ impl Word2vec {
     }
 }
 
-fn train(
-    cluster: &Cluster,
-    Request { run, output, vocabulary, format, verbose }: Request,
-) -> anyhow::Result<()> {
-    let inputs = corpus::input_files(&run.settings().corpus).map_err(super::refusal)?;
-    let own = |path: &Option<String>| path.clone().filter(|_| cluster.is_root()).map(PathBuf::from);
-    let (vectors_file, vocabulary_file) = (own(&output), own(&vocabulary));
-    check_outputs(vectors_file.iter().chain(&vocabulary_file), &inputs).map_err(super::refusal)?;
+fn train(cluster: &Cluster, request: Request) -> anyhow::Result<()> {
+    let Request { run, output, vocabulary, format, verbose } = request;
+    let inputs = corpus::input_files(&run.settings().corpus).map_err(refusal)?;
+    if cluster.is_root() {
+        check_outputs(output.iter().chain(&vocabulary), &inputs).map_err(refusal)?;
+    }
 
     let observer: &dyn Observer = if verbose && cluster.is_root() { &Terminal::default() } else { &Silent };
     let mut job = Job::new(run, cluster, RunLogger::new(observer))?;
     let corpus = job.open_corpus()?;
     job.note(format!("{} words, {} distinct", corpus.tokens().len(), corpus.vocabulary().len()));
-    if let Some(path) = vocabulary_file {
+    if let Some(path) = vocabulary.filter(|_| cluster.is_root()) {
         atomic::write_through(&path, |mut out| corpus.vocabulary().write(&mut out))?;
     }
-    if output.is_some() {
+    if let Some(path) = output {
         let model = SkipGram::new(&mut job, &corpus)?;
         sync::train(&mut job, &model, |_, trained, _| {
-            let path = vectors_file.expect("rank 0 has the path");
             model.with_embedding(trained, 0, |vectors| {
                 atomic::write_through(&path, |out| vectors.write(out, format))
             })

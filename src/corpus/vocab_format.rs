@@ -10,10 +10,10 @@ const WORD_NAMES: [&str; 5] = ["word", "words", "token", "term", "text"];
 const COUNT_NAMES: [&str; 6] = ["count", "counts", "freq", "frequency", "occurrences", "n"];
 
 #[derive(Clone, Copy, Default)]
-pub struct Columns {
+pub struct VocabFormat {
     /// A space stands for any run of spaces and tabs.
     delimiter: char,
-    /// Elsewhere quotes are part of the word, as they are in a corpus.
+    /// Whether cells may be quoted. If not, quotes are part of the word, as they are in a corpus.
     quotes: bool,
     word: usize,
     count: usize,
@@ -24,8 +24,8 @@ pub struct Columns {
     pub titles: usize,
 }
 
-impl Columns {
-    /// Words may hold commas, quotes and digits, so the layout is the one that best explains the leading rows.
+impl VocabFormat {
+    /// Words may hold commas, quotes and digits, so the format is the one that best explains the leading rows.
     pub fn of(sample: &[&str]) -> Self {
         let all_quoted = sample.iter().filter(|row| row.starts_with('"')).count() > sample.len() * 9 / 10;
         let plain = [',', ';', '|', ' '].map(|delimiter| Self {
@@ -37,17 +37,17 @@ impl Columns {
         });
         let heading = &sample[..sample.len().min(HEADING_ROWS)];
         let named =
-            iproduct!(plain, 0..heading.len()).filter_map(|(layout, row)| layout.under_header(heading, row));
+            iproduct!(plain, 0..heading.len()).filter_map(|(format, row)| format.under_header(heading, row));
         // `sort | uniq -c` puts the count first.
-        let swapped = plain.map(|layout| Self { word: 1, count: 0, ..layout });
-        let unnamed = plain.into_iter().chain(swapped).map(|layout| Self {
-            titles: heading.iter().position(|row| !layout.is_title(row)).unwrap_or(0),
-            ..layout
+        let swapped = plain.map(|format| Self { word: 1, count: 0, ..format });
+        let unnamed = plain.into_iter().chain(swapped).map(|format| Self {
+            titles: heading.iter().position(|row| !format.is_title(row)).unwrap_or(0),
+            ..format
         });
-        let faults = |layout: &Self| {
-            let data = sample[layout.titles + layout.header_rows..].iter();
-            let unread = data.filter(|row| !layout.is_empty(row) && layout.read(row).is_none()).count();
-            (unread + layout.titles, layout.titles)
+        let faults = |format: &Self| {
+            let data = sample[format.titles + format.header_rows..].iter();
+            let unread = data.filter(|row| !format.is_empty(row) && format.read(row).is_none()).count();
+            (unread + format.titles, format.titles)
         };
         named.chain(unnamed).min_by_key(faults).unwrap_or_default()
     }
@@ -57,12 +57,12 @@ impl Columns {
     }
 
     pub fn read(self, row: &str) -> Option<(Cow<'_, str>, u64)> {
-        let (mut word, mut count) = (None, None);
+        let mut word = None;
+        let mut count = None;
         for (column, cell) in self.cells(row).enumerate().filter(|(_, cell)| !cell.is_empty()) {
             match column {
-                _ if column == self.word => {
-                    word = Some(if self.quotes { unquoted(cell) } else { cell.into() })
-                }
+                _ if column == self.word && self.quotes => word = Some(unquoted(cell)),
+                _ if column == self.word => word = Some(cell.into()),
                 _ if column == self.count => count = whole_number(&unquoted(cell)),
                 _ if column >= self.width => return None,
                 _ => {}
@@ -72,7 +72,8 @@ impl Columns {
     }
 
     fn cells(self, row: &str) -> impl Iterator<Item = &str> {
-        let (spaced, mut in_quotes) = (self.delimiter == ' ', false);
+        let spaced = self.delimiter == ' ';
+        let mut in_quotes = false;
         let cells = row.split(move |c| {
             in_quotes ^= self.quotes && c == '"';
             !in_quotes && (c == self.delimiter || (spaced && c == '\t'))

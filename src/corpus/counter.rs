@@ -12,28 +12,30 @@ const LONG: u64 = 0xff << 56;
 const VACANT: u32 = u32::MAX;
 
 #[derive(Clone, Copy)]
-struct Entry {
-    /// A long word's is its hash, then `LONG`, its place in `long_words` and its length.
+struct Counted {
+    /// A short word's key is the word. A long word's is its hash, then `LONG`, its place in `long_words` and its length.
     key: [u64; 2],
     count: u64,
 }
 
+/// A hash table with linear probing, whose slots hold ids.
+///
 /// Frequent words are seen first, so their entries lie together in the cache and hold their first-choice slots.
-pub struct Tally {
+pub struct WordCounter {
     slots: Vec<u32>,
-    entries: Vec<Entry>,
+    entries: Vec<Counted>,
     long_words: Vec<u8>,
     hasher: RandomState,
 }
 
-impl Default for Tally {
+impl Default for WordCounter {
     fn default() -> Self {
-        let (entries, long_words) = Default::default();
-        Self { slots: vec![VACANT; 4096], entries, long_words, hasher: RandomState::default() }
+        let slots = vec![VACANT; 4096];
+        Self { slots, entries: Vec::new(), long_words: Vec::new(), hasher: RandomState::default() }
     }
 }
 
-impl Tally {
+impl WordCounter {
     pub fn len(&self) -> usize {
         self.entries.len()
     }
@@ -61,8 +63,8 @@ impl Tally {
     pub fn add_short(&mut self, word: u128, count: u64) -> u32 {
         let key = [(word as u64).to_le(), ((word >> 64) as u64).to_le()];
         match self.find(key, |found| (found[0] ^ key[0]) | (found[1] ^ key[1]) == 0) {
-            Ok(id) => self.bump(id, count),
-            Err(slot) => self.insert(slot, Entry { key, count }),
+            Ok(id) => self.add_to(id, count),
+            Err(slot) => self.insert(slot, Counted { key, count }),
         }
     }
 
@@ -75,10 +77,10 @@ impl Tally {
         let place = LONG | (self.long_words.len() as u64) << 16 | word.len() as u64;
         let key = [self.hasher.hash_one(word), place.to_le()];
         match self.find(key, |found| found[0] == key[0] && self.spelling(found) == word) {
-            Ok(id) => self.bump(id, count),
+            Ok(id) => self.add_to(id, count),
             Err(slot) => {
                 self.long_words.extend_from_slice(word);
-                self.insert(slot, Entry { key, count })
+                self.insert(slot, Counted { key, count })
             }
         }
     }
@@ -94,14 +96,14 @@ impl Tally {
 
     /// The word's id, or the vacant slot where it belongs.
     #[inline(always)]
-    fn find(&self, key: [u64; 2], is_it: impl Fn(&[u64; 2]) -> bool) -> Result<u32, usize> {
+    fn find(&self, key: [u64; 2], matches: impl Fn(&[u64; 2]) -> bool) -> Result<u32, usize> {
         let tail = if u64::from_le(key[1]) >= LONG { 0 } else { key[1] };
         let mut slot = self.hasher.hash_one((key[0], tail)) as usize;
         loop {
             slot &= self.slots.len() - 1;
             let id = self.slots[slot];
             match self.entries.get(id as usize) {
-                Some(entry) if is_it(&entry.key) => return Ok(id),
+                Some(entry) if matches(&entry.key) => return Ok(id),
                 Some(_) => slot += 1,
                 None => return Err(slot),
             }
@@ -109,13 +111,13 @@ impl Tally {
     }
 
     #[inline(always)]
-    fn bump(&mut self, id: u32, count: u64) -> u32 {
+    fn add_to(&mut self, id: u32, count: u64) -> u32 {
         self.entries[id as usize].count += count;
         id
     }
 
     #[cold]
-    fn insert(&mut self, slot: usize, entry: Entry) -> u32 {
+    fn insert(&mut self, slot: usize, entry: Counted) -> u32 {
         self.slots[slot] = self.len() as u32;
         self.entries.push(entry);
         if self.len() * 2 > self.slots.len() {

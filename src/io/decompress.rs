@@ -1,0 +1,46 @@
+//! Reads gzip, zstd, bzip2 and xz. The content tells the format, since there are many names such as `.dz` and `.bgz`.
+
+use std::io::{self, BufReader, Cursor, Read};
+use std::path::Path;
+
+use infer::archive::{is_bz2, is_gz, is_xz, is_zst};
+
+pub type Stream<'a> = Box<dyn Read + Send + 'a>;
+
+/// The stream's first 8 KB, and the whole stream.
+pub fn peek<'a>(mut stream: impl Read + Send + 'a) -> io::Result<(Vec<u8>, Stream<'a>)> {
+    let mut head = Vec::with_capacity(8192);
+    stream.by_ref().take(8192).read_to_end(&mut head)?;
+    Ok((head.clone(), Box::new(Cursor::new(head).chain(stream))))
+}
+
+/// Decompresses every member of the stream. One that is not compressed is given as it is.
+pub fn decompress<'a>(stream: impl Read + Send + 'a) -> io::Result<Stream<'a>> {
+    let (head, stream) = peek(stream)?;
+    if !is_compressed(&head) {
+        return Ok(stream);
+    }
+    let stream = BufReader::with_capacity(1 << 16, stream);
+    Ok(if is_gz(&head) {
+        Box::new(flate2::bufread::MultiGzDecoder::new(stream))
+    } else if is_bz2(&head) {
+        Box::new(bzip2::bufread::MultiBzDecoder::new(stream))
+    } else if is_xz(&head) {
+        Box::new(liblzma::bufread::XzDecoder::new_multi_decoder(stream))
+    } else {
+        let mut decoder = zstd::Decoder::with_buffer(stream)?;
+        // Large dumps are often packed with `zstd --long=31`.
+        decoder.window_log_max(31)?;
+        Box::new(decoder)
+    })
+}
+
+pub fn is_compressed(head: &[u8]) -> bool {
+    // Text can begin with bzip2's `BZh`, so the marker of its first block must follow.
+    let is_bzip2 = is_bz2(head) && matches!(head.get(4..10), Some(b"1AY&SY" | b"\x17rE8P\x90"));
+    is_gz(head) || is_zst(head) || is_bzip2 || is_xz(head)
+}
+
+pub fn has_compressed_extension(path: &Path) -> bool {
+    path.extension().is_some_and(|own| ["gz", "dz", "zst", "bz2", "xz"].iter().any(|known| own == *known))
+}
