@@ -127,7 +127,7 @@ fn the_key_of_an_entry_stays_the_same_from_release_to_release() {
     sandbox.prepare(&[], &[("corpus.synthetic", "100 words")]).unwrap();
     let key = r#"{"revision":2,"documents":false,"path":[],"synthetic":[100,2000],"min_count":1,"encoding":"utf-8"}"#;
     assert!(
-        sandbox.path(&format!("cache/corpus-{:.24}.tokens", blake3::hash(key.as_bytes()).to_hex())).exists()
+        sandbox.path(format!("cache/corpus-{:.24}.tokens", blake3::hash(key.as_bytes()).to_hex())).exists()
     );
 }
 

@@ -14,7 +14,7 @@ use vecsweep::spec::{CorpusSettings, RunSpec};
 
 const TEXT: &str = "the cat sat on the mat\nle café est là\nthe dog sat\n猫 が 座った\n";
 
-/// The tests share the sandbox of the other suites, and call the library on its files.
+/// These tests also call the library on the files of a sandbox.
 impl Sandbox {
     fn cache(&self) -> Cache {
         Cache { folder: self.path("cache") }
