@@ -1,10 +1,11 @@
 //! Where the ranks run, and how many cores and how much memory that leaves each.
 
 use itertools::Itertools;
+use rustix::process::{Resource, getrlimit};
 use serde::{Deserialize, Serialize};
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
-use super::Cluster;
+use super::communicator::Cluster;
 
 /// What one rank sees of its machine.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -13,12 +14,16 @@ pub struct RankInfo {
     pub cpu: String,
     /// The CPUs that it may run on, as in `0-3,8`.
     pub cpu_mask: String,
-    /// Those CPUs, or fewer under a quota.
+    /// The number of those CPUs, or fewer under a quota.
     pub cores: usize,
     pub host_cores: usize,
-    /// The host's, or its container's or job's.
+    /// The host's memory, or its container's or job's.
     pub memory_bytes: u64,
+    /// MPI's level of thread support, if MPI has been started.
     pub thread_level: Option<String>,
+    /// What it may still allocate, if `ulimit -v` or `ulimit -d` is set.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub headroom_bytes: Option<u64>,
 }
 
 pub fn usable_cores() -> usize {
@@ -33,8 +38,24 @@ fn kernel_fields(file: &str, name: &str) -> Vec<String> {
 }
 
 pub fn peak_rss_bytes() -> Option<u64> {
-    let peak = kernel_fields("/proc/self/status", "VmHWM").pop()?;
-    Some(peak.trim_end_matches(" kB").parse::<u64>().ok()? << 10)
+    status_bytes("VmHWM")
+}
+
+fn status_bytes(name: &str) -> Option<u64> {
+    let size = kernel_fields("/proc/self/status", name).pop()?;
+    Some(size.trim_end_matches(" kB").parse::<u64>().ok()? << 10)
+}
+
+fn headroom_bytes() -> Option<u64> {
+    /// Models do not count their small buffers, nor the rounding of large ones to huge pages.
+    const MARGIN_BYTES: u64 = 32 << 20;
+    let left = |(resource, used)| {
+        let limit = getrlimit(resource).current?;
+        // A thread's first allocation maps a heap for it, which must be counted as used.
+        rayon::broadcast(|_| std::hint::black_box(Box::new(0)));
+        Some(limit.saturating_sub(status_bytes(used).unwrap_or(0) + MARGIN_BYTES))
+    };
+    [(Resource::As, "VmSize"), (Resource::Data, "VmData")].into_iter().filter_map(left).min()
 }
 
 /// The tightest memory limit on this process's control group or any above it, which is how Slurm sets one.
@@ -45,13 +66,10 @@ fn group_memory_limit() -> Option<u64> {
         (_, "memory", group) => Some(("/sys/fs/cgroup/memory", group, "memory.limit_in_bytes")),
         _ => None,
     });
-    let limits = files.flat_map(|(mount, group, file)| {
-        let levels = std::path::Path::new(group).ancestors();
-        levels.filter_map(move |level| {
-            std::fs::read_to_string(format!("{mount}{}/{file}", level.display())).ok()
-        })
+    let paths = files.flat_map(|(mount, group, file)| {
+        std::path::Path::new(group).ancestors().map(move |level| format!("{mount}{}/{file}", level.display()))
     });
-    limits.filter_map(|limit| limit.trim().parse().ok()).min()
+    paths.filter_map(|path| std::fs::read_to_string(path).ok()?.trim().parse().ok()).min()
 }
 
 impl RankInfo {
@@ -67,11 +85,12 @@ impl RankInfo {
             host_cores: models.len().max(usable_cores()),
             memory_bytes: group_memory_limit().map_or(installed, |limit| limit.min(installed)),
             thread_level: cluster.world.as_ref().map(|world| world.thread_level()),
+            headroom_bytes: None,
         }
     }
 }
 
-/// Every rank's seat, in rank order.
+/// What every rank sees, in rank order.
 pub struct Hosts(pub Vec<RankInfo>);
 
 impl Hosts {
@@ -79,34 +98,44 @@ impl Hosts {
         Self(cluster.all_gather_json(&RankInfo::here(cluster)))
     }
 
+    /// Finds what each rank's `ulimit` leaves it now. Every rank calls this once it has started its threads, and
+    /// again after mapping its input.
+    pub fn measure_headroom(&mut self, cluster: &Cluster) {
+        for (rank, bytes) in self.0.iter_mut().zip(cluster.all_gather_json(&headroom_bytes())) {
+            rank.headroom_bytes = bytes;
+        }
+    }
+
     pub fn names(&self) -> Vec<&str> {
-        self.0.iter().map(|seat| seat.host.as_str()).unique().collect()
+        self.0.iter().map(|rank| rank.host.as_str()).unique().collect()
     }
 
     /// The cores that every rank can have to itself; zero when there are more ranks than cores.
     pub fn cores_per_rank(&self) -> usize {
-        let sharing = self.0.iter().counts_by(|seat| (&seat.host, &seat.cpu_mask));
-        self.0.iter().map(|seat| seat.cores / sharing[&(&seat.host, &seat.cpu_mask)]).min().unwrap_or(1)
+        let ranks_on = self.0.iter().counts_by(|rank| (&rank.host, &rank.cpu_mask));
+        self.0.iter().map(|rank| rank.cores / ranks_on[&(&rank.host, &rank.cpu_mask)]).min().unwrap_or(1)
     }
 
-    /// From total memory, not from what is free, so that the choices made by it repeat.
+    /// The least share of a host's memory that any rank has, or less under a `ulimit`. It starts from total
+    /// memory, not from what is free, so that the choices made by it repeat.
     pub fn memory_per_rank(&self) -> u64 {
-        let sharing = self.0.iter().counts_by(|seat| &seat.host);
-        self.0.iter().map(|seat| seat.memory_bytes / sharing[&seat.host] as u64).min().unwrap_or(0)
+        let ranks_on = self.0.iter().counts_by(|rank| &rank.host);
+        let shares = self.0.iter().map(|rank| rank.memory_bytes / ranks_on[&rank.host] as u64);
+        shares.chain(self.0.iter().filter_map(|rank| rank.headroom_bytes)).min().unwrap_or(0)
     }
 
     /// A warning if a rank is bound to fewer cores than it has threads, or to one, while its host has more to give.
     pub fn binding_warning(&self, threads: Option<usize>) -> Option<String> {
-        let sharing = self.0.iter().counts_by(|seat| &seat.host);
-        let squeezed = |seat: &&RankInfo| match threads {
-            Some(threads) => seat.cores < threads.min(seat.host_cores),
-            None => seat.cores == 1 && seat.host_cores >= 2 * sharing[&seat.host],
+        let ranks_on = self.0.iter().counts_by(|rank| &rank.host);
+        let is_confined = |rank: &&RankInfo| match threads {
+            Some(threads) => rank.cores < threads.min(rank.host_cores),
+            None => rank.cores == 1 && rank.host_cores >= 2 * ranks_on[&rank.host],
         };
-        let (rank, seat) = self.0.iter().find_position(squeezed)?;
+        let (number, rank) = self.0.iter().find_position(is_confined)?;
         Some(format!(
-            "rank {rank}'s threads are squeezed onto {} of the {} cores of {} (CPUs {}); \
+            "rank {number}'s threads are squeezed onto {} of the {} cores of {} (CPUs {}); \
              start mpirun with --bind-to none, or srun with --cpus-per-task",
-            seat.cores, seat.host_cores, seat.host, seat.cpu_mask
+            rank.cores, rank.host_cores, rank.host, rank.cpu_mask
         ))
     }
 }
