@@ -16,10 +16,8 @@ fn npy(number: &str, order: &str, shape: &str, body: &[u8]) -> Vec<u8> {
 
 #[test]
 fn tables_are_read_as_people_save_them() {
-    let utf16 = "\u{feff}x\ty\r\n0.5\t-1.25\r\n3.5\t4\r\n10.25\t7.5\r\n"
-        .encode_utf16()
-        .flat_map(u16::to_le_bytes)
-        .collect_vec();
+    let utf16 = "\u{feff}x\ty\r\n0.5\t-1.25\r\n3.5\t4\r\n10.25\t7.5\r\n".encode_utf16();
+    let utf16 = utf16.flat_map(u16::to_le_bytes).collect_vec();
     let tables: [(&[u8], &str); 15] = [
         (b"  1 0.5 -1.25 \n \t\n  2 3.5 4.0 \n  3 10.25 7.5 \n", ""),
         (b"a 0.5,-1.25\r\n\r\nb 3.5,4\r\nc 10.25,7.5", ""),
@@ -58,7 +56,8 @@ fn every_rank_finds_its_slice_in_every_format() {
 
 #[test]
 fn what_is_damaged_or_ambiguous_is_refused_before_any_run() {
-    let (whole, with_nan) = (matrix(&POINTS, 2), matrix(&[1.0, 2.0, 3.0, f32::NAN, 5.0, 6.0], 2));
+    let whole = matrix(&POINTS, 2);
+    let with_nan = matrix(&[1.0, 2.0, 3.0, f32::NAN, 5.0, 6.0], 2);
     let files: [(&[u8], &str); 18] = [
         (&whole[..20], "ends in row 2"),
         (&[&whole[..], b"tail"].concat(), "4 bytes follow"),
@@ -94,9 +93,10 @@ fn words_get_classes_by_cosine() {
 }
 
 #[test]
-fn word_vectors_are_dealt_in_pieces_that_ranks_put_together() {
+fn word_vectors_are_sent_in_pieces_that_ranks_put_together() {
     // The reader's pieces, those that are sent and the slices all end at different rows.
-    let (dim, keys) = (300, "clusters = 9\nmax_iterations = 3");
+    let dim = 300;
+    let keys = "clusters = 9\nmax_iterations = 3";
     let points = clouds(4001, dim);
     let row = |(number, row)| [format!("w{number} ").as_bytes(), bytemuck::cast_slice(row), b"\n"].concat();
     let file = [format!("4001 {dim}\n").into_bytes(), points.chunks(dim).enumerate().flat_map(row).collect()]

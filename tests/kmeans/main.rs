@@ -1,4 +1,9 @@
 //! `[kmeans]` through the real binary.
+//!
+//! | Part | Job |
+//! | --- | --- |
+//! | `files` | What is read and what is written |
+//! | `training` | What is computed |
 
 #[path = "../common/mod.rs"]
 mod common;
@@ -15,10 +20,11 @@ const RANKS: &[usize] = if cfg!(feature = "mpi") { &[1, 2, 3] } else { &[1] };
 
 /// Overlapping clouds.
 fn clouds(rows: usize, dim: usize) -> Vec<f32> {
-    let (places, mut stream) = (CounterRng::new(1), CounterRng::new(2));
+    let places = CounterRng::new(1);
+    let mut rng = CounterRng::new(2);
     let row = |_| {
-        let cloud = below(stream.draw(), 12) * dim as u64;
-        (0..dim as u64).map(|d| unit(places.at(cloud + d)) + unit(stream.draw()) - 1.0).collect::<Vec<_>>()
+        let cloud = below(rng.draw(), 12) * dim as u64;
+        (0..dim as u64).map(|d| unit(places.at(cloud + d)) + unit(rng.draw()) - 1.0).collect::<Vec<_>>()
     };
     (0..rows).flat_map(row).collect()
 }
@@ -41,17 +47,15 @@ struct Clustering {
 }
 
 impl Clustering {
-    /// From the binary outputs, whose headers must be right.
+    /// Reads the binary outputs, whose headers must be right.
     fn of(sandbox: &Sandbox, run: &Row) -> Self {
         let words = |name| -> Vec<u32> {
             sandbox.read(sandbox.file("k", run, name)).chunks(4).map(bytemuck::pod_read_unaligned).collect()
         };
         let (centres, labels) = (words("points.cluster_centres"), words("points.membership"));
         assert_eq!(centres[..2], ["kmeans.clusters", "dim"].map(|size| run.number(size) as u32));
-        assert_eq!(
-            ((centres[0] * centres[1]) as usize, labels[0] as usize),
-            (centres.len() - 2, labels.len() - 1)
-        );
+        assert_eq!((centres[0] * centres[1]) as usize, centres.len() - 2);
+        assert_eq!(labels[0] as usize, labels.len() - 1);
         Self { centres: bytemuck::cast_slice(&centres[2..]).to_vec(), labels: labels[1..].to_vec() }
     }
 
@@ -60,10 +64,8 @@ impl Clustering {
     fn on_any_ranks(sandbox: &Sandbox) -> (Self, Row) {
         let spec = sandbox.text("k.toml");
         let threads = &[3, 1, 2][..RANKS.len()];
-        sandbox.write(
-            "k.toml",
-            format!("{spec}\n[sweep.zip]\ncluster.ranks = {RANKS:?}\ncluster.threads = {threads:?}"),
-        );
+        let sweep = format!("[sweep.zip]\ncluster.ranks = {RANKS:?}\ncluster.threads = {threads:?}");
+        sandbox.write("k.toml", format!("{spec}\n{sweep}"));
         let mut runs = sandbox.run("k", &[]);
         assert_eq!(runs.len(), RANKS.len());
         let first = Self::of(sandbox, &runs[0]);

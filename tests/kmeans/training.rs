@@ -9,10 +9,11 @@ fn squared(point: &[f32], centre: &[f64]) -> f64 {
     point.iter().zip(centre).map(|(&x, c)| (f64::from(x) - c).powi(2)).sum()
 }
 
-/// From the first points until no label changes. Gives the labels, the centres and each iteration's inertia.
+/// Iterates from the first points until no label changes. Gives the labels, the centres and each iteration's inertia.
 fn plain_lloyd(points: &[f32], dim: usize, clusters: usize) -> (Vec<u32>, Vec<f64>, Vec<f64>) {
     let mut centres = points[..clusters * dim].iter().map(|&x| f64::from(x)).collect_vec();
-    let (mut labels, mut inertias) = (Vec::new(), Vec::new());
+    let mut labels = Vec::new();
+    let mut inertias = Vec::new();
     loop {
         let nearest =
             |point| centres.chunks(dim).map(|centre| squared(point, centre)).position_min_by(f64::total_cmp);
@@ -20,16 +21,15 @@ fn plain_lloyd(points: &[f32], dim: usize, clusters: usize) -> (Vec<u32>, Vec<f6
         let mut inertia = 0.0;
         for (label, members) in new.iter().copied().zip(points.chunks(dim)).into_group_map() {
             let centre = &mut centres[label as usize * dim..][..dim];
-            let mean = |d: usize| {
-                members.iter().map(|point| f64::from(point[d])).sum::<f64>() / members.len() as f64
-            };
-            centre.iter_mut().set_from((0..dim).map(mean));
+            let sum = |d: usize| members.iter().map(|point| f64::from(point[d])).sum::<f64>();
+            centre.iter_mut().set_from((0..dim).map(|d| sum(d) / members.len() as f64));
             inertia += members.iter().map(|point| squared(point, centre)).sum::<f64>();
         }
         inertias.push(inertia);
-        if std::mem::replace(&mut labels, new) == labels {
+        if new == labels {
             return (labels, centres, inertias);
         }
+        labels = new;
     }
 }
 
@@ -39,8 +39,8 @@ fn it_follows_plain_lloyd_at_any_offset_and_scale() {
         let points = clouds(1500, dim).iter().map(|x| x * scale + offset).collect_vec();
         let sandbox = sandbox(matrix(&points, dim), "clusters = 40\ninit = 'first'\nthreshold = 0");
         let run = &sandbox.run("k", &[])[0];
-        let (found, (labels, centres, inertias)) =
-            (Clustering::of(&sandbox, run), plain_lloyd(&points, dim, 40));
+        let found = Clustering::of(&sandbox, run);
+        let (labels, centres, inertias) = plain_lloyd(&points, dim, 40);
         assert!(found.labels == labels, "{offset} {scale}");
         let near = |(&ours, exact): (&f32, f64)| (ours - exact as f32).abs() <= 2e-7 * (scale + offset);
         assert!(found.centres.iter().zip(centres).all(near));
@@ -57,10 +57,8 @@ fn it_stops_at_the_threshold_or_the_limit() {
     let sweep = "clusters = 30\nthreshold = 0.02\n[sweep.grid]\nkmeans.max_iterations = [2, 100]";
     let sandbox = sandbox(matrix(&clouds(2000, 6), 6), sweep);
     let runs = sandbox.run("k", &[]);
-    assert_eq!(
-        (runs[0].text("syncs"), runs[0].text("converged"), runs[1].text("converged")),
-        ("2", "false", "true")
-    );
+    assert_eq!(runs[0].text("syncs"), "2");
+    assert_eq!([runs[0].text("converged"), runs[1].text("converged")], ["false", "true"]);
     let syncs = sandbox.csv(sandbox.file("k", &runs[1], "syncs.csv"));
     assert_eq!(syncs.iter().position(|row| row.number("changed") <= 0.02), Some(syncs.len() - 1));
 }

@@ -1,6 +1,6 @@
 //! The three formats of documents.
 
-use std::io::{Read, Write};
+use std::io::{Write, read_to_string};
 
 use itertools::Itertools;
 
@@ -11,10 +11,8 @@ const CONTEXTS: &str = "big dog\tthe very <PHRASE> ran off ||| C=1 ||| a very <P
 
 fn counted(corpus: &str, options: &[&str]) -> String {
     let sandbox = sandbox(corpus);
-    word_counts(&sandbox, &sandbox.run("t", options)[0])
-        .iter()
-        .map(|(word, count)| format!("{word}={count}"))
-        .join(",")
+    let counts = word_counts(&sandbox, &sandbox.run("t", options)[0]);
+    counts.iter().map(|(word, count)| format!("{word}={count}")).join(",")
 }
 
 #[test]
@@ -44,7 +42,8 @@ fn a_line_end_may_straddle_two_buffers() {
 
 #[test]
 fn counts_are_filtered_limited_and_made_binary() {
-    let (corpus, ldac) = ("3 7:1 20:5 007:2\n0\n3 20:1\t3:1 9:0", "corpus.format=ldac");
+    let corpus = "3 7:1 20:5 007:2\n0\n3 20:1\t3:1 9:0";
+    let ldac = "corpus.format=ldac";
     assert_eq!(counted(corpus, &[ldac]), "20=6,3=1,7=3");
     assert_eq!(counted(corpus, &[ldac, "topics.max_terms=1"]), "20=6");
     assert_eq!(counted(corpus, &[ldac, "topics.binary=true", "corpus.min_count=2"]), "20=2,7=1");
@@ -62,8 +61,8 @@ fn contexts_are_labelled_in_their_own_layout() {
     let rows = table(&sandbox, run, "document-topics.csv");
     assert_eq!(column(&rows, "key"), ["big dog", "'=cat"]);
 
-    let (packed, mut text) = (sandbox.read(sandbox.file("t", run, "document-topics.txt.gz")), String::new());
-    flate2::read::GzDecoder::new(&packed[..]).read_to_string(&mut text).unwrap();
+    let packed = sandbox.read(sandbox.file("t", run, "document-topics.txt.gz"));
+    let text = read_to_string(flate2::read::GzDecoder::new(&packed[..])).unwrap();
     let [first, second] = text.lines().map(|line| line.split(" ||| ").collect_vec()).collect_array().unwrap();
     assert_eq!(first[0], format!("big dog\t{} 6", rows[0].text("topic")));
     assert_eq!((first.len(), first[1], second.len()), (7, "a very <PHRASE> ran home", 5));

@@ -1,4 +1,10 @@
 //! The topic model, through the real binary.
+//!
+//! | Part | Job |
+//! | --- | --- |
+//! | `formats` | The three formats of documents |
+//! | `ranks` | The agreement of several ranks |
+//! | `training` | What is learned, scored and written |
 
 #[path = "../common/mod.rs"]
 mod common;

@@ -6,8 +6,7 @@ use crate::{column, planted, sandbox, table, word_counts};
 
 #[test]
 fn ranks_agree_on_the_counts_and_match_one_rank() {
-    let corpus = planted(610);
-    let sandbox = sandbox(&corpus);
+    let sandbox = sandbox(planted(610));
     let alone = sandbox.run("t", &["topics.sweeps=100"]).remove(0);
     let run = &sandbox.run("t", &["topics.sweeps=100", "cluster.ranks=3", "cluster.threads=2"])[0];
     assert!((run.number("perplexity") / alone.number("perplexity") - 1.0).abs() < 0.02);

@@ -8,9 +8,8 @@ use crate::{PLANTED_TOPICS, column, planted, sandbox, table};
 
 fn infer(sandbox: &Sandbox, run: &Row, file: &str) -> Vec<Row> {
     let folder = sandbox.file("t", run, "");
-    sandbox
-        .write("inferred.csv", sandbox.vecsweep(&["infer", folder.to_str().unwrap(), file]).exits(0).stdout);
-    sandbox.csv("inferred.csv")
+    let printed = sandbox.vecsweep(&["infer", folder.to_str().unwrap(), file]).exits(0).stdout;
+    sandbox.write("inferred.csv", printed).csv("inferred.csv")
 }
 
 #[test]
@@ -22,11 +21,9 @@ fn planted_topics_are_recovered() {
     ] {
         let run = &sandbox.run("t", &[&options[..], &["topics.sweeps=150"]].concat())[0];
         let topics = table(&sandbox, run, "topics.csv");
-        let source = |words: &str| {
-            words.split(' ').map(|word| word[..1].parse::<usize>().unwrap()).all_equal_value().ok()
-        };
-        let sources =
-            column(&topics, "words").into_iter().map(|words| source(words).expect(words)).collect_vec();
+        let planted_topic = |word: &str| word[..1].parse::<usize>().unwrap();
+        let source = |words: &str| words.split(' ').map(planted_topic).all_equal_value().expect(words);
+        let sources = column(&topics, "words").into_iter().map(source).collect_vec();
         assert!(sources.iter().all_unique());
 
         for (number, row) in table(&sandbox, run, "document-topics.csv").iter().enumerate() {
@@ -49,16 +46,16 @@ fn planted_topics_are_recovered() {
 
 #[test]
 fn inference_gives_a_held_out_document_its_row_again() {
-    let (corpus, options) = (planted(30), ["corpus.tokenize=words"]);
+    let corpus = planted(30);
     let sandbox = sandbox(&corpus);
-    let run = &sandbox.run("t", &options)[0];
+    let run = &sandbox.run("t", &["corpus.tokenize=words"])[0];
     let shouted = corpus.lines().nth(9).unwrap().to_uppercase().replace(' ', ", unheard ");
     sandbox.write("new.txt", format!("\n{shouted}\nnothing known"));
-    let (mut rows, trained) = (infer(&sandbox, run, "new.txt"), table(&sandbox, run, "document-topics.csv"));
+    let mut rows = infer(&sandbox, run, "new.txt");
     assert_eq!(column(&rows, "line"), ["2", "3"]);
     assert_eq!((rows[1].text("tokens"), rows[1].text("topic")), ("0", ""));
     rows[0].0.insert("line".into(), "10".into());
-    assert_eq!(rows[0].0, trained[9].0);
+    assert_eq!(rows[0].0, table(&sandbox, run, "document-topics.csv")[9].0);
 
     sandbox.vecsweep(&["infer", "results", "new.txt"]).exits(2).says("not a [topics] run");
 }
@@ -71,9 +68,9 @@ fn infer_takes_only_the_settings_that_it_reads() {
     sandbox.write("new.txt", b"caf\xe9");
     let infer = |option| sandbox.vecsweep(&["infer", folder.to_str().unwrap(), "new.txt", "--set", option]);
     assert_eq!(infer("corpus.encoding=latin1").exits(0).stdout.lines().count(), 2);
-    for option in
-        ["topics.topics=9", "corpus.min_count=1", "seed=2", "senses.window=2", "sweep.grid.seed=[1]"]
-    {
+    let refused =
+        ["topics.topics=9", "corpus.min_count=1", "seed=2", "senses.window=2", "sweep.grid.seed=[1]"];
+    for option in refused {
         infer(option).exits(2).says(option).says("does not apply").says("topics.top_topics");
     }
 }

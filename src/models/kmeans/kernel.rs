@@ -1,4 +1,4 @@
-//! Squared distances in SIMD: those that decide, and two quicker ones that rule centres out.
+//! Squared distances in SIMD: the exact ones that decide a label, and two quicker kinds that rule centres out.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, u16x32, u32x16};
@@ -9,11 +9,6 @@ use crate::math::padded::{CacheLine, prefetch};
 /// Points that `screen` takes at once.
 pub const TILE: usize = 8;
 
-/// Covers the rounding of any sum here, relative to the squared lengths that went into it.
-pub fn slack(dim: usize) -> f32 {
-    (dim + 4) as f32 * 1.5 * f32::EPSILON
-}
-
 /// The squared distance that decides which centre is nearest.
 #[inline(always)]
 pub fn distance<S: Simd>(simd: S, a: &[f32], b: &[f32]) -> f32 {
@@ -22,9 +17,9 @@ pub fn distance<S: Simd>(simd: S, a: &[f32], b: &[f32]) -> f32 {
         return a.iter().zip(b).map(|(a, b)| (a - b) * (a - b)).sum();
     };
     // The last line overlaps those before it, so only its new lanes count.
-    let fresh = lanes(simd).simd_ge((CacheLine::LEN - a.len() % CacheLine::LEN) as u32);
+    let new_lanes = lanes(simd).simd_ge((CacheLine::LEN - a.len() % CacheLine::LEN) as u32);
     let gap = f32x16::load_array_ref(simd, a_end) - f32x16::load_array_ref(simd, b_end);
-    let mut sum = fresh.select(gap * gap, f32x16::splat(simd, 0.0));
+    let mut sum = new_lanes.select(gap * gap, f32x16::splat(simd, 0.0));
     for (a, b) in a.as_chunks().0.iter().zip(b.as_chunks().0) {
         let gap = f32x16::load_array_ref(simd, a) - f32x16::load_array_ref(simd, b);
         sum = gap.mul_add(gap, sum);
@@ -46,7 +41,8 @@ pub fn two_nearest<S: Simd>(
     centres: &[f32],
 ) -> ([u32; CacheLine::LEN], f32x16<S>, f32x16<S>) {
     let far = f32x16::splat(simd, f32::INFINITY);
-    let (mut nearest, mut least, mut second) = (u32x16::splat(simd, 0), far, far);
+    let mut nearest = u32x16::splat(simd, 0);
+    let (mut least, mut second) = (far, far);
     for (cluster, centre) in (0u32..).zip(centres.chunks(columns.len())) {
         let mut sum = f32x16::splat(simd, 0.0);
         for (column, &value) in columns.iter().zip(centre) {
@@ -84,14 +80,14 @@ pub fn scan<S: Simd>(simd: S, point: &[f32], group: &Group, distances: &mut [Cac
     least.reduce_min()
 }
 
-/// Points on their way through `screen`.
+/// The points that `screen` takes in one call.
 pub struct Tile<'a> {
     pub rows: [&'a [f32]; TILE],
     /// -|x|² / 2, shrunk by the slack.
     pub biases: [f32; TILE],
     /// The slot of each point's own centre.
     pub slots: [u32; TILE],
-    /// As many rows from here on are fetched meanwhile, so that memory and arithmetic overlap.
+    /// A tile's worth of rows from here on are fetched meanwhile, so that memory and arithmetic overlap.
     pub ahead: *const f32,
 }
 
@@ -102,7 +98,7 @@ pub struct Tile<'a> {
 pub fn screen<S: Simd>(simd: S, tile: &Tile, group: &Group, dim: usize) -> f32x16<S> {
     let mut best = [f32x16::splat(simd, f32::NEG_INFINITY); TILE];
     let mut panel = 0;
-    // As many sums as the registers hold.
+    // Each call keeps as many sums as the registers hold.
     while S::f32s::LEN == CacheLine::LEN && panel + 2 <= group.biases.len() {
         raise::<S, TILE, 2>(simd, tile, 0, group, panel, dim, &mut best);
         panel += 2;
@@ -168,19 +164,19 @@ fn raise<S: Simd, const ROWS: usize, const PANELS: usize>(
     }
 }
 
-/// Bounds that `in_doubt` compares at once.
+/// Bounds that `candidates` compares at once.
 pub const BOUNDS_PER_STEP: usize = 32;
 
-/// The places below `count` where `lower <= upper`, followed in `list` by at least a tile of spare room.
+/// Lists the places below `count` where `lower <= upper`, and gives their number. `list` needs a step of spare room.
 #[inline(always)]
-pub fn in_doubt<S: Simd>(simd: S, lower: &[u16], upper: &[u16], count: usize, list: &mut [u16]) -> usize {
+pub fn candidates<S: Simd>(simd: S, lower: &[u16], upper: &[u16], count: usize, list: &mut [u16]) -> usize {
     let mut places = u16x32::load_array(simd, std::array::from_fn(|place| place as u16));
     let mut found = 0;
     for (lower, upper) in lower.as_chunks().0.iter().zip(upper.as_chunks().0) {
-        let doubted = u16x32::load_array_ref(simd, lower).simd_le(u16x32::load_array_ref(simd, upper))
+        let chosen = u16x32::load_array_ref(simd, lower).simd_le(u16x32::load_array_ref(simd, upper))
             & places.simd_lt(count as u16);
-        places.compress(doubted).store_slice(&mut list[found..][..BOUNDS_PER_STEP]);
-        found += doubted.to_bitmask().count_ones() as usize;
+        places.compress(chosen).store_slice(&mut list[found..][..BOUNDS_PER_STEP]);
+        found += chosen.to_bitmask().count_ones() as usize;
         places += BOUNDS_PER_STEP as u16;
     }
     found

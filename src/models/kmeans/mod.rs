@@ -1,7 +1,22 @@
-//! k-means over ranks that each hold a slice of the points.
+//! Lloyd's k-means, over ranks that each hold a slice of the points.
+//!
+//! | Part | Job |
+//! | --- | --- |
+//! | `settings` | The `[kmeans]` table |
+//! | `input`, `problem` | Reading the points and any starting centres, checking them and fingerprinting them |
+//! | `points` | A rank's slice of the points |
+//! | `fixed_point` | Shifting and scaling the points, so that their sums are exact |
+//! | `init` | k-means++ |
+//! | `lloyd` | One iteration over all ranks |
+//! | `search`, `block` | Labelling the points, with Yinyang bounds that spare most distances |
+//! | `bounds`, `panels`, `kernel` | The 16-bit bounds, the centres arranged for SIMD, and the distances |
+//! | `sums` | Each cluster's size and sum, and the centres that follow from them |
+//! | `output` | The files of centres, labels and classes |
 
 mod block;
-mod frame;
+mod bounds;
+mod fixed_point;
+mod init;
 mod input;
 mod kernel;
 mod lloyd;
@@ -9,30 +24,24 @@ mod output;
 mod panels;
 mod points;
 mod problem;
-mod ruler;
 mod search;
 mod settings;
-mod start;
 mod sums;
-#[cfg(test)]
-mod tests;
 
 use std::io::Read;
 
 use serde_json::json;
 
-use super::{Input, Output, Scores, Trainer, register};
+use super::trainer::{Input, Output, Scores, Trainer, register};
 use crate::cluster::Cluster;
 use crate::io::Observer;
-use crate::math::huge_vec::HugeVec;
 use crate::record::{Payload, SyncKind};
 use crate::spec::{Metric, MetricKind, Model, RunSpec};
 use crate::vectors::Shape;
 use crate::worker::Job;
-use frame::Frame;
-use lloyd::{Lloyd, Step};
-use output::Clustering;
-use points::Points;
+use fixed_point::FixedPoint;
+use lloyd::{Iteration, Lloyd};
+use points::{Points, own_rows};
 use problem::Problem;
 use settings::{Init, KMeansSettings};
 
@@ -62,13 +71,12 @@ impl Trainer for KMeans {
     }
 
     fn input(&self, run: &RunSpec, observer: &dyn Observer) -> anyhow::Result<Input> {
-        let Problem { contents, fingerprint, .. } =
-            Problem::read(&Cluster::single_process(), &run.model_settings(), |_, _, _| Ok(()))?;
-        if let Some(reading) = &contents.reading {
+        let Problem { file, fingerprint, .. } =
+            Problem::read(&Cluster::single_process(), &run.model_settings(), &mut |_, _, _| Ok(()))?;
+        if let Some(reading) = &file.reading {
             observer.note(reading);
         }
-        let names = contents.names.map(|names| blake3::hash(&names).to_string()).unwrap_or_default();
-        Ok(Input { fingerprint, rows: contents.shape.rows, names })
+        Ok(Input { fingerprint, rows: file.shape.rows, names: file.names_hash().unwrap_or_default() })
     }
 
     fn outputs(&self, run: &RunSpec, input: &Input) -> Vec<Output> {
@@ -83,38 +91,42 @@ impl Trainer for KMeans {
     fn train(&self, job: &mut Job) -> anyhow::Result<Scores> {
         let cluster = job.cluster;
         let settings: KMeansSettings = job.run.model_settings();
-        let (Problem { contents, mut centres, fingerprint }, mut points) = load(job, &settings)?;
+        let (Problem { file, mut centres, fingerprint }, mut points) = load(job, &settings)?;
         job.check_input(&fingerprint)?;
         job.add_results(json!({ "repeatable": true, "points": points.total, "dim": points.dim }));
-        let pool = job.pool.clone();
         if job.hosts.cores_per_rank() > 0 {
             cluster.spin_when_waiting();
         }
         let resumed = job.open::<u64>()?;
         let totals = job.start_clock();
 
-        let frame = Frame::enter(cluster, &pool, settings.metric, &mut points, &mut centres);
-        frame.too_coarse(&points).into_iter().for_each(|warning| job.note(warning));
+        let fixed = FixedPoint::fit_transform(cluster, settings.metric, &mut points, &mut centres);
+        if let Some(warning) = fixed.precision_warning(&points) {
+            job.note(warning);
+        }
         let done = resumed.as_ref().map_or(0, |(done, _)| *done);
         let centres = match (resumed, &settings.init) {
             (Some((_, payload)), _) => restore(cluster, payload, settings.clusters * points.dim)?,
             (None, Init::PlusPlus) => {
-                start::plus_plus(cluster, &pool, &points, settings.clusters, job.run.settings().seed)
+                init::plus_plus(cluster, &points, settings.clusters, job.run.settings().seed)
             }
             (None, Init::First) => points.fetch(cluster, (0..settings.clusters).map(|row| points.local(row))),
             (None, Init::File(_)) => centres,
         };
-        let mut lloyd = Lloyd::new(cluster, &pool, &points, &frame, centres);
+        let mut lloyd = Lloyd::new(cluster, &points, &fixed, centres);
         if done > 0 {
             // A checkpoint holds no labels: repeating its iteration brings them back.
-            lloyd.step();
+            lloyd.iterate();
             job.logger.set_clock(totals.train_s);
         }
         iterate(job, &mut lloyd, done, points.total)?;
 
-        let (centres, labels) = lloyd.finish();
+        let centres = fixed.untransform(&lloyd.centres);
+        let labels = std::mem::take(&mut lloyd.search.labels);
+        // Writing the labels needs memory of its own.
+        drop(lloyd);
         drop(points);
-        Clustering { shape: contents.shape, centres, labels, names: contents.names }.save(job)?;
+        output::save(job, &file, &centres, &labels)?;
         Ok(Scores::default())
     }
 }
@@ -122,26 +134,26 @@ impl Trainer for KMeans {
 fn load(job: &mut Job, settings: &KMeansSettings) -> anyhow::Result<(Problem, Points)> {
     let cluster = job.cluster;
     let mut loaded = None;
-    let problem = Problem::read(cluster, settings, |shape, first, rows| {
+    let problem = Problem::read(cluster, settings, &mut |shape, first, rows| {
         let points = match &mut loaded {
             Some(points) => points,
-            None => loaded.insert(make_room(job, shape, settings.clusters)?),
+            None => loaded.insert(allocate(job, shape, settings.clusters)?),
         };
         points.values[(first - points.first) * shape.dim..][..rows.len()].copy_from_slice(rows);
         Ok(())
     })?;
-    let points = loaded.map_or_else(|| make_room(job, problem.contents.shape, settings.clusters), Ok)?;
+    let points = loaded.map_or_else(|| allocate(job, problem.file.shape, settings.clusters), Ok)?;
     Ok((problem, points))
 }
 
-/// This rank's slice, as zeros.
-fn make_room(job: &mut Job, Shape { rows, dim }: Shape, clusters: usize) -> anyhow::Result<Points> {
+/// Checks that the run fits in memory, and gives this rank's slice as zeros.
+fn allocate(job: &mut Job, shape @ Shape { rows, dim }: Shape, clusters: usize) -> anyhow::Result<Points> {
     // The sums three times over in 64 bits, and the centres three times in 32.
     const BYTES_PER_CENTRE_VALUE: usize = 36;
-    let own = input::slice(job.cluster, rows);
+    let own = own_rows(job.cluster, rows);
     let needed = (own.len() * (5 * dim + 6) + clusters * dim * BYTES_PER_CENTRE_VALUE) as u64;
     job.reserve_memory(needed, "use more hosts or fewer clusters")?;
-    Ok(Points { values: HugeVec::zeroed(own.len() * dim)?, dim, first: own.start, total: rows })
+    Points::zeros(job.cluster, shape)
 }
 
 fn restore(cluster: &Cluster, payload: Option<Payload>, length: usize) -> anyhow::Result<Vec<f32>> {
@@ -155,9 +167,9 @@ fn restore(cluster: &Cluster, payload: Option<Payload>, length: usize) -> anyhow
 fn iterate(job: &mut Job, lloyd: &mut Lloyd, mut done: u64, points: usize) -> anyhow::Result<()> {
     let KMeansSettings { clusters, threshold, max_iterations, .. } = job.run.model_settings();
     loop {
-        let Step { effort, inertia, sizes, reseeded, stats } = lloyd.step();
+        let Iteration { pass, inertia, sizes, reseeded, stats } = lloyd.iterate();
         done += 1;
-        let changed = effort.changed as f64 / points as f64;
+        let changed = pass.changed as f64 / points as f64;
         let converged = changed <= threshold;
         let last = converged || done >= max_iterations;
         job.end_step(stats, (), |row, _| {
@@ -167,14 +179,13 @@ fn iterate(job: &mut Job, lloyd: &mut Lloyd, mut done: u64, points: usize) -> an
                 ("inertia", Some(inertia)),
                 ("changed", Some(changed)),
                 ("reseeded", Some(reseeded as f64)),
-                ("searched", Some(effort.distances as f64 / points as f64 / clusters as f64)),
+                ("searched", Some(pass.distances as f64 / points as f64 / clusters as f64)),
             ];
         })?;
         if last {
             if let empty @ 1.. = sizes.iter().filter(|&&size| size == 0).count() {
-                job.note(format!(
-                    "warning: {empty} of the {clusters} clusters are empty: too few points are distinct"
-                ));
+                let reason = "too few points are distinct";
+                job.note(format!("warning: {empty} of the {clusters} clusters are empty: {reason}"));
             }
             job.add_results(json!({
                 "inertia": inertia,
@@ -184,6 +195,7 @@ fn iterate(job: &mut Job, lloyd: &mut Lloyd, mut done: u64, points: usize) -> an
             }));
             return Ok(());
         }
-        job.checkpoint_if_due(&done, |out| out.write_all(bytemuck::cast_slice(lloyd.centres_before())))?;
+        // These are the centres that the iteration began with.
+        job.checkpoint_if_due(&done, |out| out.write_all(bytemuck::cast_slice(&lloyd.search.pass.centres)))?;
     }
 }

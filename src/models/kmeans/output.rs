@@ -2,11 +2,12 @@
 
 use std::io::{self, Write};
 
-use super::input;
-use crate::cluster::{self, MAX_MESSAGE_BYTES};
-use crate::models::Output;
+use super::input::PointsFile;
+use super::points::own_rows;
+use crate::cluster::file::write_parts;
+use crate::models::trainer::Output;
 use crate::spec::OutputFormat;
-use crate::vectors::{Shape, npy};
+use crate::vectors::npy;
 use crate::worker::Job;
 
 const CENTRES: &str = "points.cluster_centres";
@@ -26,76 +27,59 @@ pub fn files(format: OutputFormat, named: bool) -> Vec<Output> {
     named.then(|| CLASSES.into()).into_iter().chain(matrices).collect()
 }
 
-pub struct Clustering {
-    /// Of the points.
-    pub shape: Shape,
-    pub centres: Vec<f32>,
-    /// This rank's.
-    pub labels: Vec<u32>,
-    /// A line for each point, on rank 0.
-    pub names: Option<Vec<u8>>,
+/// Writes all outputs. `labels` are those of this rank's slice of the `input`.
+pub fn save(job: &Job, input: &PointsFile, centres: &[f32], labels: &[u32]) -> anyhow::Result<()> {
+    let format = job.run.settings().output.format;
+    let [centres_file, labels_file] = &files(format, false)[..] else { return Ok(()) };
+    job.write_output(&centres_file.name, |out| write_centres(centres, input.shape.dim, format, out))?;
+
+    let mut part = Vec::new();
+    if format == OutputFormat::Text {
+        let rows = own_rows(job.cluster, input.shape.rows);
+        rows.zip(labels).try_for_each(|(row, label)| writeln!(part, "{row} {label}"))?;
+    } else {
+        if job.cluster.is_root() {
+            part = header(format, "<i4", &[input.shape.rows])?;
+        }
+        part.extend_from_slice(bytemuck::cast_slice(labels));
+    }
+    let path = job.logger.folder().map(|folder| folder.0.join(&labels_file.name));
+    write_parts(job.cluster, path.as_deref(), &part)?;
+    drop(part);
+
+    let is_named = job.cluster.broadcast_json(Some(input.names.is_some())) == Some(true);
+    if is_named { save_classes(job, input.names.as_deref().unwrap_or_default(), labels) } else { Ok(()) }
 }
 
-impl Clustering {
-    pub fn save(&self, job: &Job) -> anyhow::Result<()> {
-        let (cluster, format) = (job.cluster, job.run.settings().output.format);
-        let [centres, membership] = &files(format, false)[..] else { return Ok(()) };
-        job.write_output(&centres.name, |out| self.write_centres(format, out))?;
-
-        let mut part = match format {
-            OutputFormat::Binary if cluster.is_root() => binary_header(&[self.shape.rows])?,
-            OutputFormat::Npy if cluster.is_root() => npy::header("<i4", &[self.shape.rows]),
-            _ => Vec::new(),
-        };
-        if format == OutputFormat::Text {
-            let rows = input::slice(cluster, self.shape.rows);
-            rows.zip(&self.labels).try_for_each(|(row, label)| writeln!(part, "{row} {label}"))?;
-        } else {
-            part.extend_from_slice(bytemuck::cast_slice(&self.labels));
-        }
-        let path = job.logger.folder().map(|folder| folder.0.join(&membership.name));
-        cluster::file::write_parts(cluster, path.as_deref(), &part)?;
-        self.save_classes(job)
+fn write_centres(centres: &[f32], dim: usize, format: OutputFormat, out: &mut dyn Write) -> io::Result<()> {
+    if format != OutputFormat::Text {
+        out.write_all(&header(format, "<f4", &[centres.len() / dim, dim])?)?;
+        return out.write_all(bytemuck::cast_slice(centres));
     }
-
-    fn write_centres(&self, format: OutputFormat, out: &mut dyn Write) -> io::Result<()> {
-        let (clusters, dim) = (self.centres.len() / self.shape.dim, self.shape.dim);
-        let header = match format {
-            OutputFormat::Npy => npy::header("<f4", &[clusters, dim]),
-            OutputFormat::Binary => binary_header(&[clusters, dim])?,
-            _ => {
-                return self.centres.chunks(dim).enumerate().try_for_each(|(index, centre)| {
-                    write!(out, "{index} ")?;
-                    centre.iter().try_for_each(|value| write!(out, "{value:.6} "))?;
-                    writeln!(out)
-                });
-            }
-        };
-        out.write_all(&header)?;
-        out.write_all(bytemuck::cast_slice(&self.centres))
-    }
-
-    fn save_classes(&self, job: &Job) -> anyhow::Result<()> {
-        let cluster = job.cluster;
-        if cluster.broadcast_json(self.names.as_ref().map(|_| true)).is_none() {
-            return Ok(());
-        }
-        let own: &[u8] = bytemuck::cast_slice(&self.labels);
-        let (mut outgoing, mut parts) = (vec![&[][..]; cluster.size()], vec![Vec::new(); cluster.size()]);
-        (outgoing[0], parts[cluster.rank()]) = (own, own.to_vec());
-        cluster.all_to_all_v(&outgoing, &mut parts, MAX_MESSAGE_BYTES);
-        let labels = parts.iter().flat_map(|part| part.as_chunks().0).map(|&bytes| u32::from_ne_bytes(bytes));
-        let names = self.names.as_deref().unwrap_or_default().split(|&byte| byte == b'\n');
-        job.write_output(CLASSES, |out| {
-            names.zip(labels).try_for_each(|(name, label)| out.write_all(name).and(writeln!(out, " {label}")))
-        })
-    }
+    centres.chunks(dim).enumerate().try_for_each(|(index, centre)| {
+        write!(out, "{index} ")?;
+        centre.iter().try_for_each(|value| write!(out, "{value:.6} "))?;
+        writeln!(out)
+    })
 }
 
-fn binary_header(sizes: &[usize]) -> io::Result<Vec<u8>> {
-    let too_many =
-        |_| io::Error::other("the binary layout cannot count so many rows; set output.format = \"npy\"");
-    let sizes: Vec<_> =
-        sizes.iter().map(|&size| i32::try_from(size).map_err(too_many)).collect::<Result<_, _>>()?;
-    Ok(bytemuck::cast_slice(&sizes).to_vec())
+/// Only rank 0 has the names, so it gathers all labels.
+fn save_classes(job: &Job, names: &[u8], own_labels: &[u32]) -> anyhow::Result<()> {
+    let mut bytes = Vec::new();
+    job.cluster.gather_stream(&mut bytes, |out| out.write_all(bytemuck::cast_slice(own_labels)))?;
+    let labels = bytes.as_chunks().0.iter().map(|&label| u32::from_ne_bytes(label));
+    let mut classes = names.split(|&byte| byte == b'\n').zip(labels);
+    job.write_output(CLASSES, |out| {
+        classes.try_for_each(|(name, label)| out.write_all(name).and_then(|()| writeln!(out, " {label}")))
+    })
+}
+
+/// What precedes the numbers of an array in a `.npy` or binary file.
+fn header(format: OutputFormat, number_type: &str, sizes: &[usize]) -> io::Result<Vec<u8>> {
+    const TOO_MANY: &str = "the binary layout cannot count so many rows; set output.format = \"npy\"";
+    if format == OutputFormat::Npy {
+        return Ok(npy::header(number_type, sizes));
+    }
+    let sizes: Result<Vec<_>, _> = sizes.iter().map(|&size| i32::try_from(size)).collect();
+    Ok(bytemuck::cast_slice(&sizes.map_err(|_| io::Error::other(TOO_MANY))?).to_vec())
 }

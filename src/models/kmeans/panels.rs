@@ -1,9 +1,12 @@
-//! The centres as the kernels read them: 16 to a panel, a coordinate to a line, with neighbours in one group.
+//! The centres as the kernels read them.
+//!
+//! A panel holds 16 centres, each in a slot, with a cache line for each coordinate. A group is a run of panels whose
+//! centres lie near each other, and every point keeps one lower bound for each group.
 
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::kernel::slack;
+use super::bounds::slack;
 use crate::math::padded::CacheLine;
 
 /// The coordinate of a slot without a centre: beyond any point, yet its products stay finite.
@@ -12,7 +15,7 @@ const LINES_PER_TASK: usize = 4096;
 
 pub struct Panels {
     dim: usize,
-    panels_per_group: usize,
+    pub panels_per_group: usize,
     /// The cluster in each slot.
     clusters: Vec<u32>,
     /// The slot of each cluster.
@@ -54,10 +57,6 @@ impl Panels {
 
     pub fn groups(&self) -> usize {
         self.biases.len().div_ceil(self.panels_per_group)
-    }
-
-    pub fn panels_per_group(&self) -> usize {
-        self.panels_per_group
     }
 
     #[inline(always)]
@@ -106,7 +105,8 @@ impl Panels {
 }
 
 fn dot(a: &[f32], b: &[f32]) -> f32 {
-    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
+    let (a, a_rest) = a.as_chunks::<8>();
+    let (b, b_rest) = b.as_chunks::<8>();
     let lanes = a.iter().zip(b).fold([0.0; 8], |sums, (a, b)| std::array::from_fn(|i| sums[i] + a[i] * b[i]));
     lanes.into_iter().chain(a_rest.iter().zip(b_rest).map(|(a, b)| a * b)).sum()
 }
@@ -127,10 +127,9 @@ fn bisect(clusters: &mut [u32], centres: &[f32], dim: usize, group_size: usize) 
                 direction.iter_mut().zip(centre(cluster)).for_each(|(sum, value)| *sum += weight * value);
             }
         }
-        let mut along =
-            clusters.iter().map(|&cluster| (dot(centre(cluster), &direction), cluster)).collect_vec();
-        along.select_nth_unstable_by(middle, |a, b| a.0.total_cmp(&b.0));
-        clusters.iter_mut().set_from(along.into_iter().map(|(_, cluster)| cluster));
+        let mut projected = clusters.iter().map(|&id| (dot(centre(id), &direction), id)).collect_vec();
+        projected.select_nth_unstable_by(middle, |a, b| a.0.total_cmp(&b.0));
+        clusters.iter_mut().set_from(projected.into_iter().map(|(_, cluster)| cluster));
     }
     let (low, high) = clusters.split_at_mut(middle);
     rayon::join(|| bisect(low, centres, dim, group_size), || bisect(high, centres, dim, group_size));

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, ensure};
 use fearless_simd::dispatch;
 
-use super::input::{self, Contents, Hints};
+use super::input::{self, Hints, PointsFile, Sink};
 use super::settings::{Init, KMeansSettings};
 use crate::cluster::Cluster;
 use crate::math::random::CounterRng;
@@ -13,61 +13,45 @@ use crate::math::simd;
 use crate::vectors::Shape;
 
 pub struct Problem {
-    pub contents: Contents,
-    /// Empty unless `init` names a file.
+    pub file: PointsFile,
+    /// They are empty unless `init` names a file.
     pub centres: Vec<f32>,
     pub fingerprint: String,
 }
 
-fn source(settings: &KMeansSettings) -> anyhow::Result<(&Path, Hints)> {
-    let path = settings.points.as_deref().context("there is no input: set `kmeans.points`")?;
-    Ok((path, Hints { id_column: settings.id_column.get(), header: settings.header.get(), dim: None }))
-}
-
 impl Problem {
-    /// Hands this rank's slice of the points to `keep`, as to a `Sink`.
-    pub fn read(
-        cluster: &Cluster,
-        settings: &KMeansSettings,
-        mut keep: impl FnMut(Shape, usize, &[f32]) -> anyhow::Result<()>,
-    ) -> anyhow::Result<Self> {
-        let ((path, hints), clusters) = (source(settings)?, settings.clusters);
+    /// Hands this rank's slice of the points to `keep`.
+    pub fn read(cluster: &Cluster, settings: &KMeansSettings, keep: Sink) -> anyhow::Result<Self> {
+        let path = settings.points.as_deref().context("there is no input: set `kmeans.points`")?;
+        let hints = Hints { id_column: settings.id_column.get(), header: settings.header.get(), dim: None };
+        let clusters = settings.clusters;
         let mut own = 0u64;
-        let contents = input::read(cluster, path, hints, &mut |shape, first, rows| {
-            ensure!(
-                clusters <= shape.rows,
-                "kmeans.clusters = {clusters} is more than its {} points",
-                shape.rows
-            );
-            own = own.wrapping_add(checksum(first, rows, shape.dim));
-            keep(shape, first, rows)
+        let file = input::read(cluster, path, hints, &mut |shape, first, values| {
+            let Shape { rows, dim } = shape;
+            ensure!(clusters <= rows, "kmeans.clusters = {clusters} is more than its {rows} points");
+            own = own.wrapping_add(checksum(first, values, dim));
+            crate::io::heartbeat();
+            keep(shape, first, values)
         })
         .with_context(|| format!("cannot cluster {}", path.display()))?;
-        let Shape { rows, dim } = contents.shape;
+        let Shape { rows, dim } = file.shape;
 
         let (start, centres) = match &settings.init {
             Init::PlusPlus => ("kmeans++", Vec::new()),
             Init::First => ("first", Vec::new()),
             Init::File(path) => {
-                let centres = read_centres(path, Shape { rows: clusters, dim });
-                let place = || {
-                    format!(
-                        "kmeans.init is not \"kmeans++\" or \"first\", and {} gives no centres",
-                        path.display()
-                    )
-                };
-                ("file", centres.with_context(place)?)
+                let name = path.display();
+                let fault =
+                    || format!("kmeans.init is not \"kmeans++\" or \"first\", and {name} gives no centres");
+                ("file", read_centres(path, Shape { rows: clusters, dim }).with_context(fault)?)
             }
         };
         let values = cluster.all_gather(own).into_iter().fold(0, u64::wrapping_add);
-        let names =
-            cluster.broadcast_json(contents.names.as_deref().map(|names| blake3::hash(names).to_string()));
+        let names = cluster.broadcast_json(file.names_hash()).unwrap_or_default();
         let mut hash = blake3::Hasher::new();
-        hash.update(
-            format!("{rows} {dim} {values} {} {clusters} {start}", names.unwrap_or_default()).as_bytes(),
-        );
-        let fingerprint = hash.update(bytemuck::cast_slice(&centres)).finalize().to_string();
-        Ok(Self { contents, centres, fingerprint })
+        hash.update(format!("{rows} {dim} {values} {names} {clusters} {start}").as_bytes());
+        hash.update(bytemuck::cast_slice(&centres));
+        Ok(Self { file, centres, fingerprint: hash.finalize().to_string() })
     }
 }
 
@@ -76,9 +60,9 @@ fn checksum(first: usize, rows: &[f32], dim: usize) -> u64 {
     dispatch!(simd::level(), _simd => {
         let mut sum = 0u64;
         for (number, row) in (first as u64..).zip(rows.chunks(dim)) {
-            let stream = CounterRng::new(number);
+            let rng = CounterRng::new(number);
             for (column, value) in row.iter().enumerate() {
-                sum = sum.wrapping_add(stream.at((column as u64) << 32 | u64::from(value.to_bits())));
+                sum = sum.wrapping_add(rng.at((column as u64) << 32 | u64::from(value.to_bits())));
             }
         }
         sum
@@ -92,6 +76,7 @@ fn read_centres(path: &Path, wanted: Shape) -> anyhow::Result<Vec<f32>> {
         ensure!(dim == wanted.dim, "its rows have {dim} coordinates, and the points have {}", wanted.dim);
         ensure!(rows == wanted.rows, "it has {rows} rows, and kmeans.clusters = {}", wanted.rows);
         centres.extend(values);
+        crate::io::heartbeat();
         Ok(())
     })?;
     Ok(centres)

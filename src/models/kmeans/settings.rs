@@ -5,8 +5,7 @@ use std::path::PathBuf;
 use serde::Deserialize;
 
 use crate::spec::ValueType::*;
-use crate::spec::{AUTO, Key, MANY, keys};
-use crate::spec::{Auto, choices};
+use crate::spec::{AUTO, Auto, Key, MANY, choices, keys};
 
 // `clusters` is an input key because it is checked against the files before any run starts.
 pub(super) const KEYS: &[Key] = keys! {
@@ -22,7 +21,7 @@ pub(super) const KEYS: &[Key] = keys! {
 };
 
 choices! {
-    Metric { Euclidean, Cosine }
+    DistanceMetric { Euclidean, Cosine }
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -43,7 +42,7 @@ pub struct KMeansSettings {
     pub header: Auto<bool>,
     pub clusters: usize,
     pub init: Init,
-    pub metric: Metric,
+    pub metric: DistanceMetric,
     pub threshold: f64,
     pub max_iterations: u64,
 }

@@ -5,29 +5,29 @@ use std::sync::Mutex;
 use fearless_simd::dispatch;
 use itertools::izip;
 
-use super::block::Move;
-use super::frame::{Frame, on_grid};
+use super::block::{Move, UNLABELLED};
+use super::fixed_point::{FixedPoint, to_fixed};
 use super::points::Points;
-use super::search::UNLABELLED;
-use super::settings::Metric;
+use super::settings::DistanceMetric;
 use crate::math::simd;
 
-/// Threads share copies beyond this. With so many centres, adding is a small part of a pass.
+/// Each thread has its own copy of the table until the copies take this much, and then threads share them.
+/// With so many centres, adding is a small part of a pass.
 const COPIES_BYTES: usize = 16 << 20;
 
-/// A rank's part of the table, which has a row for each cluster: its sum on the grid, then its size.
-pub struct Sums<'a> {
+/// A rank's part of the table, which has a row for each cluster: its sum in fixed point, then its size.
+pub struct ClusterSums<'a> {
     points: &'a Points,
-    frame: &'a Frame,
+    fixed: &'a FixedPoint,
     /// A point may join in one copy and leave in another, so a copy may wrap; their total does not.
     copies: Vec<Mutex<Vec<i64>>>,
 }
 
-impl<'a> Sums<'a> {
-    pub fn new(points: &'a Points, frame: &'a Frame, clusters: usize, threads: usize) -> Self {
+impl<'a> ClusterSums<'a> {
+    pub fn new(points: &'a Points, fixed: &'a FixedPoint, clusters: usize) -> Self {
         let length = clusters * (points.dim + 1);
-        let copies = (COPIES_BYTES / size_of::<i64>() / length).clamp(1, threads);
-        Self { points, frame, copies: (0..copies).map(|_| Mutex::new(vec![0; length])).collect() }
+        let copies = (COPIES_BYTES / size_of::<i64>() / length).clamp(1, rayon::current_num_threads());
+        Self { points, fixed, copies: (0..copies).map(|_| Mutex::new(vec![0; length])).collect() }
     }
 
     pub fn apply(&self, moves: &[Move]) {
@@ -47,9 +47,8 @@ impl<'a> Sums<'a> {
     fn add<const SIGN: i64>(&self, table: &mut [i64], row: usize, cluster: u32) {
         let dim = self.points.dim;
         let (sums, size) = table[cluster as usize * (dim + 1)..].split_at_mut(dim);
-        for ((sum, &value), &fineness) in sums.iter_mut().zip(self.points.row(row)).zip(&self.frame.fineness)
-        {
-            *sum = sum.wrapping_add(SIGN * on_grid(value, fineness));
+        for (sum, &value, &scale) in izip!(sums, self.points.row(row), &self.fixed.scales) {
+            *sum = sum.wrapping_add(SIGN * to_fixed(value, scale));
         }
         size[0] += SIGN;
     }
@@ -71,27 +70,25 @@ pub fn sizes(table: &[i64], dim: usize) -> Vec<u64> {
 
 /// Moves each centre that has points to their mean, and gives the inertia about the new centres.
 ///
-/// Σ (x - c)² = Σ x² - c (2 Σ x - n c), which in whole numbers loses nothing by cancelling.
-pub fn recentre(table: &[i64], frame: &Frame, centres: &mut [f32]) -> f64 {
-    let dim = frame.fineness.len();
-    let mut scatter = frame.squares.clone();
-    for (row, centre) in
-        table.chunks_exact(dim + 1).zip(centres.chunks_mut(dim)).filter(|(row, _)| row[dim] > 0)
-    {
+/// Σ (x - c)² = Σ x² - c (2 Σ x - n c), which in integers loses nothing by cancelling.
+pub fn recentre(table: &[i64], fixed: &FixedPoint, centres: &mut [f32]) -> f64 {
+    let dim = fixed.scales.len();
+    let mut scatter = fixed.squares.clone();
+    let clusters = table.chunks_exact(dim + 1).zip(centres.chunks_mut(dim));
+    for (row, centre) in clusters.filter(|(row, _)| row[dim] > 0) {
         let size = row[dim];
-        for (value, &sum, fineness) in izip!(&mut *centre, row, &frame.fineness) {
-            *value = (sum as f64 / (size as f64 * fineness)) as f32;
+        for (value, &sum, scale) in izip!(&mut *centre, row, &fixed.scales) {
+            *value = (sum as f64 / (size as f64 * scale)) as f32;
         }
-        if frame.metric == Metric::Cosine {
+        if fixed.metric == DistanceMetric::Cosine {
             crate::vectors::normalize(centre);
-            centre.iter_mut().for_each(|value| *value *= frame.scale as f32);
+            centre.iter_mut().for_each(|value| *value *= fixed.factor as f32);
         }
-        for (scatter, &value, &sum, &fineness) in izip!(&mut scatter, &*centre, row, &frame.fineness) {
-            let centre = on_grid(value, fineness);
+        for (scatter, &value, &sum, &scale) in izip!(&mut scatter, &*centre, row, &fixed.scales) {
+            let centre = to_fixed(value, scale);
             *scatter -= i128::from(centre) * i128::from(2 * sum - size * centre);
         }
     }
-    izip!(scatter, &frame.fineness)
-        .map(|(scatter, fineness)| scatter as f64 / (fineness * frame.scale).powi(2))
-        .sum()
+    let columns = izip!(scatter, &fixed.scales);
+    columns.map(|(scatter, scale)| scatter as f64 / (scale * fixed.factor).powi(2)).sum()
 }

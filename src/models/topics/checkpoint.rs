@@ -6,8 +6,9 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::chain::Chain;
-use super::lists::{read_list, write_list};
+use super::counts::{TopicTotals, WordRows};
 use super::priors::Priors;
+use super::serialize::{read_list, read_lists, write_list, write_lists};
 use crate::worker::Job;
 
 #[derive(Serialize, Deserialize)]
@@ -16,23 +17,34 @@ struct State {
     priors: Priors,
 }
 
-fn bytes(save: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    save(&mut bytes).map(|()| bytes)
-}
-
 pub fn save_if_due(job: &mut Job, chain: &Chain, sweeps: u64) -> Result<()> {
     let cluster = job.cluster;
-    let own = |out: &mut dyn Write| write_list(out, &bytes(|out| chain.save_shards(out))?);
+    let own = |out: &mut dyn Write| {
+        let mut bytes = Vec::new();
+        chain.shards.iter().try_for_each(|shard| shard.save(&mut bytes))?;
+        write_list(out, &bytes)
+    };
     job.checkpoint_together_if_due(|job| {
         if !cluster.is_root() {
             return Ok(cluster.gather_stream(&mut io::sink(), own)?);
         }
         job.logger.save_checkpoint(&State { sweeps, priors: chain.shared.priors.clone() }, |out| {
-            write_list(out, &bytes(|out| chain.save_topics(out))?)?;
+            write_list(out, &save_topics(chain)?)?;
             cluster.gather_stream(out, own)
         })
     })
+}
+
+/// What all ranks have in common, except for the priors.
+fn save_topics(chain: &Chain) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    write_list(&mut bytes, &chain.root_sums)?;
+    write_lists(&mut bytes, &chain.row_sums)?;
+    write_list(&mut bytes, &chain.totals.root)?;
+    for node in 0..chain.row_sums.len() as u32 {
+        write_list(&mut bytes, &chain.shared.rows.get(node))?;
+    }
+    Ok(bytes)
 }
 
 /// Opens the run, and gives the sweeps that are done if it resumes.
@@ -42,15 +54,25 @@ pub fn resume(job: &mut Job, chain: &mut Chain) -> Result<Option<u64>> {
     chain.set_priors(priors);
     if let Some(mut payload) = payload {
         let topics = read_list(&mut payload)?;
-        chain.restore_topics(&topics)?;
-        chain.restore_shards(&read_list(&mut payload)?)?;
+        restore(chain, &topics, &read_list(&mut payload)?)?;
         for rank in 1..cluster.size() {
             cluster.send_sized(rank, &topics);
             cluster.send_sized(rank, &read_list(&mut payload)?);
         }
     } else {
-        chain.restore_topics(&cluster.receive_sized(0))?;
-        chain.restore_shards(&cluster.receive_sized(0))?;
+        let topics = cluster.receive_sized(0);
+        restore(chain, &topics, &cluster.receive_sized(0))?;
     }
     Ok(Some(sweeps))
+}
+
+fn restore(chain: &mut Chain, mut topics: &[u8], mut shards: &[u8]) -> io::Result<()> {
+    let nodes = chain.row_sums.len();
+    chain.root_sums = read_list(&mut topics)?;
+    chain.row_sums = read_lists(&mut topics, nodes)?;
+    let root = read_list(&mut topics)?;
+    let rows = read_lists(&mut topics, nodes)?;
+    chain.totals = TopicTotals::of(&chain.shared.tree, &rows, root);
+    chain.shared.rows = WordRows::new(rows);
+    chain.shards.iter_mut().try_for_each(|shard| shard.restore(&mut shards))
 }

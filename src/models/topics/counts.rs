@@ -4,8 +4,8 @@ use std::sync::{Mutex, MutexGuard};
 
 use bytemuck::{Pod, Zeroable};
 
+use super::backoff::BackoffTree;
 use super::seating::Dish;
-use super::tree::Tree;
 use crate::math::padded::{CacheLine, prefetch};
 
 /// All of one restaurant's customers and tables.
@@ -24,15 +24,15 @@ impl Seats {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Totals {
-    /// By level, then by topic.
+pub struct TopicTotals {
+    /// The topics' restaurants, by level and then by topic.
     pub seats: Vec<Seats>,
     /// Each topic's tables in all documents.
     pub root: Vec<i64>,
 }
 
-impl Totals {
-    pub fn of(tree: &Tree, rows: &[Vec<Dish>], root: Vec<i64>) -> Self {
+impl TopicTotals {
+    pub fn of(tree: &BackoffTree, rows: &[Vec<Dish>], root: Vec<i64>) -> Self {
         let mut seats = vec![Seats::default(); tree.levels * root.len()];
         for (node, row) in tree.nodes.iter().zip(rows) {
             for dish in row {
@@ -69,19 +69,19 @@ pub struct Change {
     pub tables: i32,
 }
 
-/// Stands for the node in a change of `Totals::root`.
+/// It stands for the node in a change of `TopicTotals::root`.
 pub const ROOT: u32 = u32::MAX;
 
 /// Each node's dishes, in the order of their topics. A node has one worker at a time, so no lock is ever waited for.
-pub struct Rows(Vec<Row>);
+pub struct WordRows(Vec<WordRow>);
 
-/// A cache line each, since neighbouring words belong to different workers.
+/// Each has a cache line to itself, since neighbouring words belong to different workers.
 #[repr(align(64))]
-struct Row(Mutex<Vec<Dish>>);
+struct WordRow(Mutex<Vec<Dish>>);
 
-impl Rows {
+impl WordRows {
     pub fn new(rows: Vec<Vec<Dish>>) -> Self {
-        Self(rows.into_iter().map(|dishes| Row(Mutex::new(dishes))).collect())
+        Self(rows.into_iter().map(|dishes| WordRow(Mutex::new(dishes))).collect())
     }
 
     pub fn get(&self, node: u32) -> MutexGuard<'_, Vec<Dish>> {
@@ -89,14 +89,14 @@ impl Rows {
     }
 
     /// Fetches the dishes of a node that this worker will `soon` load, and the way to those of one that comes `later`.
-    pub fn expect(&self, soon: u32, later: u32) {
+    pub fn prefetch(&self, soon: u32, later: u32) {
         prefetch(&self.0[later as usize]);
         let dishes = self.get(soon).as_ptr().cast::<CacheLine>();
         (0..2).for_each(|line| prefetch(dishes.wrapping_add(line)));
     }
 
     /// Takes in another rank's changes to one node.
-    pub fn apply(&self, changes: &[Change], tree: &Tree, totals: &mut Totals) {
+    pub fn apply(&self, changes: &[Change], tree: &BackoffTree, totals: &mut TopicTotals) {
         let node = changes[0].node;
         if node == ROOT {
             changes.iter().for_each(|change| totals.root[change.topic as usize] += i64::from(change.tables));

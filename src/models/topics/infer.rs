@@ -7,11 +7,11 @@ use anyhow::Result;
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::member::Bag;
-use super::model::Model;
+use super::csv_output::DocumentTable;
+use super::document::Bag;
+use super::model::TopicModel;
 use super::results::BATCH;
 use super::settings::TopicsSettings;
-use super::tables::DocumentTable;
 use crate::corpus::{self, Document, Opened, Records};
 use crate::spec::RunSpec;
 
@@ -23,14 +23,17 @@ pub fn infer(
     out: &mut dyn Write,
 ) -> Result<Vec<String>> {
     let settings: TopicsSettings = run.model_settings();
-    let model = Model::read(run_folder, settings.backoff)?;
+    let model = TopicModel::read(run_folder, settings.backoff)?;
     let files = sources.iter().map(|(name, _)| name.clone()).collect();
-    let table = DocumentTable::new(&model, run, files);
-    let (mut header, mut batch, mut documents, mut unknown) = (table.header(), Records::default(), 0, 0);
+    let table = DocumentTable::new(run, files);
+    // The header goes out with the first batch, so that input which is refused leaves no output.
+    let mut header = table.header();
+    let mut batch = Records::default();
+    let (mut documents, mut unknown) = (0, 0);
     let mut write_batch = |batch: Records| {
         let row = |document: Document| {
             let bag = Bag::new(document.terms, &settings);
-            table.row(document, bag, false, &model.infer(&bag.tokens().collect_vec()))
+            table.row(document, bag, false, &model.infer(bag.tokens()))
         };
         let rows: Vec<_> = batch.iter().collect_vec().into_par_iter().map(row).collect();
         out.write_all(std::mem::take(&mut header).as_bytes())?;

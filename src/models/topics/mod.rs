@@ -1,55 +1,75 @@
 //! A topic model with Pitman-Yor processes on the document and the topic side, by collapsed Gibbs sampling.
+//!
+//! The terms are those of the Chinese restaurant process. Each document is a restaurant whose dishes are topics, and
+//! each topic is a restaurant whose dishes are words. A token is a customer in both. A worker is a thread of a rank.
+//!
+//! | Part | Job |
+//! | --- | --- |
+//! | `settings`, `schedule` | The `[topics]` table, and what happens after each sweep |
+//! | `document`, `partition` | What is trained of each document, and which worker gets it |
+//! | `chain` | A rank's part of the Markov chain: sweeps, exchanges and samples |
+//! | `shard` | One worker's documents and tokens |
+//! | `block_sweep` | What a sampler is given for one block of the vocabulary |
+//! | `dense`, `sparse` | The two Gibbs samplers |
+//! | `seating`, `restaurant` | The Pitman-Yor seating process, and a document's restaurant |
+//! | `counts`, `dense_counts` | The topics' counts, and those of the word being sampled |
+//! | `backoff` | The shorter contexts that a word backs off to |
+//! | `priors`, `slice_sampler` | The hyperparameters, and how they are drawn |
+//! | `categorical` | Drawing a topic by its weight, in SIMD |
+//! | `samples` | Adding up the counts of several states |
+//! | `checkpoint`, `serialize` | Saving and restoring the chain |
+//! | `model`, `infer` | The trained model, and the topics of new documents |
+//! | `results`, `csv_output` | Writing the output files |
+//! | `scores`, `excerpt` | Perplexity and coherence, and the topics as a report shows them |
 
+mod backoff;
+mod block_sweep;
+mod categorical;
 mod chain;
 mod checkpoint;
 mod counts;
-mod deal;
+mod csv_output;
 mod dense;
+mod dense_counts;
+mod document;
 mod excerpt;
 mod infer;
-mod lists;
-mod lottery;
-mod member;
 mod model;
+mod partition;
 mod priors;
 mod restaurant;
 mod results;
+mod samples;
 mod schedule;
 mod scores;
 mod seating;
+mod serialize;
 mod settings;
 mod shard;
-mod slice;
+mod slice_sampler;
 mod sparse;
-mod spread;
-mod sums;
-mod tables;
-#[cfg(test)]
-mod tests;
-mod tree;
-mod visit;
 
 use anyhow::Result;
-use deal::{Dealt, deal};
-pub use infer::infer;
 use itertools::Itertools;
 use rayon::prelude::*;
 use serde_json::json;
 
-use super::{Input, Output, Scores, Trainer, register};
+use super::trainer::{Input, Output, Scores, Trainer, register};
 use crate::corpus::Corpus;
 use crate::io::Observer;
 use crate::math::random::CounterRng;
 use crate::spec::{Metric, MetricKind, Model, RunSpec};
 use crate::worker::Job;
+use backoff::BackoffTree;
+use block_sweep::SweepKind;
 use chain::Chain;
-use member::Member;
+use document::TopicDocument;
+pub use infer::infer;
+use partition::{Partition, partition};
 use priors::Priors;
-use schedule::Schedule;
+use schedule::SweepSchedule;
 use settings::{Backoff, TopicsSettings};
 use shard::Shard;
-use tree::Tree;
-use visit::Pass;
 
 pub static MODEL: Model = Model {
     name: "topics",
@@ -82,67 +102,66 @@ impl Trainer for Topics {
     }
 
     fn outputs(&self, run: &RunSpec, _: &Input) -> Vec<Output> {
-        results::names(run.settings().corpus.format).into_iter().map_into().collect()
+        results::outputs(run)
     }
 
     fn train(&self, job: &mut Job) -> Result<Scores> {
         let corpus = job.open_corpus()?;
         let settings: TopicsSettings = job.run.model_settings();
-        let stream = CounterRng::new(job.run.settings().seed);
-        let pool = job.pool.clone();
-        let Dealt { own, frequencies, largest_count } = deal(job, &corpus, &settings)?;
-        let tree = Tree::new(corpus.vocabulary().words(), settings.backoff);
+        let init_rng = CounterRng::new(job.run.settings().seed).split(u64::MAX);
+        let Partition { own, frequencies, largest_count } = partition(job, &corpus, &settings)?;
+        let tree = BackoffTree::new(corpus.vocabulary().words(), settings.backoff);
         if settings.backoff == Backoff::Simple && tree.levels == 1 {
             job.note("warning: no term has more than three tokens, so topics.backoff acts as \"none\"");
         }
         let blocks = tree.blocks(&frequencies, job.cluster.size() * job.threads);
-        let shard = |members: &Vec<Member>| {
-            let documents = members.iter().map(|member| (member.number, member.trained()));
-            Shard::new(documents, &blocks, settings.topics, tree.levels == 1, stream.split(u64::MAX))
+        let shard = |documents: &Vec<TopicDocument>| {
+            let bags = documents.iter().map(|document| (document.number, document.trained()));
+            Shard::new(bags, &blocks, settings.topics, tree.levels == 1, init_rng)
         };
-        let shards = pool.install(|| own.par_iter().map(shard).collect());
+        let shards = own.par_iter().map(shard).collect();
         let priors = Priors::starting(&settings, tree.levels);
-        let mut chain = Chain::new(&pool, tree, priors, shards);
+        let mut chain = Chain::new(job.cluster, tree, priors, shards);
         job.add_results(json!({ "repeatable": true }));
 
-        let schedule = Schedule::new(&settings, largest_count);
-        run(job, &mut chain, &schedule, frequencies.iter().sum(), stream)?;
+        let schedule = SweepSchedule::new(&settings, largest_count);
+        run_sweeps(job, &mut chain, &schedule, frequencies.iter().sum())?;
 
-        let (model, restaurants) =
-            chain.finish(schedule.samples, corpus.vocabulary().words().map_into().collect());
+        let words = corpus.vocabulary().words().map_into().collect();
+        let (model, restaurants) = chain.finish(schedule.samples, words);
         let files = corpus.files().iter().map(|file| file.display().to_string()).collect();
-        results::write(job, &pool, &model, &own.concat(), &restaurants, files)?;
+        results::write(job, &model, &own.concat(), &restaurants, files)?;
         Ok(Scores::default())
     }
 }
 
 /// Sweeps from the start or from the checkpoint, and logs a row for each.
-fn run(job: &mut Job, chain: &mut Chain, schedule: &Schedule, tokens: u64, stream: CounterRng) -> Result<()> {
+fn run_sweeps(job: &mut Job, chain: &mut Chain, schedule: &SweepSchedule, tokens: u64) -> Result<()> {
     let cluster = job.cluster;
-    let settings: TopicsSettings = job.run.model_settings();
+    let rng = CounterRng::new(job.run.settings().seed);
     let resumed = checkpoint::resume(job, chain)?;
     let mut previous_s = job.start_clock().train_s;
     if resumed.is_none() {
-        chain.sweep(cluster, Pass::Seat, stream.split(0));
+        chain.sweep(cluster, SweepKind::Seat, rng.split(0));
     }
-    for sweep in resumed.unwrap_or(0) + 1..=settings.sweeps {
+    for sweep in resumed.unwrap_or(0) + 1..=schedule.sweeps {
         if let Some(strength) = schedule.document_strength(sweep) {
             chain.shared.priors.documents.strength = strength;
         }
-        let mut swept = chain.sweep(cluster, Pass::Sample, stream.split(2 * sweep));
+        let mut outcome = chain.sweep(cluster, SweepKind::Sample, rng.split(2 * sweep));
         if schedule.resamples(sweep) {
-            chain.resample(cluster, stream.split(2 * sweep + 1));
+            chain.resample(cluster, rng.split(2 * sweep + 1));
         }
         if schedule.is_sample(sweep) {
             chain.add_sample();
         }
-        let times = &mut swept.stats.times;
+        let times = &mut outcome.stats.times;
         times.compute_s = job.logger.elapsed_s() - previous_s - times.wait_s - times.transfer_s;
         let Priors { documents, levels, .. } = &chain.shared.priors;
-        job.end_step(swept.stats, swept, |row, ranks| {
+        job.end_step(outcome.stats, outcome, |row, ranks| {
             let log_likelihood: f64 = ranks.iter().map(|rank| rank.log_likelihood).sum();
             previous_s = row.elapsed_s;
-            row.progress = sweep as f64 / settings.sweeps as f64;
+            row.progress = sweep as f64 / schedule.sweeps as f64;
             row.words = Some(tokens * sweep);
             row.loss = Some(-log_likelihood / tokens as f64);
             row.rows_sent = Some(ranks.iter().map(|rank| rank.changes).sum());

@@ -5,26 +5,26 @@ use std::collections::BTreeMap;
 use libm::{exp, lgamma, log};
 use serde::{Deserialize, Serialize};
 
-use super::counts::{Seats, Totals};
+use super::counts::{Seats, TopicTotals};
 use super::schedule::WARM_STRENGTHS;
 use super::seating::{ln_arrivals, ln_openings};
 use super::settings::{Backoff, TopicsSettings};
-use super::slice;
+use super::slice_sampler;
 use crate::math::random::CounterRng;
 
 /// The mean of every strength's exponential prior. Discounts have a uniform one.
 const MEAN_STRENGTH: f64 = 1000.0;
 const DISCOUNTS: (f64, f64) = (0.001, 0.95);
-/// From a thousandth to ten million.
+/// Strengths lie between a thousandth and ten million.
 const LN_STRENGTHS: (f64, f64) = (-7.0, 16.0);
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Process {
+pub struct PitmanYor {
     pub discount: f32,
     pub strength: f32,
 }
 
-impl Process {
+impl PitmanYor {
     /// The weight of opening a table beside so many, before the base's probability of its dish.
     #[inline(always)]
     pub fn opening(self, tables: u32) -> f32 {
@@ -50,7 +50,7 @@ impl Level {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Priors {
-    pub documents: Process,
+    pub documents: PitmanYor,
     pub levels: Vec<Level>,
     /// What the shared root adds to each topic's count of document tables, if there is a root.
     pub root: Option<f32>,
@@ -73,9 +73,9 @@ impl Histogram {
     }
 }
 
-/// What one worker's part of the counts says about the hyperparameters.
+/// The sufficient statistics for the hyperparameters, from one worker's part of the counts or from all.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Evidence {
+pub struct SufficientStats {
     pub document_customers: Histogram,
     pub document_tables: Histogram,
     pub word_tables: Histogram,
@@ -84,7 +84,7 @@ pub struct Evidence {
     pub level_powers: Vec<u64>,
 }
 
-impl Evidence {
+impl SufficientStats {
     pub fn merge(mut self, other: Self) -> Self {
         for (own, theirs) in [
             (&mut self.document_customers, other.document_customers),
@@ -103,7 +103,7 @@ impl Priors {
     /// These hold through the warm-up. The root starts nearly flat, so that no topic dies early.
     pub fn starting(settings: &TopicsSettings, levels: usize) -> Self {
         Self {
-            documents: Process { discount: 0.1, strength: WARM_STRENGTHS.1 },
+            documents: PitmanYor { discount: 0.1, strength: WARM_STRENGTHS.1 },
             levels: vec![Level { discount: 0.5, strengths: vec![100.0; settings.topics] }; levels],
             root: settings.hierarchical.then_some(10_000.0),
             background: (settings.backoff == Backoff::Background).then_some(1.0),
@@ -141,25 +141,31 @@ impl Priors {
     }
 
     /// One Gibbs step for each hyperparameter. Ranks with the same arguments get the same result.
-    pub fn resample(&mut self, evidence: &Evidence, totals: &Totals, words: usize, stream: &mut CounterRng) {
-        let Process { discount, strength } = &mut self.documents;
-        let openings = |a, b| evidence.document_tables.sum(|tables| ln_openings(a, b, tables));
-        draw_strength(strength, stream, |b| {
-            openings(f64::from(*discount), b) - evidence.document_customers.sum(|n| ln_arrivals(b, n))
+    pub fn resample(
+        &mut self,
+        stats: &SufficientStats,
+        totals: &TopicTotals,
+        words: usize,
+        rng: &mut CounterRng,
+    ) {
+        let PitmanYor { discount, strength } = &mut self.documents;
+        let openings = |a, b| stats.document_tables.sum(|tables| ln_openings(a, b, tables));
+        draw_strength(strength, rng, |b| {
+            openings(f64::from(*discount), b) - stats.document_customers.sum(|n| ln_arrivals(b, n))
         });
-        draw_discount(discount, evidence.document_power, stream, |a| openings(a, f64::from(*strength)));
+        draw_discount(discount, stats.document_power, rng, |a| openings(a, f64::from(*strength)));
 
         let topics = self.topics();
-        let levels = self.levels.iter_mut().zip(totals.seats.chunks(topics)).zip(&evidence.level_powers);
+        let levels = self.levels.iter_mut().zip(totals.seats.chunks(topics)).zip(&stats.level_powers);
         for ((Level { discount, strengths }, seats), &power) in levels {
             // An empty restaurant has the probability of one with a single customer: 1.
             let openings = |a, b, seats: &Seats| ln_openings(a, b, seats.tables.max(1) as f64);
             for (strength, seats) in strengths.iter_mut().zip(seats) {
-                draw_strength(strength, stream, |b| {
+                draw_strength(strength, rng, |b| {
                     openings(f64::from(*discount), b, seats) - ln_arrivals(b, seats.customers.max(1) as f64)
                 });
             }
-            draw_discount(discount, power, stream, |a| {
+            draw_discount(discount, power, rng, |a| {
                 strengths.iter().zip(seats).map(|(&b, seats)| openings(a, b.into(), seats)).sum()
             });
         }
@@ -167,29 +173,30 @@ impl Priors {
         if let Some(smoothing) = &mut self.root {
             let mut tables = Histogram::default();
             totals.root.iter().for_each(|&count| tables.add(count as u64, 1));
-            draw_smoothing(smoothing, &tables, topics, stream);
+            draw_smoothing(smoothing, &tables, topics, rng);
         }
         if let Some(smoothing) = &mut self.background {
-            draw_smoothing(smoothing, &evidence.word_tables, words, stream);
+            draw_smoothing(smoothing, &stats.word_tables, words, rng);
         }
     }
 }
 
-fn draw_discount(discount: &mut f32, power: u64, stream: &mut CounterRng, ln_openings: impl Fn(f64) -> f64) {
+fn draw_discount(discount: &mut f32, power: u64, rng: &mut CounterRng, ln_openings: impl Fn(f64) -> f64) {
     let ln_density = |a: f64| power as f64 * log(1.0 - a) + ln_openings(a);
-    *discount = slice::draw(f64::from(*discount), 0.05, DISCOUNTS, stream, ln_density) as f32;
+    *discount = slice_sampler::draw(f64::from(*discount), 0.05, DISCOUNTS, rng, ln_density) as f32;
 }
 
 /// Draws the logarithm, since strengths differ by orders of magnitude.
-fn draw_strength(strength: &mut f32, stream: &mut CounterRng, ln_likelihood: impl Fn(f64) -> f64) {
+fn draw_strength(strength: &mut f32, rng: &mut CounterRng, ln_likelihood: impl Fn(f64) -> f64) {
     let ln_density = |ln_b: f64| ln_likelihood(exp(ln_b)) - exp(ln_b) / MEAN_STRENGTH + ln_b;
-    *strength = exp(slice::draw(log(f64::from(*strength)), 1.0, LN_STRENGTHS, stream, ln_density)) as f32;
+    let start = log(f64::from(*strength));
+    *strength = exp(slice_sampler::draw(start, 1.0, LN_STRENGTHS, rng, ln_density)) as f32;
 }
 
-/// For a symmetric Dirichlet over `outcomes`, which were seen as often as `counts` says.
-fn draw_smoothing(smoothing: &mut f32, counts: &Histogram, outcomes: usize, stream: &mut CounterRng) {
+/// Draws the concentration of a symmetric Dirichlet over `outcomes`, which were seen as often as `counts` says.
+fn draw_smoothing(smoothing: &mut f32, counts: &Histogram, outcomes: usize, rng: &mut CounterRng) {
     let total = counts.sum(|count| count);
-    draw_strength(smoothing, stream, |each| {
+    draw_strength(smoothing, rng, |each| {
         let all = each * outcomes as f64;
         counts.sum(|count| lgamma(count + each) - lgamma(each)) - lgamma(total + all) + lgamma(all)
     });
@@ -202,13 +209,13 @@ mod tests {
     use crate::models::topics::seating::{Dish, Seating};
 
     /// The table sizes of a restaurant whose every table has a dish of its own.
-    fn seat(customers: u32, process: Process, stream: &mut CounterRng) -> Vec<u32> {
+    fn seat(customers: u32, process: PitmanYor, rng: &mut CounterRng) -> Vec<u32> {
         let mut sizes = Vec::new();
         for seated in 0..customers {
-            let mut along = unit(stream.draw()) * (seated as f32 + process.strength);
+            let mut target = unit(rng.draw()) * (seated as f32 + process.strength);
             let joined = sizes.iter_mut().find(|size| {
-                along -= **size as f32 - process.discount;
-                along < 0.0
+                target -= **size as f32 - process.discount;
+                target < 0.0
             });
             match joined {
                 Some(size) => *size += 1,
@@ -220,31 +227,32 @@ mod tests {
 
     #[test]
     fn resampling_finds_the_processes_that_seated_the_customers() {
-        let (in_documents, in_topics) =
-            (Process { discount: 0.3, strength: 2.0 }, Process { discount: 0.6, strength: 30.0 });
-        let (mut stream, mut evidence) = (CounterRng::new(1), Evidence::default());
-        let documents: Vec<_> = (0..1500).map(|_| seat(40, in_documents, &mut stream)).collect();
-        let topics: Vec<_> = (0..20).map(|_| seat(2000, in_topics, &mut stream)).collect();
-        evidence.document_customers.add(40, 1500);
-        documents.iter().for_each(|sizes| evidence.document_tables.add(sizes.len() as u64, 1));
+        let in_documents = PitmanYor { discount: 0.3, strength: 2.0 };
+        let in_topics = PitmanYor { discount: 0.6, strength: 30.0 };
+        let mut rng = CounterRng::new(1);
+        let mut stats = SufficientStats::default();
+        let documents: Vec<_> = (0..1500).map(|_| seat(40, in_documents, &mut rng)).collect();
+        let topics: Vec<_> = (0..20).map(|_| seat(2000, in_topics, &mut rng)).collect();
+        stats.document_customers.add(40, 1500);
+        documents.iter().for_each(|sizes| stats.document_tables.add(sizes.len() as u64, 1));
         let seats =
             topics.iter().map(|sizes| Seats { customers: 2000, tables: sizes.len() as i64 }).collect();
-        let totals = Totals { seats, root: vec![0; 20] };
+        let totals = TopicTotals { seats, root: vec![0; 20] };
 
         let levels = vec![Level { discount: 0.3, strengths: vec![100.0; 20] }];
         let mut priors = Priors { documents: in_topics, levels, root: None, background: None };
         for _ in 0..150 {
             let mut power = |restaurants: &[Vec<u32>], discount| {
                 let seating = Seating::new(discount);
-                let dishes = restaurants.iter().flatten().map(|&size| Dish::from([0, size, 1]));
-                dishes.map(|dish| seating.draw_power(dish, &mut stream)).sum()
+                let dish = |customers| Dish { topic: 0, customers, tables: 1 };
+                restaurants.iter().flatten().map(|&size| seating.draw_power(dish(size), &mut rng)).sum()
             };
-            evidence.document_power = power(&documents, priors.documents.discount);
-            evidence.level_powers = vec![power(&topics, priors.levels[0].discount)];
-            priors.resample(&evidence, &totals, 1, &mut stream);
+            stats.document_power = power(&documents, priors.documents.discount);
+            stats.level_powers = vec![power(&topics, priors.levels[0].discount)];
+            priors.resample(&stats, &totals, 1, &mut rng);
         }
         let Level { discount, strengths } = &priors.levels[0];
-        let level = Process { discount: *discount, strength: strengths.iter().sum::<f32>() / 20.0 };
+        let level = PitmanYor { discount: *discount, strength: strengths.iter().sum::<f32>() / 20.0 };
         for (found, planted) in [(priors.documents, in_documents), (level, in_topics)] {
             assert!((found.discount - planted.discount).abs() < 0.04, "{found:?}");
             // Given so few customers, the exact posterior of the topics' mean strength is about 35 ± 3.

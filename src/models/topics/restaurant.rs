@@ -44,10 +44,10 @@ impl Restaurant {
         total
     }
 
-    /// Joins the dish that lies `along` the way through `sums`, short of their end, and gives its topic.
+    /// Joins the dish whose running sum is the first in `sums` above `target`, and gives its topic.
     #[inline(always)]
-    pub fn join_along(&mut self, sums: &[f32], along: f32) -> usize {
-        self.join(sums.iter().position(|&sum| along < sum).expect("the draw is below the total"))
+    pub fn join_at(&mut self, sums: &[f32], target: f32) -> usize {
+        self.join(sums.iter().position(|&sum| target < sum).expect("the draw is below the total"))
     }
 
     #[inline(always)]

@@ -1,4 +1,4 @@
-//! Scores a trained model and writes its files. Each rank deals with its own documents.
+//! Scores a trained model and writes its files. Each rank scores and writes its own documents.
 
 use std::io::{self, Write};
 
@@ -6,17 +6,17 @@ use anyhow::Result;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use itertools::Itertools;
-use rayon::ThreadPool;
 use rayon::prelude::*;
 use serde_json::json;
 
-use super::member::Member;
-use super::model::{self, Model};
+use super::csv_output::{self, DocumentTable};
+use super::document::TopicDocument;
+use super::model::{self, TopicModel};
 use super::restaurant::Restaurant;
 use super::scores;
-use super::tables::{self, DocumentTable};
 use crate::math::padded::CacheLine;
-use crate::spec::CorpusFormat;
+use crate::models::trainer::Output;
+use crate::spec::{CorpusFormat, RunSpec};
 use crate::worker::Job;
 
 const TOPICS: &str = "topics.csv";
@@ -24,50 +24,55 @@ const DOCUMENT_TOPICS: &str = "document-topics.csv";
 const TOPIC_WORDS: &str = "topic-words.csv";
 const CONTEXT_TOPICS: &str = "document-topics.txt.gz";
 
-/// Documents whose rows are in memory at once.
+/// The number of documents whose rows are in memory at once.
 pub const BATCH: usize = 1024;
 
-pub fn names(format: CorpusFormat) -> Vec<String> {
-    let contexts = (format == CorpusFormat::Contexts).then_some(CONTEXT_TOPICS);
+pub fn outputs(run: &RunSpec) -> Vec<Output> {
+    let contexts = (run.settings().corpus.format == CorpusFormat::Contexts).then_some(CONTEXT_TOPICS);
     [TOPICS, DOCUMENT_TOPICS, TOPIC_WORDS, model::FILE_NAME].into_iter().chain(contexts).map_into().collect()
 }
 
 pub fn write(
     job: &mut Job,
-    pool: &ThreadPool,
-    model: &Model,
-    members: &[Member],
+    model: &TopicModel,
+    documents: &[TopicDocument],
     restaurants: &[Restaurant],
     files: Vec<String>,
 ) -> Result<()> {
-    let (cluster, format) = (job.cluster, job.run.settings().corpus.format);
+    let cluster = job.cluster;
+    let format = job.run.settings().corpus.format;
     let topics = scores::topic_words(model);
-    let coherences = scores::coherences(&topics, members, cluster);
+    let coherences = scores::coherences(&topics, documents, cluster);
     job.add_results(json!({
-        "perplexity": scores::perplexity(model, members, cluster, pool),
+        "perplexity": scores::perplexity(model, documents, cluster),
         "coherence": scores::mean(coherences.iter().flatten().copied()),
         "topics_used": topics.iter().filter(|words| !words.is_empty()).count(),
     }));
 
-    job.write_output(TOPICS, |out| tables::topics(out, model, &topics, &coherences, format))?;
-    job.write_output(TOPIC_WORDS, |out| tables::topic_words(out, model, &topics))?;
+    job.write_output(TOPICS, |out| csv_output::topics(out, model, &topics, &coherences, format))?;
+    job.write_output(TOPIC_WORDS, |out| csv_output::topic_words(out, model, &topics))?;
 
-    let documents = Documents { pool, model, members, restaurants };
-    let table = DocumentTable::new(model, &job.run, files);
-    let row = |member: &Member, mixture: &[CacheLine]| {
-        table.row(member.document, member.bag, !member.held_out, mixture)
+    let write_lines = |out: &mut dyn Write, line_of: LineOf| {
+        let line = |(document, restaurant): (&TopicDocument, &Restaurant)| match document.held_out {
+            true => line_of(document, &model.infer(document.bag.tokens())),
+            false => line_of(document, &model.mixture(restaurant)),
+        };
+        documents.chunks(BATCH).zip(restaurants.chunks(BATCH)).try_for_each(|batch| {
+            let lines: Vec<_> = batch.into_par_iter().map(line).collect();
+            crate::io::heartbeat();
+            lines.iter().try_for_each(|line| out.write_all(line))
+        })
     };
+    let table = DocumentTable::new(&job.run, files);
     let header = if cluster.is_root() { table.header() } else { String::new() };
     job.write_gathered(DOCUMENT_TOPICS, |out| {
         out.write_all(header.as_bytes())?;
-        documents.write(&row, out)
+        write_lines(out, &|row, mixture| table.row(row.source, row.bag, !row.held_out, mixture))
     })?;
 
     if format == CorpusFormat::Contexts {
-        let line = |member: &Member, mixture: &[CacheLine]| {
-            tables::contexts_line(model, member.document, member.bag, mixture)
-        };
-        let part = |out: &mut dyn Write| documents.write(&line, out);
+        let line_of: LineOf = &|document, mixture| csv_output::contexts_line(model, document, mixture);
+        let part = |out: &mut dyn Write| write_lines(out, line_of);
         if cluster.is_root() {
             job.write_output(CONTEXT_TOPICS, |out| {
                 let mut packed = GzEncoder::new(out, Compression::fast());
@@ -78,33 +83,11 @@ pub fn write(
             cluster.gather_stream(&mut io::sink(), part)?;
         }
     }
-    job.write_output(model::FILE_NAME, |out| model.write(out))
+    job.write_output(model::FILE_NAME, |out| {
+        serde_json::to_writer(&mut *out, &model.saved)?;
+        writeln!(out)
+    })
 }
 
-/// A document's line of a file, from its mixture.
-type Format<'a> = &'a (dyn Fn(&Member, &[CacheLine]) -> Vec<u8> + Sync);
-
-/// This rank's part of a file that has a line for each document.
-struct Documents<'a> {
-    pool: &'a ThreadPool,
-    model: &'a Model,
-    members: &'a [Member<'a>],
-    restaurants: &'a [Restaurant],
-}
-
-impl Documents<'_> {
-    fn write(&self, format: Format, out: &mut dyn Write) -> io::Result<()> {
-        let Self { model, pool, .. } = *self;
-        let line = |(member, restaurant): (&Member, &Restaurant)| match member.held_out {
-            true => format(member, &model.infer(&member.bag.tokens().collect_vec())),
-            false => format(member, &model.mixture(restaurant)),
-        };
-        self.members.chunks(BATCH).zip(self.restaurants.chunks(BATCH)).try_for_each(
-            |(members, restaurants)| {
-                let lines: Vec<_> = pool.install(|| members.par_iter().zip(restaurants).map(line).collect());
-                crate::io::heartbeat();
-                lines.iter().try_for_each(|line| out.write_all(line))
-            },
-        )
-    }
-}
+/// Makes a document's line of a file from its mixture of topics.
+type LineOf<'a> = &'a (dyn Fn(&TopicDocument, &[CacheLine]) -> Vec<u8> + Sync);

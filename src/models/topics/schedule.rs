@@ -9,15 +9,15 @@ use super::settings::TopicsSettings;
 /// The documents' strength at the start and at the end of the warm-up.
 pub const WARM_STRENGTHS: (f32, f32) = (10.0, 3.0);
 
-pub struct Schedule {
-    sweeps: u64,
+pub struct SweepSchedule {
+    pub sweeps: u64,
     warm_up: u64,
     resample_every: u64,
     pub samples: u64,
     between_samples: u64,
 }
 
-impl Schedule {
+impl SweepSchedule {
     /// No sum of a count that is at most `largest_count` may overflow.
     pub fn new(settings: &TopicsSettings, largest_count: u64) -> Self {
         let TopicsSettings { sweeps, resample_every, .. } = *settings;

@@ -3,11 +3,10 @@
 use std::collections::HashMap;
 
 use itertools::Itertools;
-use rayon::ThreadPool;
 use rayon::prelude::*;
 
-use super::member::Member;
-use super::model::Model;
+use super::document::TopicDocument;
+use super::model::TopicModel;
 use crate::cluster::Cluster;
 use crate::math::padded::floats;
 use crate::math::random::CounterRng;
@@ -21,7 +20,7 @@ pub struct TopicWord {
 }
 
 /// The words that each topic holds, the most probable first.
-pub fn topic_words(model: &Model) -> Vec<Vec<TopicWord>> {
+pub fn topic_words(model: &TopicModel) -> Vec<Vec<TopicWord>> {
     let mut topics = (0..model.topics()).map(|_| Vec::new()).collect_vec();
     for (word, row) in (0..model.saved.words.len() as u32).zip(&model.saved.rows) {
         let probabilities = model.word_probabilities(word);
@@ -36,15 +35,17 @@ pub fn topic_words(model: &Model) -> Vec<Vec<TopicWord>> {
 }
 
 /// Document completion: three quarters of each held-out document's tokens predict the rest.
-pub fn perplexity(model: &Model, members: &[Member], cluster: &Cluster, pool: &ThreadPool) -> Option<f64> {
-    let complete = |member: &Member| {
-        // At random, since taking every fourth would split each repeated word evenly and flatter the model.
-        let (order, size) = (CounterRng::new(member.number), member.bag.size());
+pub fn perplexity(model: &TopicModel, documents: &[TopicDocument], cluster: &Cluster) -> Option<f64> {
+    let complete = |document: &TopicDocument| {
+        // The split is random, since taking every fourth would split each repeated word evenly and flatter the model.
+        let order = CounterRng::new(document.number);
+        let size = document.bag.size();
         let (mut scored, mut seen) = (Vec::new(), Vec::new());
-        for (word, place) in member.bag.tokens().zip(0..) {
-            if order.shuffled(place, size) % 4 == 3 { &mut scored } else { &mut seen }.push(word);
+        for (word, place) in document.bag.tokens().zip(0..) {
+            let part = if order.shuffled(place, size) % 4 == 3 { &mut scored } else { &mut seen };
+            part.push(word);
         }
-        let mixture = model.infer(&seen);
+        let mixture = model.infer(seen.into_iter());
         let ln_probability = |word: u32| {
             let probabilities = model.word_probabilities(word);
             let joint = floats(&probabilities).iter().zip(floats(&mixture));
@@ -52,15 +53,18 @@ pub fn perplexity(model: &Model, members: &[Member], cluster: &Cluster, pool: &T
         };
         [scored.iter().copied().map(ln_probability).sum(), scored.len() as f64]
     };
-    let own: Vec<_> =
-        pool.install(|| members.par_iter().filter(|member| member.held_out).map(complete).collect());
+    let own: Vec<_> = documents.par_iter().filter(|document| document.held_out).map(complete).collect();
     let sum = |parts: Vec<[f64; 2]>| [0, 1].map(|index| parts.iter().map(|part| part[index]).sum::<f64>());
     let [log_likelihood, tokens] = sum(cluster.all_gather(sum(own)));
     (tokens > 0.0).then(|| (-log_likelihood / tokens).exp())
 }
 
 /// Each topic's mean NPMI over the pairs of its top words, by the documents that have them.
-pub fn coherences(topics: &[Vec<TopicWord>], members: &[Member], cluster: &Cluster) -> Vec<Option<f64>> {
+pub fn coherences(
+    topics: &[Vec<TopicWord>],
+    documents: &[TopicDocument],
+    cluster: &Cluster,
+) -> Vec<Option<f64>> {
     let mut places: HashMap<u32, Vec<_>, foldhash::fast::RandomState> = HashMap::default();
     for (topic, words) in topics.iter().enumerate() {
         for (rank, entry) in words.iter().take(TOP_WORDS).enumerate() {
@@ -69,10 +73,12 @@ pub fn coherences(topics: &[Vec<TopicWord>], members: &[Member], cluster: &Clust
     }
     // The diagonal has the documents of a single word.
     let mut together = vec![[[0u64; TOP_WORDS]; TOP_WORDS]; topics.len()];
-    let (mut documents, mut found, mut touched) = (0u64, vec![Vec::new(); topics.len()], Vec::new());
-    for member in members.iter().filter(|member| member.bag.terms().len() > 0) {
-        documents += 1;
-        for &(topic, rank) in member.bag.terms().filter_map(|term| places.get(&term.word)).flatten() {
+    let mut total = 0u64;
+    let mut found = vec![Vec::new(); topics.len()];
+    let mut touched = Vec::new();
+    for document in documents.iter().filter(|document| document.bag.terms().len() > 0) {
+        total += 1;
+        for &(topic, rank) in document.bag.terms().filter_map(|term| places.get(&term.word)).flatten() {
             touched.push(topic);
             found[topic].push(rank);
             found[topic].iter().for_each(|&other| together[topic][rank.min(other)][rank.max(other)] += 1);
@@ -81,12 +87,11 @@ pub fn coherences(topics: &[Vec<TopicWord>], members: &[Member], cluster: &Clust
         crate::io::heartbeat();
     }
 
-    let all = cluster.all_gather_json(&(documents, together));
-    let documents: u64 = all.iter().map(|rank| rank.0).sum();
+    let all = cluster.all_gather_json(&(total, together));
+    let total: u64 = all.iter().map(|rank| rank.0).sum();
     let coherence = |(topic, words): (usize, &Vec<TopicWord>)| {
-        let share = |a: usize, b: usize| {
-            all.iter().map(|rank| rank.1[topic][a][b]).sum::<u64>() as f64 / documents as f64
-        };
+        let count = |a: usize, b: usize| all.iter().map(|rank| rank.1[topic][a][b]).sum::<u64>();
+        let share = |a, b| count(a, b) as f64 / total as f64;
         let pairs = (0..words.len().min(TOP_WORDS)).flat_map(|b| (0..b).map(move |a| (a, b)));
         mean(pairs.map(|(a, b)| npmi(share(a, a), share(b, b), share(a, b))))
     };

@@ -13,7 +13,8 @@ use crate::math::random::{CounterRng, unit};
 
 /// A topic in a document's restaurant, or a word in a topic's.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable, Serialize, Deserialize)]
-#[serde(from = "[u32; 3]", into = "[u32; 3]")]
+// It is written as an array, which is one of the forms that serde reads a struct from.
+#[serde(into = "[u32; 3]")]
 #[repr(C)]
 pub struct Dish {
     pub topic: u32,
@@ -42,12 +43,6 @@ impl Dish {
     }
 }
 
-impl From<[u32; 3]> for Dish {
-    fn from(numbers: [u32; 3]) -> Self {
-        bytemuck::cast(numbers)
-    }
-}
-
 impl From<Dish> for [u32; 3] {
     fn from(dish: Dish) -> Self {
         bytemuck::cast(dish)
@@ -56,8 +51,8 @@ impl From<Dish> for [u32; 3] {
 
 /// Two independent numbers in `0.0..1.0`.
 #[inline(always)]
-pub fn two_units(stream: &mut CounterRng) -> (f32, f32) {
-    let bits = stream.draw();
+pub fn two_uniforms(rng: &mut CounterRng) -> (f32, f32) {
+    let bits = rng.draw();
     (unit(bits), unit(bits << 32))
 }
 
@@ -115,8 +110,8 @@ impl Seating {
         if tables == customers {
             return true;
         }
-        let (a, others, other_tables) =
-            (f64::from(self.discount), f64::from(customers - 1), f64::from(tables - 1));
+        let a = f64::from(self.discount);
+        let (others, other_tables) = (f64::from(customers - 1), f64::from(tables - 1));
         let draw = f64::from(draw) * others / other_tables;
         if draw < a {
             return true;
@@ -125,13 +120,15 @@ impl Seating {
         let (mut low, mut high) = (0.0, log(1.0 + others / (1.0 - a)));
         for _ in 0..30 {
             let middle = (low + high) / 2.0;
-            let (rest, power) = (libm::exp(-middle), libm::exp(-a * middle));
-            let (x, g) = (1.0 - rest, (1.0 - power) / a);
+            let rest = libm::exp(-middle);
+            let power = libm::exp(-a * middle);
+            let x = 1.0 - rest;
+            let g = (1.0 - power) / a;
             let beyond = x * (1.0 - a + other_tables * power / g) > others * rest;
             if beyond == (draw * g < x) {
                 return beyond;
             }
-            *(if beyond { &mut high } else { &mut low }) = middle;
+            (low, high) = if beyond { (low, middle) } else { (middle, high) };
         }
         false
     }
@@ -149,10 +146,10 @@ impl Seating {
     ///
     /// A customer who joined n others at t tables gave the factor n - a·t = (n - t) + t·(1 - a). This replays
     /// the arrivals backwards, and picks one of the two terms for each.
-    pub fn draw_power(&self, mut dish: Dish, stream: &mut CounterRng) -> u64 {
+    pub fn draw_power(&self, mut dish: Dish, rng: &mut CounterRng) -> u64 {
         let mut power = 0;
         while dish.customers > dish.tables {
-            let (alone, term) = two_units(stream);
+            let (alone, term) = two_uniforms(rng);
             let joined = !self.leave(&mut dish, alone);
             let spare = (dish.customers - dish.tables) as f32;
             power += u64::from(joined & (term * dish.weight(self.discount) >= spare));
@@ -182,11 +179,7 @@ mod tests {
         for n in 1..=most {
             for t in 1..=n {
                 let opens = s[n - 1][t - 1];
-                let joins = if t < n {
-                    s[n - 1][t] + ((n - 1) as f64 - a * t as f64).ln()
-                } else {
-                    f64::NEG_INFINITY
-                };
+                let joins = s[n - 1][t] + ((n - 1) as f64 - a * t as f64).max(0.0).ln();
                 s[n][t] = opens.max(joins) + (-(opens - joins).abs()).exp().ln_1p();
             }
         }
@@ -233,10 +226,12 @@ mod tests {
     #[test]
     fn the_chance_of_sitting_alone_is_exact_in_the_table_and_close_beyond() {
         for a in [0.001, 0.1, 0.3, 0.6, 0.95] {
-            let (seating, s) = (Seating::new(a), stirling(a.into(), 900));
+            let seating = Seating::new(a);
+            let s = stirling(a.into(), 900);
             for n in [1, 2, 3, 10, 511, 512, 900] {
                 for t in 1..=n {
-                    let (exact, found) = ((s[n - 1][t - 1] - s[n][t]).exp(), chance_alone(&seating, n, t));
+                    let exact = (s[n - 1][t - 1] - s[n][t]).exp();
+                    let found = chance_alone(&seating, n, t);
                     let allowed = if n < 512 { 1e-5 } else { 0.2 / (t as f64).sqrt() };
                     assert!((found - exact).abs() <= allowed * exact, "{found} for {exact}: {a}, {n}, {t}");
                 }
@@ -246,13 +241,15 @@ mod tests {
 
     #[test]
     fn the_drawn_power_has_the_slope_of_the_stirling_number() {
-        let (a, step, draws) = (0.4, 1e-5, 40_000);
-        let (seating, mut stream) = (Seating::new(a as f32), CounterRng::new(1));
+        const DRAWS: u32 = 40_000;
+        let a = 0.4;
+        let seating = Seating::new(a as f32);
+        let mut rng = CounterRng::new(1);
         for (n, t) in [(2, 1), (7, 3), (30, 4), (30, 25)] {
-            let slope = (stirling(a + step, n)[n][t] - stirling(a, n)[n][t]) / step;
+            let slope = (stirling(a + 1e-5, n)[n][t] - stirling(a, n)[n][t]) / 1e-5;
             let dish = Dish { topic: 0, customers: n as u32, tables: t as u32 };
-            let total: u64 = (0..draws).map(|_| seating.draw_power(dish, &mut stream)).sum();
-            let mean = total as f64 / f64::from(draws);
+            let total: u64 = (0..DRAWS).map(|_| seating.draw_power(dish, &mut rng)).sum();
+            let mean = total as f64 / f64::from(DRAWS);
             assert!((mean + slope * (1.0 - a)).abs() < 0.04, "{mean} for slope {slope} at {n}, {t}");
         }
     }

@@ -3,8 +3,7 @@
 use serde::Deserialize;
 
 use crate::spec::ValueType::*;
-use crate::spec::choices;
-use crate::spec::{Key, MANY, keys};
+use crate::spec::{Key, MANY, choices, keys};
 
 pub(super) const KEYS: &[Key] = keys! {
     Hashed "topics.topics": Integer(1, 65_535), "50", "Topics to find.";

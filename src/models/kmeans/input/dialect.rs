@@ -20,12 +20,12 @@ pub fn comma_number(field: &[u8]) -> Option<f32> {
     number(&swapped.collect_vec()).filter(|_| !field.contains(&b'.'))
 }
 
-/// With either decimal mark.
+/// Whether the field is a number with either decimal mark.
 pub fn is_number(field: &[u8]) -> bool {
     number(field).or_else(|| comma_number(field)).is_some()
 }
 
-pub fn whole(field: &[u8]) -> Option<i128> {
+pub fn integer(field: &[u8]) -> Option<i128> {
     str::from_utf8(field).ok()?.parse().ok()
 }
 
@@ -34,7 +34,7 @@ fn is_blank(byte: &u8) -> bool {
 }
 
 impl Dialect {
-    /// The one in which most lines are a field and then numbers.
+    /// The dialect in which most lines are a field and then numbers.
     pub fn of(lines: &[&[u8]]) -> anyhow::Result<Self> {
         let fit = |dialect: &Self| {
             let numbers = |line: &&&[u8]| {
@@ -43,7 +43,7 @@ impl Dialect {
             };
             lines.iter().filter(numbers).count()
         };
-        // Of equals the last wins, and a single column is spaced.
+        // The last wins a tie, and a single column counts as spaced.
         let dialects = [Self::Spaced, Self::Delimited(b','), Self::Delimited(b'\t'), Self::Delimited(b';')];
         let best =
             dialects.into_iter().filter(|dialect| fit(dialect) > 0).max_by_key(fit).unwrap_or(Self::Spaced);
@@ -52,8 +52,9 @@ impl Dialect {
         let joined = |line: &&[u8]| {
             let first = best.fields(line).next().filter(|_| !line.starts_with(b"\""))?;
             let mut words = first.split(is_blank).filter(|word| !word.is_empty());
-            let (id, rest) = (words.next()?, words.collect_vec());
-            let plainly = is_number(id) || rest.iter().any(|word| whole(word).is_none());
+            let id = words.next()?;
+            let rest = words.collect_vec();
+            let plainly = is_number(id) || rest.iter().any(|word| integer(word).is_none());
             (!rest.is_empty() && rest.iter().all(|word| is_number(word))).then_some(plainly)
         };
         let joined = lines.iter().map(joined).collect::<Option<Vec<_>>>();
@@ -74,7 +75,7 @@ impl Dialect {
         Ok(best)
     }
 
-    /// Without quotes, padding, or the empty cells that a spreadsheet leaves at the end.
+    /// The line's fields, without quotes, padding, or the empty cells that a spreadsheet leaves at the end.
     pub fn fields(self, line: &[u8]) -> impl Iterator<Item = &[u8]> {
         let Self::Delimited(delimiter) = self else {
             let line = line.trim_ascii_start();

@@ -4,23 +4,26 @@ use std::path::Path;
 
 use anyhow::{bail, ensure};
 
-use super::{Contents, Sink, VALUES_PER_PIECE, slice};
+use super::points_file::{PointsFile, Sink, VALUES_PER_PIECE};
 use crate::cluster::Cluster;
 use crate::cluster::file::SharedFile;
+use crate::models::kmeans::points::own_rows;
 use crate::vectors::Shape;
 use crate::vectors::npy::Header;
 
-pub fn read(cluster: &Cluster, path: &Path, header: &Header, sink: Sink) -> anyhow::Result<Contents> {
+pub fn read(cluster: &Cluster, path: &Path, header: &Header, sink: Sink) -> anyhow::Result<PointsFile> {
     let Header { shape: shape @ Shape { rows, dim }, number_bytes, by_column, offset } = *header;
     check_length(header, path.metadata()?.len() as usize - offset)?;
     let file = SharedFile::open(cluster, path)?;
-    // By column, a piece takes a call for each, so it must be longer.
-    let (own, piece_rows) =
-        (slice(cluster, rows), (VALUES_PER_PIECE / dim).max(if by_column { 2048 } else { 1 }));
-    let (mut bytes, mut values) = (Vec::new(), Vec::new());
+    let own = own_rows(cluster, rows);
+    // A file in column order takes one call for each column of a piece, so its pieces are longer.
+    let piece_rows = (VALUES_PER_PIECE / dim).max(if by_column { 2048 } else { 1 });
+    let mut bytes = Vec::new();
+    let mut values = Vec::new();
     // Every rank makes as many calls as the one with the most rows.
     for skipped in (0..rows.div_ceil(cluster.size())).step_by(piece_rows) {
-        let (first, count) = (own.start + skipped, (own.len() - skipped).min(piece_rows));
+        let first = own.start + skipped;
+        let count = (own.len() - skipped).min(piece_rows);
         let at = |number: usize| (offset + number * number_bytes) as u64;
         values.resize(count * dim, 0.0);
         if number_bytes == size_of::<f32>() && !by_column {
@@ -41,26 +44,22 @@ pub fn read(cluster: &Cluster, path: &Path, header: &Header, sink: Sink) -> anyh
             && let Some(place) = values.iter().position(|value| !value.is_finite())
         {
             let (row, column) = (first + place / dim + 1, place % dim + 1);
-            bail!(
-                "row {row}, column {column} is {} as a 32-bit float; remove the row or fill it in",
-                values[place]
-            );
+            let value = values[place];
+            bail!("row {row}, column {column} is {value} as a 32-bit float; remove the row or fill it in");
         }
         sink(shape, first, &values)?;
     }
     file.close()?;
-    Ok(Contents { shape, names: None, reading: None })
+    Ok(PointsFile { shape, names: None, reading: None })
 }
 
 fn check_length(header: &Header, body_bytes: usize) -> anyhow::Result<()> {
-    let (Shape { rows, dim }, numbers) = (header.shape, body_bytes / header.number_bytes);
+    let Shape { rows, dim } = header.shape;
+    let numbers = body_bytes / header.number_bytes;
     let Some(surplus) = body_bytes.checked_sub(rows.saturating_mul(dim * header.number_bytes)) else {
-        let (unit, whole) =
-            if header.by_column { ("column", numbers / rows) } else { ("row", numbers / dim) };
-        bail!(
-            "its header announces {rows} rows of {dim} numbers, but it ends in {unit} {}; it is cut short",
-            whole + 1
-        )
+        let (unit, length) = if header.by_column { ("column", rows) } else { ("row", dim) };
+        let end = format!("{unit} {}", numbers / length + 1);
+        bail!("its header announces {rows} rows of {dim} numbers, but it ends in {end}; it is cut short")
     };
     ensure!(
         surplus == 0,

@@ -1,55 +1,49 @@
 //! The word that the sparse sampler is at, and its probability in each topic.
 //!
-//! That probability is `own[k] + base * fresh[k]`. Only the topics that hold the word have an `own` part, and
-//! `fresh` is the same for every word of one depth, so a word costs no pass over all topics, and nor does a token.
+//! That probability is `own[k] + base * smoothing[k]`. Only the topics that hold the word have an `own` part, and
+//! `smoothing` is the same for every word of one depth, so neither a word nor a token costs a pass over all topics.
+
+use std::mem::{replace, take};
 
 use fearless_simd::prelude::*;
 
 use crate::math::padded::{CacheLine, floats, floats_mut};
 use crate::math::random::{CounterRng, unit};
-use crate::models::topics::counts::{Change, Rows, Totals};
-use crate::models::topics::lottery::Lottery;
-use crate::models::topics::priors::Priors;
-use crate::models::topics::seating::Seating;
-use crate::models::topics::spread::Spread;
-use crate::models::topics::tree::Tree;
+use crate::models::topics::block_sweep::SharedState;
+use crate::models::topics::categorical::Categorical;
+use crate::models::topics::counts::{Change, TopicTotals};
+use crate::models::topics::dense_counts::DenseCounts;
 
-pub struct Word<'a> {
-    priors: &'a Priors,
-    seatings: &'a [Seating],
-    tree: &'a Tree,
-    totals: &'a mut Totals,
-    counts: Spread,
-    lottery: Lottery,
+pub struct CurrentWord<'a> {
+    shared: &'a SharedState,
+    totals: &'a mut TopicTotals,
+    counts: DenseCounts,
+    categorical: Categorical,
     own: Vec<CacheLine>,
-    fresh: Vec<CacheLine>,
+    smoothing: Vec<CacheLine>,
     root: Vec<CacheLine>,
-    /// The sums over topics of `own * root`, `fresh * root` and `root`.
+    /// The sums over topics of `own * root`, `smoothing * root` and `root`.
     own_mass: f64,
-    fresh_mass: f64,
+    smoothing_mass: f64,
     root_mass: f64,
-    /// Of all words, at level 0.
+    /// The tables of all words, at level 0.
     all_tables: i64,
 }
 
-impl<'a> Word<'a> {
-    pub fn new(priors: &'a Priors, seatings: &'a [Seating], tree: &'a Tree, totals: &'a mut Totals) -> Self {
-        let topics = priors.topics();
+impl<'a> CurrentWord<'a> {
+    pub fn new(shared: &'a SharedState, totals: &'a mut TopicTotals) -> Self {
+        let topics = shared.priors.topics();
         let mut root = CacheLine::zeros(topics);
-        floats_mut(&mut root)
-            .iter_mut()
-            .zip(&totals.root)
-            .for_each(|(to, &from)| *to = priors.root_weight(from));
+        let weights = totals.root.iter().map(|&tables| shared.priors.root_weight(tables));
+        floats_mut(&mut root).iter_mut().zip(weights).for_each(|(slot, weight)| *slot = weight);
         Self {
-            priors,
-            seatings,
-            tree,
-            counts: Spread::new(tree.levels, topics),
-            lottery: Lottery::new(topics),
+            shared,
+            counts: DenseCounts::new(shared.tree.levels, topics),
+            categorical: Categorical::new(topics),
             own: CacheLine::zeros(topics),
-            fresh: CacheLine::zeros(topics),
+            smoothing: CacheLine::zeros(topics),
             own_mass: 0.0,
-            fresh_mass: 0.0,
+            smoothing_mass: 0.0,
             root_mass: floats(&root).iter().copied().map(f64::from).sum(),
             root,
             all_tables: totals.word_tables(),
@@ -68,27 +62,28 @@ impl<'a> Word<'a> {
     }
 
     #[inline(always)]
-    pub fn load<const FLAT: bool>(&mut self, word: u32, rows: &Rows) {
+    pub fn load<const FLAT: bool>(&mut self, word: u32) {
         let previous_depth = self.counts.path.len();
-        self.counts.load(word, self.tree, rows);
+        self.counts.load(word, &self.shared.tree, &self.shared.rows);
         if self.counts.path.len() != previous_depth {
-            (0..self.topics()).for_each(|topic| self.refresh::<FLAT>(topic, 0));
+            (0..self.topics()).for_each(|topic| self.resmoothing::<FLAT>(topic, 0));
         }
-        let held = std::mem::take(&mut self.counts.held);
-        held.for_each(|topic| self.refresh::<FLAT>(topic, 0));
+        let held = take(&mut self.counts.held);
+        held.for_each(|topic| self.resmoothing::<FLAT>(topic, 0));
         self.counts.held = held;
     }
 
-    pub fn store(&mut self, rows: &Rows, changes: Option<&mut Vec<Change>>) {
+    pub fn store(&mut self, changes: Option<&mut Vec<Change>>) {
         self.counts.held.for_each(|topic| floats_mut(&mut self.own)[topic] = 0.0);
         self.own_mass = 0.0;
-        self.counts.store(rows, changes);
+        self.counts.store(&self.shared.rows, changes);
     }
 
     /// A level's part of `own`, and the factor that it passes on to the next level.
     #[inline(always)]
     fn at_level(&self, level: usize, topic: usize) -> (f32, f32) {
-        let (place, priors) = (level * self.topics() + topic, &self.priors.levels[level]);
+        let place = level * self.topics() + topic;
+        let priors = &self.shared.priors.levels[level];
         let (opening, scale) = priors.opening_and_scale(topic, self.totals.seats[place]);
         let share = if level == 0 { 1.0 } else { self.counts.path[level].1 };
         (self.counts.dishes[place].weight(priors.discount) * scale * share, opening * scale)
@@ -96,21 +91,22 @@ impl<'a> Word<'a> {
 
     /// Brings a topic up to date, after documents gained `document_tables` of it.
     #[inline(always)]
-    fn refresh<const FLAT: bool>(&mut self, topic: usize, document_tables: i64) {
-        let (mut own, mut fresh) = self.at_level(0, topic);
+    fn resmoothing<const FLAT: bool>(&mut self, topic: usize, document_tables: i64) {
+        let (mut own, mut smoothing) = self.at_level(0, topic);
         for level in 1..self.depth::<FLAT>() {
             let (part, passed) = self.at_level(level, topic);
-            own += fresh * part;
-            fresh *= passed;
+            own += smoothing * part;
+            smoothing *= passed;
         }
         self.totals.root[topic] += document_tables;
-        let root = self.priors.root_weight(self.totals.root[topic]);
-        let swap = |lines: &mut [CacheLine], value| {
-            f64::from(std::mem::replace(&mut floats_mut(lines)[topic], value))
-        };
-        let (old_root, new_root) = (swap(&mut self.root, root), f64::from(root));
-        self.own_mass += f64::from(own) * new_root - swap(&mut self.own, own) * old_root;
-        self.fresh_mass += f64::from(fresh) * new_root - swap(&mut self.fresh, fresh) * old_root;
+        let root = self.shared.priors.root_weight(self.totals.root[topic]);
+        let swap = |lines: &mut [CacheLine], new| f64::from(replace(&mut floats_mut(lines)[topic], new));
+        let old_root = swap(&mut self.root, root);
+        let old_own = swap(&mut self.own, own);
+        let old_smoothing = swap(&mut self.smoothing, smoothing);
+        let new_root = f64::from(root);
+        self.own_mass += f64::from(own) * new_root - old_own * old_root;
+        self.smoothing_mass += f64::from(smoothing) * new_root - old_smoothing * old_root;
         self.root_mass += new_root - old_root;
     }
 
@@ -131,30 +127,32 @@ impl<'a> Word<'a> {
         topic: usize,
         document_closed: bool,
         mut draw: f32,
-        stream: &mut CounterRng,
+        rng: &mut CounterRng,
     ) {
         for level in 0..self.depth::<FLAT>() {
             let place = level * self.topics() + topic;
-            let closed = self.seatings[level].leave(&mut self.counts.dishes[place], draw);
+            let closed = self.shared.level_seatings[level].leave(&mut self.counts.dishes[place], draw);
             self.count(level, topic, -1, -i64::from(closed));
             if FLAT || !closed {
                 break;
             }
-            draw = unit(stream.draw());
+            draw = unit(rng.draw());
         }
-        self.refresh::<FLAT>(topic, -i64::from(document_closed));
+        self.resmoothing::<FLAT>(topic, -i64::from(document_closed));
     }
 
     /// Gives a token to `topic`. It opens tables down to the level whose part of the probability `draw` falls in.
     #[inline(always)]
     pub fn enter<const FLAT: bool>(&mut self, topic: usize, document_opened: bool, base: f32, draw: f32) {
-        let (mut along, mut fresh) = (draw * self.probability(base)(topic), 1.0);
+        let mut target = draw * self.probability(base)(topic);
+        let mut smoothing = 1.0;
         for level in 0..self.depth::<FLAT>() {
             let (part, passed) =
                 if FLAT { (floats(&self.own)[topic], 0.0) } else { self.at_level(level, topic) };
-            along -= fresh * part;
-            fresh *= passed;
-            let (opens, place) = (along >= 0.0, level * self.topics() + topic);
+            target -= smoothing * part;
+            smoothing *= passed;
+            let opens = target >= 0.0;
+            let place = level * self.topics() + topic;
             self.counts.dishes[place].enter(opens);
             self.count(level, topic, 1, opens.into());
             if !opens {
@@ -162,22 +160,22 @@ impl<'a> Word<'a> {
             }
         }
         self.counts.held.insert(topic);
-        self.refresh::<FLAT>(topic, document_opened.into());
+        self.resmoothing::<FLAT>(topic, document_opened.into());
     }
 
     /// The word's probability below its last level.
     #[inline(always)]
     pub fn base(&self) -> f32 {
-        self.priors
-            .background_share(self.counts.tables, self.all_tables, self.tree.words)
-            .unwrap_or(self.counts.uniform_base)
+        let SharedState { priors, tree, .. } = self.shared;
+        let background = priors.background_share(self.counts.tables, self.all_tables, tree.words);
+        background.unwrap_or(self.counts.uniform_base)
     }
 
     #[inline(always)]
     pub fn probability(&self, base: f32) -> impl Fn(usize) -> f32 {
         let own = floats(&self.own);
-        let fresh = &floats(&self.fresh)[..own.len()];
-        move |topic| own[topic] + base * fresh[topic]
+        let smoothing = &floats(&self.smoothing)[..own.len()];
+        move |topic| own[topic] + base * smoothing[topic]
     }
 
     /// A topic's probability in the documents' base.
@@ -188,17 +186,17 @@ impl<'a> Word<'a> {
     /// The word's probability at a new table of a document, as a numerator and a denominator.
     #[inline(always)]
     pub fn at_new_table(&self, base: f32) -> (f32, f32) {
-        ((self.own_mass as f32).max(0.0) + base * self.fresh_mass as f32, self.root_mass as f32)
+        ((self.own_mass as f32).max(0.0) + base * self.smoothing_mass as f32, self.root_mass as f32)
     }
 
     /// The topic of that table, by the uniform `draw`.
     #[inline(always)]
     pub fn topic_of_new_table<S: Simd>(&mut self, simd: S, base: f32, draw: f32) -> usize {
-        let lines = self.own.iter().zip(&self.fresh).zip(&self.root);
+        let lines = self.own.iter().zip(&self.smoothing).zip(&self.root);
         let weights = lines.map(
             #[inline(always)]
-            |((own, fresh), root)| (own.get(simd) + fresh.get(simd) * base) * root.get(simd),
+            |((own, smoothing), root)| (own.get(simd) + smoothing.get(simd) * base) * root.get(simd),
         );
-        self.lottery.pick(simd, weights, draw)
+        self.categorical.fill_and_sample(simd, weights, draw)
     }
 }

@@ -4,18 +4,18 @@ use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, i32x16};
 
 use crate::math::padded::CacheLine;
-use crate::models::topics::counts::Totals;
+use crate::models::topics::counts::TopicTotals;
 use crate::models::topics::priors::Priors;
 
-/// A number for each of sixteen topics: what it was when the visit began, and a count of what came and went since.
+/// A number for each of sixteen topics: what it was when the block began, and a count of what came and went since.
 #[derive(Clone, Copy, Default)]
-struct Drifting {
+struct RunningCounts {
     start: CacheLine,
     change: [i32; CacheLine::LEN],
 }
 
-impl Drifting {
-    /// With `step` for each unit of change.
+impl RunningCounts {
+    /// The present values, where each unit of change adds `step`.
     #[inline(always)]
     fn now<S: Simd>(&self, simd: S, step: f32) -> f32x16<S> {
         let change: f32x16<S> = i32x16::load_array_ref(simd, &self.change).to_float();
@@ -23,7 +23,7 @@ impl Drifting {
     }
 }
 
-/// Of sixteen topics.
+/// The factors of sixteen topics.
 #[derive(Clone, Copy, Default)]
 pub struct Factors {
     /// The weight of a new table in the topic, and one over the sum of all its weights.
@@ -31,21 +31,22 @@ pub struct Factors {
     pub scales: CacheLine,
     /// The topic's weight in the documents' base.
     pub root: CacheLine,
-    customers: Drifting,
-    tables: Drifting,
-    document_tables: Drifting,
+    customers: RunningCounts,
+    tables: RunningCounts,
+    document_tables: RunningCounts,
 }
 
-pub struct Topics {
+pub struct TopicFactors {
     pub lines: Vec<Factors>,
-    /// Over all topics.
+    /// The tables of words and of documents, over all topics.
     pub tables: i64,
     pub document_tables: i64,
 }
 
-impl Topics {
-    pub fn new(priors: &Priors, totals: &Totals) -> Self {
-        let (level, mut padding) = (&priors.levels[0], Factors::default());
+impl TopicFactors {
+    pub fn new(priors: &Priors, totals: &TopicTotals) -> Self {
+        let level = &priors.levels[0];
+        let mut padding = Factors::default();
         padding.customers.start.0.fill(1.0);
         let mut lines = vec![padding; CacheLine::count_for(priors.topics())];
         for (topic, (&seats, &root)) in totals.seats.iter().zip(&totals.root).enumerate() {
@@ -72,8 +73,8 @@ impl Topics {
     /// Brings the factors up to date with what was counted.
     #[inline(always)]
     pub fn refresh<S: Simd>(&mut self, simd: S, priors: &Priors) {
-        let (discount, root_step) =
-            (priors.levels[0].discount, if priors.root.is_some() { 1.0 } else { 0.0 });
+        let discount = priors.levels[0].discount;
+        let root_step = if priors.root.is_some() { 1.0 } else { 0.0 };
         for line in &mut self.lines {
             line.scales.set(f32x16::splat(simd, 1.0) / line.customers.now(simd, 1.0));
             line.openings.set(line.tables.now(simd, discount));
@@ -82,7 +83,7 @@ impl Topics {
     }
 
     /// Adds what was counted to the totals that this began with.
-    pub fn add_to(&self, totals: &mut Totals) {
+    pub fn add_to(&self, totals: &mut TopicTotals) {
         for (topic, (seats, root)) in totals.seats.iter_mut().zip(&mut totals.root).enumerate() {
             let (line, at) = (&self.lines[topic / CacheLine::LEN], topic % CacheLine::LEN);
             seats.add(line.customers.change[at].into(), line.tables.change[at].into());

@@ -16,3 +16,11 @@ pub fn read_list<T: Pod>(from: &mut impl Read) -> io::Result<Vec<T>> {
     from.read_exact(bytemuck::cast_slice_mut(&mut items))?;
     Ok(items)
 }
+
+pub fn write_lists<T: Pod>(out: &mut dyn Write, lists: &[Vec<T>]) -> io::Result<()> {
+    lists.iter().try_for_each(|list| write_list(out, list))
+}
+
+pub fn read_lists<T: Pod>(from: &mut impl Read, count: usize) -> io::Result<Vec<Vec<T>>> {
+    (0..count).map(|_| read_list(from)).collect()
+}

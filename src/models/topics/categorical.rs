@@ -8,7 +8,8 @@ use fearless_simd::{f32x16, u32x16};
 
 use crate::math::padded::CacheLine;
 
-pub struct Lottery {
+#[derive(Default)]
+pub struct Categorical {
     topics: usize,
     /// The running sums down the columns.
     down: Vec<CacheLine>,
@@ -20,19 +21,23 @@ pub struct Lottery {
     beyond: u16,
 }
 
-impl Lottery {
+impl Categorical {
     pub fn new(topics: usize) -> Self {
-        let (columns, across, candidates, beyond) = Default::default();
-        Self { topics, down: CacheLine::zeros(topics), columns, across, candidates, beyond }
+        Self { topics, down: CacheLine::zeros(topics), ..Self::default() }
     }
 
-    /// All steps, by the uniform `draw`.
+    /// Takes all steps at once, with the uniform number `draw`.
     #[inline(always)]
-    pub fn pick<S: Simd>(&mut self, simd: S, weights: impl Iterator<Item = f32x16<S>>, draw: f32) -> usize {
+    pub fn fill_and_sample<S: Simd>(
+        &mut self,
+        simd: S,
+        weights: impl Iterator<Item = f32x16<S>>,
+        draw: f32,
+    ) -> usize {
         self.fill(simd, weights);
         self.add_up(simd);
-        self.draw(simd, draw);
-        self.winner()
+        self.locate(simd, draw);
+        self.sample()
     }
 
     #[inline(always)]
@@ -61,21 +66,22 @@ impl Lottery {
     }
 
     #[inline(always)]
-    pub fn draw<S: Simd>(&mut self, simd: S, draw: f32) {
-        let (across, along) = (self.across.get(simd), f32x16::splat(simd, draw * self.total()));
-        let rest = along - (across - self.columns.get(simd));
+    pub fn locate<S: Simd>(&mut self, simd: S, draw: f32) {
+        let across = self.across.get(simd);
+        let target = f32x16::splat(simd, draw * self.total());
+        let rest = target - (across - self.columns.get(simd));
         let mut candidates = u32x16::from_fn(simd, |column| column as u32);
         for sums in &self.down[..self.down.len() - 1] {
             candidates = sums.get(simd).simd_le(rest).select(candidates + CacheLine::LEN as u32, candidates);
         }
         candidates.store_array(&mut self.candidates);
-        self.beyond = across.simd_gt(along).to_bitmask() as u16;
+        self.beyond = across.simd_gt(target).to_bitmask() as u16;
     }
 
     #[inline(always)]
-    pub fn winner(&self) -> usize {
+    pub fn sample(&self) -> usize {
         // Rounding may carry a draw into the padding.
-        (self.candidates[self.beyond.trailing_zeros() as usize % CacheLine::LEN] as usize)
-            .min(self.topics - 1)
+        let column = self.beyond.trailing_zeros() as usize % CacheLine::LEN;
+        (self.candidates[column] as usize).min(self.topics - 1)
     }
 }

@@ -1,12 +1,12 @@
-//! The tables that people and their scripts read.
+//! The rows of the output files that people and their scripts read.
 
 use std::cmp::Reverse;
 use std::io::{self, Write};
 
 use itertools::Itertools;
 
-use super::member::Bag;
-use super::model::Model;
+use super::document::{Bag, TopicDocument};
+use super::model::TopicModel;
 use super::scores::{TOP_WORDS, TopicWord};
 use super::settings::TopicsSettings;
 use crate::corpus::Document;
@@ -16,7 +16,7 @@ use crate::spec::{CorpusFormat, RunSpec};
 
 pub fn topics(
     out: &mut dyn Write,
-    model: &Model,
+    model: &TopicModel,
     topics: &[Vec<TopicWord>],
     coherences: &[Option<f64>],
     format: CorpusFormat,
@@ -28,34 +28,26 @@ pub fn topics(
         let top =
             words.iter().take(TOP_WORDS).map(|entry| &model.saved.words[entry.word as usize]).join(between);
         let coherence = coherence.map(|coherence| format!("{coherence:.4}"));
-        table.serialize((
-            topic,
-            model.mean(model.totals.seats[topic].customers),
-            coherence,
-            spreadsheet_safe(&top),
-        ))?;
+        let tokens = model.mean(model.totals.seats[topic].customers);
+        table.serialize((topic, tokens, coherence, spreadsheet_safe(&top)))?;
     }
     table.flush()
 }
 
-pub fn topic_words(out: &mut dyn Write, model: &Model, topics: &[Vec<TopicWord>]) -> io::Result<()> {
+pub fn topic_words(out: &mut dyn Write, model: &TopicModel, topics: &[Vec<TopicWord>]) -> io::Result<()> {
     let mut table = csv::Writer::from_writer(out);
     table.write_record(["topic", "word", "count", "probability"])?;
     for (topic, words) in topics.iter().enumerate() {
         for TopicWord { word, count, probability } in words {
-            table.serialize((
-                topic,
-                spreadsheet_safe(&model.saved.words[*word as usize]),
-                model.mean((*count).into()),
-                probability,
-            ))?;
+            let word = spreadsheet_safe(&model.saved.words[*word as usize]);
+            table.serialize((topic, word, model.mean((*count).into()), probability))?;
         }
     }
     table.flush()
 }
 
-/// The first of the largest, and its value.
-fn best(values: impl Iterator<Item = f32>) -> (usize, f32) {
+/// The place and value of the largest. The first wins a tie.
+fn argmax(values: impl Iterator<Item = f32>) -> (usize, f32) {
     values.enumerate().reduce(|best, next| if next.1 > best.1 { next } else { best }).unwrap_or_default()
 }
 
@@ -64,21 +56,23 @@ pub struct DocumentTable {
     topics: usize,
     top_topics: Option<usize>,
     files: Vec<String>,
-    format: CorpusFormat,
+    has_keys: bool,
 }
 
 impl DocumentTable {
     pub const BYTES_PER_SHARE: u64 = ",0.123456".len() as u64;
 
-    pub fn new(model: &Model, run: &RunSpec, files: Vec<String>) -> Self {
-        let TopicsSettings { top_topics, .. } = run.model_settings();
-        let (topics, format) = (model.topics(), run.settings().corpus.format);
-        Self { topics, top_topics: top_topics.map(|top| top.min(topics)), files, format }
+    pub fn new(run: &RunSpec, files: Vec<String>) -> Self {
+        let TopicsSettings { topics, top_topics, .. } = run.model_settings();
+        let has_keys = run.settings().corpus.format == CorpusFormat::Contexts;
+        Self { topics, top_topics: top_topics.map(|top| top.min(topics)), files, has_keys }
     }
 
+    /// Those of the three columns that this table has.
     fn labels<'a, T>(&self, [file, line, key]: [T; 3]) -> impl Iterator<Item = T> + use<'a, T> {
-        let (several, keyed) = (self.files.len() > 1, self.format == CorpusFormat::Contexts);
-        [several.then_some(file), Some(line), keyed.then_some(key)].into_iter().flatten()
+        [(self.files.len() > 1).then_some(file), Some(line), self.has_keys.then_some(key)]
+            .into_iter()
+            .flatten()
     }
 
     pub fn header(&self) -> String {
@@ -90,11 +84,12 @@ impl DocumentTable {
     }
 
     pub fn row(&self, document: Document, bag: Bag, trained: bool, mixture: &[CacheLine]) -> Vec<u8> {
-        let (mixture, tokens) = (&floats(mixture)[..self.topics], bag.size());
+        let mixture = &floats(mixture)[..self.topics];
+        let tokens = bag.size();
         let file = self.files.get(document.file).map_or("", String::as_str);
         let labels =
             [spreadsheet_safe(file), document.line.to_string().into(), spreadsheet_safe(document.key)];
-        let topic = if tokens > 0 { best(mixture.iter().copied()).0.to_string() } else { String::new() };
+        let topic = if tokens > 0 { argmax(mixture.iter().copied()).0.to_string() } else { String::new() };
         let cells =
             self.labels(labels).chain([tokens.to_string(), trained.to_string(), topic].map(Into::into));
         let mut table = csv::WriterBuilder::new().buffer_capacity(256).from_writer(Vec::new());
@@ -124,12 +119,12 @@ fn push_share(row: &mut Vec<u8>, share: f32) {
 }
 
 /// `key<TAB>topic tokens ||| context ||| C=topic P=p(context, topic | document) ||| …`
-pub fn contexts_line(model: &Model, document: Document, bag: Bag, mixture: &[CacheLine]) -> Vec<u8> {
-    let labelled = bag.terms().map(|term| {
+pub fn contexts_line(model: &TopicModel, document: &TopicDocument, mixture: &[CacheLine]) -> Vec<u8> {
+    let labelled = document.bag.terms().map(|term| {
         let probabilities = model.word_probabilities(term.word);
-        let (topic, joint) = best(floats(&probabilities).iter().zip(floats(mixture)).map(|(a, b)| a * b));
+        let (topic, joint) = argmax(floats(&probabilities).iter().zip(floats(mixture)).map(|(a, b)| a * b));
         format!(" ||| {} ||| C={topic} P={joint}", model.saved.words[term.word as usize])
     });
-    let topic = best(floats(mixture).iter().copied()).0;
-    format!("{}\t{topic} {}{}\n", document.key, bag.size(), labelled.format("")).into_bytes()
+    let topic = argmax(floats(mixture).iter().copied()).0;
+    format!("{}\t{topic} {}{}\n", document.source.key, document.bag.size(), labelled.format("")).into_bytes()
 }

@@ -1,42 +1,47 @@
-//! What a sampler is given when a worker visits a block of the vocabulary, and what it gives back.
+//! What a sampler is given when a worker sweeps a block of the vocabulary, and what it gives back.
 
 use std::ops::Range;
 
-use super::counts::{Change, Rows, Totals};
+use super::backoff::BackoffTree;
+use super::counts::{Change, TopicTotals, WordRows};
 use super::priors::Priors;
 use super::seating::Seating;
-use super::tree::Tree;
 
 /// What all workers read during a step.
-pub struct Shared {
-    pub tree: Tree,
-    pub rows: Rows,
+pub struct SharedState {
+    pub tree: BackoffTree,
+    pub rows: WordRows,
     pub priors: Priors,
     pub document_seating: Seating,
     pub level_seatings: Vec<Seating>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Pass {
+pub enum SweepKind {
     /// Seats each token at the topic that it starts with.
     Seat,
+    /// Draws each token's topic anew.
     Sample,
 }
 
-pub struct Tokens<'a> {
-    /// The block's words, each with the places of its tokens.
-    pub words: &'a [(u32, Range<usize>)],
+/// A word, and the places of its tokens in a shard.
+pub type WordTokens = (u32, Range<usize>);
+
+pub struct BlockTokens<'a> {
+    pub words: &'a [WordTokens],
     /// Each token's document and topic.
     pub owners: &'a [u32],
     pub topics: &'a mut [u16],
 }
 
-pub struct Visit {
+/// One worker's sweep over one block.
+pub struct BlockSweep {
+    pub kind: SweepKind,
     /// The worker's copy, which misses what others are doing just now.
-    pub totals: Totals,
-    /// `None` when there is no other rank to tell.
+    pub totals: TopicTotals,
+    /// It is `None` when there is no other rank to tell.
     pub changes: Option<Vec<Change>>,
-    /// Of each token, given all others.
+    /// The product of each token's probability, given all others.
     pub likelihood: Likelihood,
 }
 
@@ -53,7 +58,8 @@ impl Likelihood {
     pub fn add(&mut self, probability: f32) {
         self.rest *= f64::from(probability.max(f32::MIN_POSITIVE));
         if self.rest < 1e-250 {
-            self.logarithm += std::mem::replace(&mut self.rest, 1.0).ln();
+            self.logarithm += self.rest.ln();
+            self.rest = 1.0;
         }
     }
 

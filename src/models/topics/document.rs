@@ -30,28 +30,29 @@ impl<'a> Bag<'a> {
     }
 }
 
+/// A document of the corpus, with its part in training.
 #[derive(Clone, Copy)]
-pub struct Member<'a> {
-    pub document: Document<'a>,
+pub struct TopicDocument<'a> {
+    pub source: Document<'a>,
     pub number: u64,
     pub bag: Bag<'a>,
     pub held_out: bool,
 }
 
-impl<'a> Member<'a> {
+impl<'a> TopicDocument<'a> {
     pub fn trained(&self) -> Bag<'a> {
         if self.held_out { Bag::default() } else { self.bag }
     }
 }
 
-/// Held-out documents are evenly spaced, so that every seed and layout is scored on the same ones.
-pub fn members<'a>(
+/// Held-out documents are evenly spaced, so that every seed and number of workers is scored on the same ones.
+pub fn documents<'a>(
     documents: impl Iterator<Item = Document<'a>> + Clone,
     settings: &TopicsSettings,
-) -> impl Iterator<Item = Member<'a>> + Clone {
+) -> impl Iterator<Item = TopicDocument<'a>> + Clone {
     let held_out_among = |documents: u64| (documents as f64 * settings.holdout) as u64;
-    documents.zip(0..).map(move |(document, number)| Member {
-        document,
+    documents.zip(0..).map(move |(document, number)| TopicDocument {
+        source: document,
         number,
         bag: Bag::new(document.terms, settings),
         held_out: held_out_among(number + 1) > held_out_among(number),

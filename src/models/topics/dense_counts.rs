@@ -1,18 +1,19 @@
-//! One word's counts, taken from its sparse rows and spread out by topic while a worker samples it.
+//! One word's counts, copied from its sparse rows into arrays by topic while a worker samples it.
 
-use super::counts::{Change, Rows};
+use super::backoff::BackoffTree;
+use super::counts::{Change, WordRows};
 use super::seating::Dish;
-use super::tree::Tree;
 
-pub struct Spread {
+#[derive(Default)]
+pub struct DenseCounts {
     topics: usize,
     /// The word's nodes, each with the product of the shares below it.
     pub path: Vec<(u32, f32)>,
     /// Its probability below its last level, where there is no background.
     pub uniform_base: f32,
-    /// By level, then by topic.
+    /// Its dishes, by level and then by topic.
     pub dishes: Vec<Dish>,
-    /// At level 0.
+    /// Its tables in all topics, at level 0.
     pub tables: i64,
     pub held: TopicSet,
 }
@@ -38,22 +39,17 @@ impl TopicSet {
     }
 }
 
-impl Spread {
+impl DenseCounts {
     pub fn new(levels: usize, topics: usize) -> Self {
-        Self {
-            topics,
-            path: Vec::new(),
-            uniform_base: 0.0,
-            dishes: vec![Dish::default(); levels * topics],
-            tables: 0,
-            held: TopicSet(vec![0; topics.div_ceil(64)]),
-        }
+        let held = TopicSet(vec![0; topics.div_ceil(64)]);
+        Self { topics, dishes: vec![Dish::default(); levels * topics], held, ..Self::default() }
     }
 
     #[inline(always)]
-    pub fn load(&mut self, word: u32, tree: &Tree, rows: &Rows) {
+    pub fn load(&mut self, word: u32, tree: &BackoffTree, rows: &WordRows) {
         self.path.clear();
-        (self.uniform_base, self.tables) = (1.0, 0);
+        self.uniform_base = 1.0;
+        self.tables = 0;
         for (level, node) in tree.path(word).enumerate() {
             self.path.push((node, self.uniform_base));
             self.uniform_base *= tree.nodes[node as usize].share;
@@ -66,7 +62,7 @@ impl Spread {
     }
 
     /// Puts the counts back, and lists what differs if other ranks need to know.
-    pub fn store(&mut self, rows: &Rows, mut changes: Option<&mut Vec<Change>>) {
+    pub fn store(&mut self, rows: &WordRows, mut changes: Option<&mut Vec<Change>>) {
         for (&(node, _), dishes) in self.path.iter().zip(self.dishes.chunks_mut(self.topics)) {
             let mut row = rows.get(node);
             if let Some(changes) = &mut changes {
@@ -84,7 +80,7 @@ impl Spread {
             self.held.for_each(|topic| {
                 let dish = std::mem::take(&mut dishes[topic]);
                 row.push(Dish { topic: topic as u32, ..dish });
-                // Without a branch, which would be a toss-up.
+                // An empty dish is dropped without a branch, since that would be unpredictable.
                 let kept = row.len() - usize::from(dish.customers == 0);
                 row.truncate(kept);
             });

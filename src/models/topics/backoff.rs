@@ -15,7 +15,7 @@ pub struct Node {
     pub share: f32,
 }
 
-pub struct Tree {
+pub struct BackoffTree {
     pub nodes: Vec<Node>,
     pub words: usize,
     pub levels: usize,
@@ -27,30 +27,26 @@ fn shortened(context: &str) -> Option<&str> {
     inner.contains(' ').then_some(inner)
 }
 
-impl Tree {
+impl BackoffTree {
     pub fn new<'a>(words: impl Iterator<Item = &'a str>, backoff: Backoff) -> Self {
         let mut terms = words.collect_vec();
         let mut tree = Self { nodes: Vec::new(), words: terms.len(), levels: 0 };
         while !terms.is_empty() {
-            let (mut places, mut shorter, mut children) = (HashMap::new(), Vec::new(), Vec::new());
-            let mut place_of_parent = |term: &'a str| {
-                let parent = shortened(term).filter(|_| backoff == Backoff::Simple)?;
-                let place = *places.entry(parent).or_insert(shorter.len());
-                if place == shorter.len() {
-                    shorter.push(parent);
-                    children.push(0usize);
-                }
-                children[place] += 1;
-                Some(place)
-            };
-            let parents = terms.iter().map(|term| place_of_parent(term)).collect_vec();
-            let (with_parent, next_level) = (children.iter().sum::<usize>(), tree.nodes.len() + terms.len());
-            tree.nodes.extend(parents.into_iter().map(|place| Node {
-                level: tree.levels as u32,
-                parent: place.map(|place| (next_level + place) as u32),
-                share: place.map_or(1.0, |place| with_parent as f32 / children[place] as f32)
-                    / terms.len() as f32,
-            }));
+            let parent_of = |term| shortened(term).filter(|_| backoff == Backoff::Simple);
+            let children = terms.iter().copied().filter_map(parent_of).counts();
+            let with_parent: usize = children.values().sum();
+            let shorter = terms.iter().copied().filter_map(parent_of).unique().collect_vec();
+            let next_level = (tree.nodes.len() + terms.len()) as u32;
+            let node_of: HashMap<_, _> = shorter.iter().copied().zip(next_level..).collect();
+            for parent in terms.iter().copied().map(parent_of) {
+                let weight = parent.map_or(1.0, |parent| with_parent as f32 / children[parent] as f32);
+                let parent = parent.map(|parent| node_of[parent]);
+                tree.nodes.push(Node {
+                    level: tree.levels as u32,
+                    parent,
+                    share: weight / terms.len() as f32,
+                });
+            }
             tree.levels += 1;
             terms = shorter;
         }

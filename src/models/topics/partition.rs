@@ -1,32 +1,34 @@
-//! Deals the documents to the workers, and checks that each rank can hold its own.
+//! Partitions the documents among the workers, and checks that each rank can hold its own.
 
 use anyhow::{Result, ensure};
 use indicatif::{HumanBytes, HumanCount};
 use itertools::Itertools;
 use serde_json::json;
 
-use super::member::{Member, members};
+use super::csv_output::DocumentTable;
+use super::document::{TopicDocument, documents};
 use super::settings::TopicsSettings;
-use super::{shard, tables};
+use super::shard;
 use crate::corpus::Corpus;
 use crate::worker::Job;
 
-/// So that any count of a word or of a rank, and any change of it, fits 32 bits.
+/// With this limit, any count of a word or of a rank, and any change of it, fits 32 bits.
 const MAX_TOKENS: u64 = i32::MAX as u64;
 
-pub struct Dealt<'a> {
+pub struct Partition<'a> {
     /// The documents of each of this rank's threads.
-    pub own: Vec<Vec<Member<'a>>>,
+    pub own: Vec<Vec<TopicDocument<'a>>>,
     /// Each word's trained tokens, over all ranks.
     pub frequencies: Vec<u64>,
     /// The most tokens that any restaurant of a document, or dish of a topic, could have.
     pub largest_count: u64,
 }
 
-pub fn deal<'a>(job: &mut Job, corpus: &'a Corpus, settings: &TopicsSettings) -> Result<Dealt<'a>> {
-    let (cluster, members) = (job.cluster, members(corpus.documents(), settings));
+pub fn partition<'a>(job: &mut Job, corpus: &'a Corpus, settings: &TopicsSettings) -> Result<Partition<'a>> {
+    let cluster = job.cluster;
+    let documents = documents(corpus.documents(), settings);
     let mut frequencies = vec![0; corpus.vocabulary().len()];
-    for term in members.clone().flat_map(|member| member.trained().terms()) {
+    for term in documents.clone().flat_map(|document| document.trained().terms()) {
         frequencies[term.word as usize] += u64::from(term.count);
     }
     let total = frequencies.iter().sum();
@@ -36,43 +38,40 @@ pub fn deal<'a>(job: &mut Job, corpus: &'a Corpus, settings: &TopicsSettings) ->
         anyhow::bail!("{word:?} has more than {MAX_TOKENS} tokens; drop it with corpus.stop_words");
     }
 
-    let (mut own, mut loads, mut documents) = (vec![Vec::new(); job.threads], vec![0; cluster.size()], 0u64);
-    let mut dealer = dealer(total, cluster.size() * job.threads);
+    let mut own = vec![Vec::new(); job.threads];
+    let mut loads = vec![0; cluster.size()];
+    let mut count = 0u64;
+    let mut next_worker = partitioner(total, cluster.size() * job.threads);
     let mut largest_count = frequencies.iter().copied().max().unwrap_or(1);
-    for member in members {
-        let size = member.trained().size();
-        let worker = dealer(size);
+    for document in documents {
+        let size = document.trained().size();
+        let worker = next_worker(size);
         loads[worker / job.threads] += size;
-        documents += 1;
+        count += 1;
         largest_count = largest_count.max(size);
         if worker / job.threads == cluster.rank() {
-            own[worker % job.threads].push(member);
+            own[worker % job.threads].push(document);
         }
     }
     let (least, most) = loads.iter().copied().minmax().into_option().expect("there is a rank");
-    ensure!(
-        most <= MAX_TOKENS,
-        "a rank cannot hold {} tokens; use more ranks and hosts, or set topics.binary",
-        HumanCount(most)
-    );
-    job.reserve_memory(most * shard::BYTES_PER_TOKEN, "use more ranks and hosts, or set topics.binary")?;
-    let table = HumanBytes(documents * settings.topics as u64 * tables::DocumentTable::BYTES_PER_SHARE);
+    let remedy = "use more ranks and hosts, or set topics.binary";
+    ensure!(most <= MAX_TOKENS, "a rank cannot hold {} tokens; {remedy}", HumanCount(most));
+    job.reserve_memory(most * shard::BYTES_PER_TOKEN, remedy)?;
+    let table = HumanBytes(count * settings.topics as u64 * DocumentTable::BYTES_PER_SHARE);
     if settings.top_topics.is_none() && table.0 > 1 << 30 {
-        job.note(format!(
-            "warning: the documents' table will take {table}; topics.top_topics makes it smaller"
-        ));
+        job.note(format!("warning: document-topics.csv will take {table}; topics.top_topics shrinks it"));
     }
     let imbalance = most as f64 * cluster.size() as f64 / total as f64;
-    job.add_results(json!({ "documents": documents, "imbalance": imbalance }));
+    job.add_results(json!({ "documents": count, "imbalance": imbalance }));
     if cluster.size() > 1 {
         let (least, most) = (HumanCount(least), HumanCount(most));
         job.note(format!("ranks hold {least} to {most} tokens; the most is {imbalance:.3} of the mean"));
     }
-    Ok(Dealt { own, frequencies, largest_count })
+    Ok(Partition { own, frequencies, largest_count })
 }
 
-/// Deals documents, in order, to the worker whose equal share of all tokens holds the document's middle.
-fn dealer(total: u64, workers: usize) -> impl FnMut(u64) -> usize {
+/// Gives each document, in order, to the worker whose equal share of all tokens holds the document's middle.
+fn partitioner(total: u64, workers: usize) -> impl FnMut(u64) -> usize {
     let mut before = 0;
     move |size| {
         let twice_middle = 2 * u128::from(before) + u128::from(size);
@@ -95,7 +94,7 @@ mod tests {
         ) {
             let sizes = [&sizes[..], &[1]].concat();
             let total = sizes.iter().sum();
-            let owners: Vec<_> = sizes.iter().copied().map(dealer(total, workers)).collect();
+            let owners: Vec<_> = sizes.iter().copied().map(partitioner(total, workers)).collect();
             prop_assert!(owners.is_sorted());
             let mut loads = vec![0; workers];
             owners.iter().zip(&sizes).for_each(|(&owner, size)| loads[owner] += size);

@@ -3,20 +3,20 @@
 use anyhow::{Context, bail, ensure};
 use itertools::Itertools;
 
-use super::Hints;
-use super::dialect::{Dialect, comma_number, is_number, number, whole};
+use super::dialect::{Dialect, comma_number, integer, is_number, number};
+use super::points_file::Hints;
 use crate::vectors::MAX_DIM;
 
 pub const SAMPLE_LINES: usize = 1000;
 
-/// Headers of an id column. pandas and R leave it empty.
+/// What the header of an id column may be. pandas and R leave it empty.
 const ID_HEADERS: [&str; 6] = ["", "id", "index", "name", "word", "unnamed: 0"];
 const SUMMARIES: [&str; 6] = ["total", "totals", "grand total", "sum", "mean", "average"];
 const MISSING: [&str; 6] = ["na", "n/a", "#n/a", "null", "none", "?"];
 
-type Row<'a> = Vec<&'a [u8]>;
+type Fields<'a> = Vec<&'a [u8]>;
 
-pub struct Layout {
+pub struct TableFormat {
     pub dialect: Dialect,
     pub first_line: usize,
     pub ids: bool,
@@ -28,12 +28,12 @@ fn is_one_of(field: &[u8], words: &[&str]) -> bool {
     words.iter().any(|word| field.eq_ignore_ascii_case(word.as_bytes()))
 }
 
-impl Layout {
+impl TableFormat {
     /// `sample` has the first lines that hold anything, with their numbers.
     pub fn of(sample: &[(usize, Vec<u8>)], hints: Hints) -> anyhow::Result<Self> {
         let dialect = Dialect::of(&sample.iter().map(|(_, line)| &line[..]).collect_vec())?;
-        let rows: Vec<Row> = sample.iter().map(|(_, line)| dialect.fields(line).collect()).collect();
-        let is_point = |row: &Row| {
+        let rows: Vec<Fields> = sample.iter().map(|(_, line)| dialect.fields(line).collect()).collect();
+        let is_point = |row: &Fields| {
             let comment = row[0].starts_with(b"#") && !row[1..].iter().all(|field| is_number(field));
             !comment && row.iter().any(|field| is_number(field) || is_one_of(field, &MISSING))
         };
@@ -98,17 +98,19 @@ impl Layout {
 }
 
 /// Whether the first row names the columns by numbers, as pandas does, or by years.
-fn names_by_number(rows: &[Row], line: usize, hints: Hints) -> anyhow::Result<bool> {
-    let (first, names) = (rows[0][0], &rows[0][1..]);
+fn names_by_number(rows: &[Fields], line: usize, hints: Hints) -> anyhow::Result<bool> {
+    let first = rows[0][0];
+    let names = &rows[0][1..];
     let rising = !names.is_empty()
-        && names.iter().all(|name| whole(name).is_some())
-        && names.iter().map(|name| whole(name)).tuple_windows().all(|(a, b)| a < b);
+        && names.iter().all(|name| integer(name).is_some())
+        && names.iter().map(|name| integer(name)).tuple_windows().all(|(a, b)| a < b);
     if rising && is_one_of(first, &ID_HEADERS) {
         return Ok(true);
     }
-    let is_whole = |row: &Row| row[1..].iter().all(|field| whole(field).is_some());
-    let counts = rows[0].iter().zip(0..).all(|(name, index)| whole(name) == Some(index));
-    let stands_out = !rows[1..].iter().any(is_whole) && (counts || (names.len() > 1 && !is_number(first)));
+    let all_integers = |row: &Fields| row[1..].iter().all(|field| integer(field).is_some());
+    let counts = rows[0].iter().zip(0..).all(|(name, index)| integer(name) == Some(index));
+    let stands_out =
+        !rows[1..].iter().any(all_integers) && (counts || (names.len() > 1 && !is_number(first)));
     ensure!(
         hints.dim.is_some() || !(rising && (stands_out || (counts && names.len() > 1))),
         "line {line} may name the columns or be a point; set kmeans.header = true or false"
@@ -116,7 +118,7 @@ fn names_by_number(rows: &[Row], line: usize, hints: Hints) -> anyhow::Result<bo
     Ok(false)
 }
 
-fn has_ids(points: &[Row], header: Option<&Row>, hints: Hints) -> anyhow::Result<bool> {
+fn has_ids(points: &[Fields], header: Option<&Fields>, hints: Hints) -> anyhow::Result<bool> {
     const REMEDY: &str = "set kmeans.id_column = true or false";
     let headed_id = header.and_then(|names| names.iter().position(|name| is_one_of(name, &ID_HEADERS)));
     if let Some(column @ 1..) = headed_id {
@@ -136,20 +138,20 @@ fn has_ids(points: &[Row], header: Option<&Row>, hints: Hints) -> anyhow::Result
         return Ok(true);
     }
     if headed_id.is_some() {
-        let fractions = column.iter().any(|field| is_number(field) && whole(field).is_none());
+        let fractions = column.iter().any(|field| is_number(field) && integer(field).is_none());
         ensure!(!fractions, "its first column is headed as ids are, but holds fractions; {REMEDY}");
         return Ok(true);
     }
-    let Some(wholes) = column.iter().map(|field| whole(field)).collect::<Option<Vec<_>>>() else {
+    let Some(integers) = column.iter().map(|field| integer(field)).collect::<Option<Vec<_>>>() else {
         return Ok(false);
     };
-    let counts = (0..=1).contains(&wholes[0]) && wholes.iter().tuple_windows().all(|(a, b)| a + 1 == *b);
-    let fractions = points.iter().flat_map(|row| &row[1..]).any(|field| whole(field).is_none());
+    let counts = (0..=1).contains(&integers[0]) && integers.iter().tuple_windows().all(|(a, b)| a + 1 == *b);
+    let fractions = points.iter().flat_map(|row| &row[1..]).any(|field| integer(field).is_none());
     if counts && (hints.dim.is_some() || (fractions && header.is_none())) {
         return Ok(true);
     }
     // Ids can repeat by mistake.
-    let distinct = 10 * wholes.iter().unique().count() > 9 * wholes.len();
+    let distinct = 10 * integers.iter().unique().count() > 9 * integers.len();
     ensure!(
         hints.dim.is_some() || !distinct,
         "its first column has distinct whole numbers, which may be ids or coordinates; {REMEDY}"
@@ -162,7 +164,10 @@ fn has_decimal_commas(numbers: Vec<&[u8]>) -> anyhow::Result<bool> {
     if with_comma.is_empty() || numbers.iter().any(|field| field.contains(&b'.')) {
         return Ok(false);
     }
-    let may_be_thousands = |field: &&&[u8]| matches!(field.strip_prefix(b"-").unwrap_or(field), digits @ [b'1'..=b'9', .., b',', _, _, _] if digits.len() <= 7);
+    let may_be_thousands = |field: &&&[u8]| {
+        let digits = field.strip_prefix(b"-").unwrap_or(field);
+        digits.len() <= 7 && matches!(digits, [b'1'..=b'9', .., b',', _, _, _])
+    };
     ensure!(
         !with_comma.iter().all(may_be_thousands),
         "the comma in {:?} may mark decimals or thousands; save the numbers with decimal points and no grouping",

@@ -63,13 +63,13 @@ impl Cells {
 }
 
 /// A document's row has its topics' cells, and in its very last cell their sum.
-pub struct Grid {
+pub struct CountMatrix {
     cells: Vec<Cells>,
     topics: usize,
     width: usize,
 }
 
-impl Grid {
+impl CountMatrix {
     pub fn new(documents: usize, topics: usize) -> Self {
         let width = CacheLine::count_for(topics + 1);
         Self { cells: vec![Cells::default(); documents * width], topics, width }
@@ -91,7 +91,7 @@ impl Grid {
     #[inline(always)]
     pub fn prefetch(&self, document: usize) {
         let row = self.cells.as_ptr().wrapping_add(document * self.width);
-        // In fours, which unroll.
+        // Lines are taken in fours, so that the inner loop unrolls.
         for first in (0..self.width).step_by(4) {
             (first..first + 4).for_each(|line| prefetch(row.wrapping_add(line.min(self.width - 1))));
         }
@@ -99,8 +99,9 @@ impl Grid {
 
     pub fn dishes(&self, document: usize) -> Vec<Dish> {
         let cells: &[Cell] = &bytemuck::cast_slice(self.row(document))[..self.topics];
-        let (mut dishes, mut served) = (vec![Dish::default(); self.topics], 0);
-        // Without a branch, which would be a toss-up.
+        let mut dishes = vec![Dish::default(); self.topics];
+        let mut served = 0;
+        // Empty cells are skipped without a branch, since that would be unpredictable.
         for (topic, cell) in cells.iter().enumerate() {
             dishes[served] = cell.dish(topic);
             served += usize::from(cell.0 > 0);
