@@ -2,6 +2,7 @@
 //!
 //! | Part | Job |
 //! | --- | --- |
+//! | `file_names` | The documents' table after the corpus's files are renamed |
 //! | `formats` | The three formats of documents |
 //! | `ranks` | The agreement of several ranks |
 //! | `training` | What is learned, scored and written |
@@ -10,6 +11,7 @@
 mod common;
 #[path = "../common/every_model.rs"]
 mod every_model;
+mod file_names;
 mod formats;
 #[cfg(feature = "mpi")]
 mod ranks;

@@ -14,6 +14,9 @@ use crate::io::text::spreadsheet_safe;
 use crate::math::padded::{CacheLine, floats};
 use crate::spec::{CorpusFormat, RunSpec};
 
+pub const DOCUMENT_TOPICS: &str = "document-topics.csv";
+pub const FILE_COLUMN: &str = "file";
+
 pub fn topics(
     out: &mut dyn Write,
     model: &TopicModel,
@@ -80,7 +83,7 @@ impl DocumentTable {
             Some(top) => (1..=top).map(|place| format!("top{place}_topic,top{place}_share")).join(","),
             None => (0..self.topics).map(|topic| format!("topic_{topic}")).join(","),
         };
-        format!("{},tokens,trained,topic,{topics}\n", self.labels(["file", "line", "key"]).join(","))
+        format!("{},tokens,trained,topic,{topics}\n", self.labels([FILE_COLUMN, "line", "key"]).join(","))
     }
 
     pub fn row(&self, document: Document, bag: Bag, trained: bool, mixture: &[CacheLine]) -> Vec<u8> {

@@ -20,6 +20,7 @@
 //! | `checkpoint`, `serialize` | Saving and restoring the chain |
 //! | `model`, `infer` | The trained model, and the topics of new documents |
 //! | `results`, `csv_output` | Writing the output files |
+//! | `file_names` | Renewing the names of the corpus's files in a finished run's table |
 //! | `scores`, `excerpt` | Perplexity and coherence, and the topics as a report shows them |
 
 mod backoff;
@@ -33,6 +34,7 @@ mod dense;
 mod dense_counts;
 mod document;
 mod excerpt;
+mod file_names;
 mod infer;
 mod model;
 mod partition;
@@ -54,7 +56,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use serde_json::json;
 
-use super::trainer::{Input, Output, Scores, Trainer, register};
+use super::trainer::{Input, Output, SavedModel, Scores, Trainer, register};
 use crate::corpus::Corpus;
 use crate::io::Observer;
 use crate::math::random::CounterRng;
@@ -98,11 +100,16 @@ impl Trainer for Topics {
     }
 
     fn input(&self, run: &RunSpec, observer: &dyn Observer) -> Result<Input> {
-        Ok(Input::from(&Corpus::for_run(run, observer)?))
+        let corpus = Corpus::for_run(run, observer)?;
+        Ok(Input { names: file_names::hash(&corpus), ..Input::from(&corpus) })
     }
 
-    fn outputs(&self, run: &RunSpec, _: &Input) -> Vec<Output> {
-        results::outputs(run)
+    fn outputs(&self, run: &RunSpec, input: &Input) -> Vec<Output> {
+        results::outputs(run, input)
+    }
+
+    fn saved_model(&self) -> &'static dyn SavedModel {
+        &file_names::SavedTopics
     }
 
     fn train(&self, job: &mut Job) -> Result<Scores> {
@@ -129,8 +136,7 @@ impl Trainer for Topics {
 
         let words = corpus.vocabulary().words().map_into().collect();
         let (model, restaurants) = chain.finish(schedule.samples, words);
-        let files = corpus.files().iter().map(|file| file.display().to_string()).collect();
-        results::write(job, &model, &own.concat(), &restaurants, files)?;
+        results::write(job, &model, &own.concat(), &restaurants, file_names::of(&corpus))?;
         Ok(Scores::default())
     }
 }

@@ -5,31 +5,31 @@ use std::io::{self, Write};
 use anyhow::Result;
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use itertools::Itertools;
 use rayon::prelude::*;
 use serde_json::json;
 
-use super::csv_output::{self, DocumentTable};
+use super::csv_output::{self, DOCUMENT_TOPICS, DocumentTable};
 use super::document::TopicDocument;
 use super::model::{self, TopicModel};
 use super::restaurant::Restaurant;
 use super::scores;
 use crate::math::padded::CacheLine;
-use crate::models::trainer::Output;
+use crate::models::trainer::{Input, Output};
 use crate::spec::{CorpusFormat, RunSpec};
 use crate::worker::Job;
 
 const TOPICS: &str = "topics.csv";
-const DOCUMENT_TOPICS: &str = "document-topics.csv";
 const TOPIC_WORDS: &str = "topic-words.csv";
 const CONTEXT_TOPICS: &str = "document-topics.txt.gz";
 
 /// The number of documents whose rows are in memory at once.
 pub const BATCH: usize = 1024;
 
-pub fn outputs(run: &RunSpec) -> Vec<Output> {
+pub fn outputs(run: &RunSpec, input: &Input) -> Vec<Output> {
     let contexts = (run.settings().corpus.format == CorpusFormat::Contexts).then_some(CONTEXT_TOPICS);
-    [TOPICS, DOCUMENT_TOPICS, TOPIC_WORDS, model::FILE_NAME].into_iter().chain(contexts).map_into().collect()
+    let documents = Output { name: DOCUMENT_TOPICS.into(), variant: input.names.clone() };
+    let always = [TOPICS.into(), documents, TOPIC_WORDS.into(), model::FILE_NAME.into()];
+    always.into_iter().chain(contexts.map(Output::from)).collect()
 }
 
 pub fn write(
