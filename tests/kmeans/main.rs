@@ -10,6 +10,8 @@ mod common;
 #[path = "../common/every_model.rs"]
 mod every_model;
 mod files;
+#[path = "../common/memory.rs"]
+mod memory;
 mod training;
 
 use common::{Row, Sandbox};

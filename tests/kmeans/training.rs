@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use crate::every_model::{assert_report_falls, assert_resumes};
+use crate::memory::assert_memory_is_stated;
 use crate::{Clustering, RANKS, clouds, matrix, sandbox};
 
 fn squared(point: &[f32], centre: &[f64]) -> f64 {
@@ -109,4 +110,13 @@ fn a_killed_run_resumes_to_the_same_bytes() {
 #[test]
 fn the_report_shows_that_more_clusters_are_tighter() {
     assert_report_falls(&sandbox(matrix(&clouds(500, 4), 4), ""), "k", "kmeans.clusters", [2, 12], "inertia");
+}
+
+#[test]
+fn the_stated_memory_is_near_the_peak() {
+    let keys = "max_iterations = 1\n[cluster]\nthreads = 1";
+    let tiny = sandbox(matrix(&clouds(10, 1), 1), keys);
+    for (rows, dim, option) in [(4_000_000, 1, "output.format=text"), (2000, 600, "kmeans.clusters=2000")] {
+        assert_memory_is_stated(&sandbox(matrix(&clouds(rows, dim), dim), keys), &tiny, "k", &[option]);
+    }
 }

@@ -13,6 +13,8 @@ mod common;
 mod every_model;
 mod file_names;
 mod formats;
+#[path = "../common/memory.rs"]
+mod memory;
 #[cfg(feature = "mpi")]
 mod ranks;
 mod training;

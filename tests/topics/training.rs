@@ -2,8 +2,9 @@
 
 use itertools::Itertools;
 
-use crate::common::{Row, Sandbox};
+use crate::common::{BINARY, Outcome, Row, Sandbox};
 use crate::every_model::{assert_report_falls, assert_resumes};
+use crate::memory::assert_memory_is_stated;
 use crate::{PLANTED_TOPICS, column, planted, sandbox, table};
 
 fn infer(sandbox: &Sandbox, run: &Row, file: &str) -> Vec<Row> {
@@ -132,4 +133,24 @@ fn words_stay_text_in_tables_and_in_the_report() {
     assert_eq!(column(&table(&sandbox, run, "topics.csv"), "words"), ["'=1+1 <script>"]);
     sandbox.vecsweep(&["report", "results"]).exits(0);
     assert!(sandbox.text("results/t/report.html").contains(">=1+1 &lt;script&gt;<"));
+}
+
+#[test]
+fn the_stated_memory_is_near_the_peak_with_either_sampler() {
+    let corpus = planted(30_000);
+    for topics in ["topics.topics=150", "topics.topics=400"] {
+        let options = [topics, "topics.sweeps=4", "topics.warm_up=0", "topics.top_topics=1"];
+        assert_memory_is_stated(&sandbox(&corpus), &sandbox("a"), "t", &options);
+    }
+}
+
+#[test]
+fn too_many_topics_for_the_memory_are_refused_before_training() {
+    // The sums of these samples would take a terabyte. The limit only guards a machine that has one.
+    let sandbox = sandbox((0..500_000).map(|word| format!("1 {word}:4000\n")).join(""));
+    let options = "corpus.format=ldac topics.topics=65535 topics.sweeps=100000 topics.samples=10000";
+    let sets = options.split(' ').join(" --set ");
+    let script = format!("ulimit -v 16000000; exec \"$0\" run t.toml --set {sets}");
+    let outcome = Outcome::of(sandbox.program("sh", &["-c", &script, BINARY]));
+    outcome.exits(1).says("the run needs").says("lower topics.topics");
 }

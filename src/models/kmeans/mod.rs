@@ -5,6 +5,7 @@
 //! | `settings` | The `[kmeans]` table |
 //! | `input`, `problem` | Reading the points and any starting centres, checking them and fingerprinting them |
 //! | `points` | A rank's slice of the points |
+//! | `memory` | An estimate of a rank's peak memory |
 //! | `fixed_point` | Shifting and scaling the points, so that their sums are exact |
 //! | `init` | k-means++ |
 //! | `lloyd` | One iteration over all ranks |
@@ -20,6 +21,7 @@ mod init;
 mod input;
 mod kernel;
 mod lloyd;
+mod memory;
 mod output;
 mod panels;
 mod points;
@@ -41,7 +43,7 @@ use crate::vectors::Shape;
 use crate::worker::Job;
 use fixed_point::FixedPoint;
 use lloyd::{Iteration, Lloyd};
-use points::{Points, own_rows};
+use points::Points;
 use problem::Problem;
 use settings::{Init, KMeansSettings};
 
@@ -137,22 +139,18 @@ fn load(job: &mut Job, settings: &KMeansSettings) -> anyhow::Result<(Problem, Po
     let problem = Problem::read(cluster, settings, &mut |shape, first, rows| {
         let points = match &mut loaded {
             Some(points) => points,
-            None => loaded.insert(allocate(job, shape, settings.clusters)?),
+            None => loaded.insert(allocate(job, shape, settings)?),
         };
         points.values[(first - points.first) * shape.dim..][..rows.len()].copy_from_slice(rows);
         Ok(())
     })?;
-    let points = loaded.map_or_else(|| allocate(job, problem.file.shape, settings.clusters), Ok)?;
+    let points = loaded.map_or_else(|| allocate(job, problem.file.shape, settings), Ok)?;
     Ok((problem, points))
 }
 
 /// Checks that the run fits in memory, and gives this rank's slice as zeros.
-fn allocate(job: &mut Job, shape @ Shape { rows, dim }: Shape, clusters: usize) -> anyhow::Result<Points> {
-    // The sums three times over in 64 bits, and the centres three times in 32.
-    const BYTES_PER_CENTRE_VALUE: usize = 36;
-    let own = own_rows(job.cluster, rows);
-    let needed = (own.len() * (5 * dim + 6) + clusters * dim * BYTES_PER_CENTRE_VALUE) as u64;
-    job.reserve_memory(needed, "use more hosts or fewer clusters")?;
+fn allocate(job: &mut Job, shape: Shape, settings: &KMeansSettings) -> anyhow::Result<Points> {
+    job.reserve_memory(memory::peak_bytes(job, settings, shape), "use more hosts or fewer clusters")?;
     Points::zeros(job.cluster, shape)
 }
 

@@ -13,10 +13,21 @@ use super::bounds::BoundQuantizer;
 use super::kernel::{self, BOUNDS_PER_STEP};
 use super::panels::Panels;
 use super::points::Points;
+use crate::math::padded::CacheLine;
 use crate::math::random::{CounterRng, below};
 
 /// Lower bounds take a quarter of the points' memory at most, or this much if that is more.
 const SMALL_BOUNDS_BYTES: usize = 8 << 20;
+
+fn most_groups(rows: usize, dim: usize) -> usize {
+    (dim / 2).max(SMALL_BOUNDS_BYTES / size_of::<u16>() / rows.max(1)).max(1)
+}
+
+/// The most that a point's label and bounds take. A group has at least two panels.
+pub fn bytes_per_point(rows: usize, dim: usize, clusters: usize) -> usize {
+    let groups = most_groups(rows, dim).min(clusters.div_ceil(2 * CacheLine::LEN));
+    size_of::<u32>() + (1 + groups) * size_of::<u16>()
+}
 
 pub struct Search<'a> {
     /// It holds the centres of the last pass.
@@ -42,8 +53,7 @@ pub struct PassStats {
 impl<'a> Search<'a> {
     pub fn new(points: &'a Points, clusters: usize, level: Level) -> Self {
         let (rows, dim) = (points.rows(), points.dim);
-        let most_groups = (dim / 2).max(SMALL_BOUNDS_BYTES / size_of::<u16>() / rows.max(1)).max(1);
-        let panels = Panels::new(clusters, dim, most_groups);
+        let panels = Panels::new(clusters, dim, most_groups(rows, dim));
         // A block's rows stay in the second-level cache while the groups pass over them.
         let block_rows = (100_000 / dim).clamp(128, 1024).next_multiple_of(BOUNDS_PER_STEP);
         let upper = vec![u16::MAX; rows.next_multiple_of(block_rows)];

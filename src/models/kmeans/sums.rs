@@ -13,7 +13,7 @@ use crate::math::simd;
 
 /// Each thread has its own copy of the table until the copies take this much, and then threads share them.
 /// With so many centres, adding is a small part of a pass.
-const COPIES_BYTES: usize = 16 << 20;
+pub const COPIES_BYTES: usize = 16 << 20;
 
 /// A rank's part of the table, which has a row for each cluster: its sum in fixed point, then its size.
 pub struct ClusterSums<'a> {

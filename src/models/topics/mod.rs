@@ -7,6 +7,7 @@
 //! | --- | --- |
 //! | `settings`, `schedule` | The `[topics]` table, and what happens after each sweep |
 //! | `document`, `partition` | What is trained of each document, and which worker gets it |
+//! | `memory` | An estimate of a rank's peak memory |
 //! | `chain` | A rank's part of the Markov chain: sweeps, exchanges and samples |
 //! | `shard` | One worker's documents and tokens |
 //! | `block_sweep` | What a sampler is given for one block of the vocabulary |
@@ -36,6 +37,7 @@ mod document;
 mod excerpt;
 mod file_names;
 mod infer;
+mod memory;
 mod model;
 mod partition;
 mod priors;
@@ -116,11 +118,19 @@ impl Trainer for Topics {
         let corpus = job.open_corpus()?;
         let settings: TopicsSettings = job.run.model_settings();
         let init_rng = CounterRng::new(job.run.settings().seed).split(u64::MAX);
-        let Partition { own, frequencies, largest_count } = partition(job, &corpus, &settings)?;
+        let partition = partition(job, &corpus, &settings)?;
+        let schedule = SweepSchedule::new(&settings, partition.largest_count);
         let tree = BackoffTree::new(corpus.vocabulary().words(), settings.backoff);
         if settings.backoff == Backoff::Simple && tree.levels == 1 {
             job.note("warning: no term has more than three tokens, so topics.backoff acts as \"none\"");
         }
+        let own_bytes =
+            memory::peak_bytes(&settings, &partition, &tree, schedule.samples, job.cluster.size());
+        // All ranks state the largest need, so that they refuse the run together.
+        let needed = job.cluster.all_gather(own_bytes).into_iter().fold(0, u64::max);
+        job.reserve_memory(needed, memory::REMEDY)?;
+
+        let Partition { own, frequencies, .. } = partition;
         let blocks = tree.blocks(&frequencies, job.cluster.size() * job.threads);
         let shard = |documents: &Vec<TopicDocument>| {
             let bags = documents.iter().map(|document| (document.number, document.trained()));
@@ -131,7 +141,6 @@ impl Trainer for Topics {
         let mut chain = Chain::new(job.cluster, tree, priors, shards);
         job.add_results(json!({ "repeatable": true }));
 
-        let schedule = SweepSchedule::new(&settings, largest_count);
         run_sweeps(job, &mut chain, &schedule, frequencies.iter().sum())?;
 
         let words = corpus.vocabulary().words().map_into().collect();

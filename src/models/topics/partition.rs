@@ -1,4 +1,4 @@
-//! Partitions the documents among the workers, and checks that each rank can hold its own.
+//! Partitions the documents among the workers, and checks that their counts fit 32 bits.
 
 use anyhow::{Result, ensure};
 use indicatif::{HumanBytes, HumanCount};
@@ -8,7 +8,6 @@ use serde_json::json;
 use super::csv_output::DocumentTable;
 use super::document::{TopicDocument, documents};
 use super::settings::TopicsSettings;
-use super::shard;
 use crate::corpus::Corpus;
 use crate::worker::Job;
 
@@ -56,7 +55,6 @@ pub fn partition<'a>(job: &mut Job, corpus: &'a Corpus, settings: &TopicsSetting
     let (least, most) = loads.iter().copied().minmax().into_option().expect("there is a rank");
     let remedy = "use more ranks and hosts, or set topics.binary";
     ensure!(most <= MAX_TOKENS, "a rank cannot hold {} tokens; {remedy}", HumanCount(most));
-    job.reserve_memory(most * shard::BYTES_PER_TOKEN, remedy)?;
     let table = HumanBytes(count * settings.topics as u64 * DocumentTable::BYTES_PER_SHARE);
     if settings.top_topics.is_none() && table.0 > 1 << 30 {
         job.note(format!("warning: document-topics.csv will take {table}; topics.top_topics shrinks it"));

@@ -12,8 +12,6 @@ use super::serialize::{read_list, read_lists, write_list, write_lists};
 use super::sparse;
 use crate::math::random::{CounterRng, below};
 
-pub const BYTES_PER_TOKEN: u64 = 6;
-
 /// The documents' restaurants, as the sampler that suits them keeps them.
 enum Restaurants {
     Dense(CountMatrix),
