@@ -94,7 +94,7 @@ impl<'a> Search<'a> {
         let counts = blocks.into_par_iter().enumerate().map_init(
             || Scratch::new(block_rows, pass),
             |scratch, (index, (labels, upper, lower))| {
-                let mut block = Block { pass: pass, first: index * block_rows, labels, upper, lower };
+                let mut block = Block { pass, first: index * block_rows, labels, upper, lower };
                 let distances = dispatch!(level, simd => block.assign(simd, scratch));
                 moved(&scratch.moves);
                 crate::io::heartbeat();

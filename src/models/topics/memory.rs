@@ -17,8 +17,9 @@ use crate::math::padded::CacheLine;
 
 pub const REMEDY: &str = "lower topics.topics or topics.samples, use more hosts, or set topics.binary";
 
-/// A list that grows by doubling has room for about 1.4 times its dishes, and a checkpoint makes one more copy.
-const BYTES_PER_DISH: f64 = 2.4 * size_of::<Dish>() as f64;
+/// Lists have spare room, and a checkpoint copies them, but they also shrink as the chain settles. The factor is
+/// fitted to runs on real text.
+const BYTES_PER_DISH: f64 = 1.7 * size_of::<Dish>() as f64;
 /// A token's document and topic, and its topic again in a checkpoint.
 const BYTES_PER_TOKEN: u64 = 8;
 /// A document's record in the corpus, two copies of its `TopicDocument`, and the headers of its lists.
