@@ -1,10 +1,20 @@
 //! The topic model, through the real binary.
+//!
+//! | Part | Job |
+//! | --- | --- |
+//! | `file_names` | The documents' table after the corpus's files are renamed |
+//! | `formats` | The three formats of documents |
+//! | `ranks` | The agreement of several ranks |
+//! | `training` | What is learned, scored and written |
 
 #[path = "../common/mod.rs"]
 mod common;
 #[path = "../common/every_model.rs"]
 mod every_model;
+mod file_names;
 mod formats;
+#[path = "../common/memory.rs"]
+mod memory;
 #[cfg(feature = "mpi")]
 mod ranks;
 mod training;
