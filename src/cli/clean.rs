@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use anyhow::Context;
 use indicatif::HumanBytes;
@@ -33,7 +32,7 @@ pub struct Clean {
 }
 
 impl Clean {
-    pub fn execute(self) -> anyhow::Result<ExitCode> {
+    pub fn execute(self) -> anyhow::Result<()> {
         let experiments = selection::runs(&self.dir)?;
         // Every experiment is ranked before any file goes, so that a mistyped column costs nothing.
         let kept: Vec<_> = experiments
@@ -53,7 +52,7 @@ impl Clean {
         }
         let verb = if self.dry_run { "would remove" } else { "removed" };
         say!("{verb} {} files, {}", sizes.len(), HumanBytes(sizes.iter().sum()));
-        Ok(ExitCode::SUCCESS)
+        Ok(())
     }
 
     fn kept(&self, experiment: &Experiment, runs: &[RunState]) -> anyhow::Result<HashSet<String>> {

@@ -2,7 +2,7 @@
 
 use std::io::{Write, stdout};
 use std::path::PathBuf;
-use std::process::{ExitCode, Stdio};
+use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use anyhow::{bail, ensure};
@@ -36,7 +36,7 @@ pub struct Doctor {
 const START_WITHIN: Duration = Duration::from_secs(60);
 
 impl Doctor {
-    pub fn execute(self) -> anyhow::Result<ExitCode> {
+    pub fn execute(self) -> anyhow::Result<()> {
         let ranks = usize::from(self.ranks);
         let mut arguments = vec!["probe".to_owned(), ranks.to_string()];
         if let Some(spec) = self.spec {
@@ -66,7 +66,7 @@ impl Doctor {
                 }
                 ProcessEvent::Event(Event::Ended { error, .. }) => bail!(error),
                 ProcessEvent::Event(Event::Finished { .. }) => finished = true,
-                ProcessEvent::Exited(_) if finished => return Ok(ExitCode::SUCCESS),
+                ProcessEvent::Exited(_) if finished => return Ok(()),
                 ProcessEvent::Exited(exit) => bail!("the launcher ended with {exit}"),
                 _ => ensure!(started || Instant::now() < deadline, "the ranks did not start within a minute"),
             }

@@ -2,12 +2,11 @@
 
 use std::io::Write;
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 
-use super::refusal;
-use crate::cli::say;
+use super::output::refusal;
+use super::terminal::say;
 use crate::corpus;
 use crate::io::atomic;
 use crate::models::CATALOG;
@@ -26,12 +25,12 @@ pub struct Init {
 const SPEC: &str = "experiment.toml";
 
 impl Init {
-    pub fn execute(self) -> anyhow::Result<ExitCode> {
+    pub fn execute(self) -> anyhow::Result<()> {
         let spec = include_str!("starter.toml").replace("CORPUS", &self.input().map_err(refusal)?);
         atomic::write(&PathBuf::from(SPEC), |out| out.write_all(spec.as_bytes()))?;
         writeln!(std::io::stdout(), "{SPEC}")?;
         say!("Next: vecsweep run {SPEC}");
-        Ok(ExitCode::SUCCESS)
+        Ok(())
     }
 
     fn input(&self) -> anyhow::Result<String> {

@@ -19,6 +19,10 @@ pub fn refusal(error: anyhow::Error) -> SpecError {
     SpecError(format!("{error:#}"))
 }
 
+pub fn print(text: &str) -> std::io::Result<()> {
+    stdout().write_all(text.as_bytes())
+}
+
 /// Ignores a reader that has left, which must not stop work that is under way.
 pub fn print_line(line: impl std::fmt::Display) {
     writeln!(stdout(), "{line}").ok();

@@ -2,7 +2,6 @@
 
 use std::io::{BufWriter, Write, stdout};
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use itertools::Itertools;
 
@@ -25,7 +24,7 @@ pub struct Status {
 }
 
 impl Status {
-    pub fn execute(self) -> anyhow::Result<ExitCode> {
+    pub fn execute(self) -> anyhow::Result<()> {
         for experiment in selection::experiments(&self.dir)? {
             // Somebody else's folder can be read, though it cannot be brought up to date.
             let states = refresh(&experiment).or_else(|_| experiment.states().map(|(listed, _)| listed))?;
@@ -40,7 +39,7 @@ impl Status {
             }
             out.flush()?;
         }
-        Ok(ExitCode::SUCCESS)
+        Ok(())
     }
 }
 

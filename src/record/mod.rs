@@ -51,7 +51,7 @@ pub(crate) use rows::eval_digest_cell;
 pub use rows::{Columns, SyncKind, SyncRow, Times, Totals, columns};
 pub(crate) use state::RunState;
 pub(crate) use table::{RESULT_COLUMNS, typed_rows};
-pub(crate) use versioned::{FORMAT_VERSION, is_damaged, read_json, unless_damaged, write_json};
+pub(crate) use versioned::{is_damaged, read_json, unless_damaged, write_json};
 
 pub(crate) const COMMIT: &str = env!("VECSWEEP_COMMIT");
 

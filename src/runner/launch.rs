@@ -16,7 +16,7 @@ use crate::spec::ClusterSettings;
 #[derive(Clone, Debug, Default)]
 pub struct Launch {
     pub environment: Vec<(&'static str, String)>,
-    pub words: Vec<String>,
+    pub argv: Vec<String>,
 }
 
 /// Quotes words so that a POSIX shell reads them back as they are.
@@ -27,7 +27,7 @@ pub(super) fn shell_words<'a>(words: impl IntoIterator<Item = &'a str>) -> Strin
 impl std::fmt::Display for Launch {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         self.environment.iter().try_for_each(|(name, value)| write!(f, "{name}={value} "))?;
-        f.write_str(&shell_words(self.words.iter().map(String::as_str)))
+        f.write_str(&shell_words(self.argv.iter().map(String::as_str)))
     }
 }
 
@@ -99,26 +99,26 @@ impl Launcher {
         let mut launch = Launch::default();
         if settings.ranks > 1 || !self.site.hosts.is_empty() {
             let kind = self.kind()?;
-            launch.words = vec![self.program().into(), "-n".into(), settings.ranks.to_string()];
+            launch.argv = vec![self.program().into(), "-n".into(), settings.ranks.to_string()];
             for (option, value) in self.placement(kind, settings)? {
                 // The site's own choice wins, and launchers refuse an option that comes twice.
                 if !self.site.option_names().any(|given| given.starts_with(option.trim_start_matches('-'))) {
-                    launch.words.extend([option.into(), value]);
+                    launch.argv.extend([option.into(), value]);
                 }
             }
             if kind == LauncherKind::OpenMpi {
                 launch.environment = self.open_mpi_environment();
                 if self.spans_hosts() && is_set("VECSWEEP_CACHE") {
-                    launch.words.extend(["-x", "VECSWEEP_CACHE"].map(String::from));
+                    launch.argv.extend(["-x", "VECSWEEP_CACHE"].map(String::from));
                 }
             }
             if kind != LauncherKind::Hydra && !is_set(cluster::NO_SHARED_MEMORY_FILES.0) {
                 launch.environment.push(cluster::NO_SHARED_MEMORY_FILES);
             }
-            launch.words.extend(self.site.launcher_options.clone());
+            launch.argv.extend(self.site.launcher_options.clone());
         }
-        launch.words.push(own_program()?.to_str().context("the program's path is not UTF-8")?.into());
-        launch.words.extend(arguments.iter().map(|&argument| argument.into()));
+        launch.argv.push(own_program()?.to_str().context("the program's path is not UTF-8")?.into());
+        launch.argv.extend(arguments.iter().map(|&argument| argument.into()));
         Ok(launch)
     }
 

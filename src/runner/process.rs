@@ -39,8 +39,8 @@ pub fn die_with_parent(signal: Signal) -> std::io::Result<()> {
 
 impl Process {
     pub fn start(launch: &Launch, stderr: Stdio) -> anyhow::Result<Self> {
-        let mut command = Command::new(&launch.words[0]);
-        command.args(&launch.words[1..]).envs(launch.environment.iter().cloned());
+        let mut command = Command::new(&launch.argv[0]);
+        command.args(&launch.argv[1..]).envs(launch.environment.iter().cloned());
         // In a group of its own, Ctrl-C does not reach it before it can take a checkpoint.
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(stderr).process_group(0);
         #[allow(unsafe_code)]
@@ -48,7 +48,7 @@ impl Process {
         unsafe {
             command.pre_exec(|| die_with_parent(Signal::TERM));
         }
-        let mut child = command.spawn().with_context(|| format!("cannot start {}", launch.words[0]))?;
+        let mut child = command.spawn().with_context(|| format!("cannot start {}", launch.argv[0]))?;
 
         let (sender, lines) = mpsc::channel();
         let stdout = BufReader::new(child.stdout.take().expect("it is piped"));

@@ -15,7 +15,8 @@ use std::time::Duration;
 use anyhow::ensure;
 use flags::{Flags, Request, usage};
 
-use super::{Terminal, refusal, say};
+use super::output::refusal;
+use super::terminal::{Terminal, say};
 use crate::cluster::{Cluster, NO_SHARED_MEMORY_FILES};
 use crate::io::{Observer, Silent, atomic};
 use crate::models::word2vec::SkipGram;

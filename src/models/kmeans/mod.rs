@@ -55,7 +55,7 @@ pub static MODEL: Model = Model {
     metrics: &[
         Metric::detail("points"),
         Metric::detail("dim"),
-        Metric::new("inertia", MetricKind::Quality, "Inertia"),
+        Metric::new("inertia", MetricKind::Quality, "Inertia").lower_is_better(),
         Metric::detail("converged"),
         Metric::detail("smallest_cluster"),
         Metric::detail("largest_cluster"),

@@ -84,7 +84,7 @@ pub static MODEL: Model = Model {
     reads_documents: true,
     excerpt: Some(excerpt::TOP_WORDS),
     metrics: &[
-        Metric::new("perplexity", MetricKind::Quality, "Perplexity"),
+        Metric::new("perplexity", MetricKind::Quality, "Perplexity").lower_is_better(),
         Metric::new("coherence", MetricKind::Quality, "Coherence"),
         Metric::detail("topics_used"),
         Metric::detail("documents"),

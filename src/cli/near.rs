@@ -46,7 +46,7 @@ struct Entries {
 impl Entries {
     fn read(path: &Path, limit: usize) -> anyhow::Result<Self> {
         let Some(file) = sense_file(path) else {
-            let vectors = Vectors::read_leading(&super::vectors_file(path)?, limit)?;
+            let vectors = Vectors::read_leading(&super::selection::vectors_file(path)?, limit)?;
             return Ok(Self { vectors, senses: None });
         };
         let senses = SenseFile::read(&file)?;
@@ -123,7 +123,7 @@ impl Near {
             }
         }
         if !table.rows.is_empty() || unknown.is_empty() {
-            super::print(&table.render(self.format))?;
+            super::output::print(&table.render(self.format))?;
         }
         anyhow::ensure!(unknown.is_empty(), "{}", unknown.join("\n"));
         Ok(())

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::cli::Terminal;
+use super::terminal::Terminal;
 use crate::corpus::{self, Corpus};
 use crate::models::CATALOG;
 use crate::spec::{Origin, RunSpec, Sweep};

@@ -5,7 +5,7 @@ use std::io::Write;
 use anyhow::Result;
 use indicatif::HumanBytes;
 
-use crate::cli::say;
+use super::terminal::say;
 use crate::corpus::{Cache, CacheFile};
 use crate::io::atomic;
 use crate::report::{Style, Table};

@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
-use crate::cli::say;
+use super::terminal::say;
 use crate::eval::{DEFAULT_RESTRICT_VOCAB, Sets};
 use crate::models::embeddings::plain_rows;
 use crate::models::senses::SenseFile;
@@ -37,7 +37,7 @@ impl Eval {
         let sets = Sets::read(&self.analogies, &self.similarity)?;
         sets.warnings().iter().for_each(|warning| say!("warning: {warning}"));
         let limit = self.restrict_vocab.get();
-        let vectors = read(&super::vectors_file(&self.vectors)?, limit)?;
+        let vectors = read(&super::selection::vectors_file(&self.vectors)?, limit)?;
         let header = ["set", "section", "score", "pearson", "coverage", "covered", "total", "restrict_vocab"];
         let mut table = Table::new(&header, 2);
         let figure = |value: Option<f64>| value.map(|value| format!("{value:.2}")).unwrap_or_default();
@@ -50,7 +50,7 @@ impl Eval {
                 table.rows.push(row);
             }
         }
-        Ok(super::print(&table.render(self.format))?)
+        Ok(super::output::print(&table.render(self.format))?)
     }
 }
 

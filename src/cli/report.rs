@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use itertools::Itertools;
 
-use crate::cli::say;
+use super::terminal::say;
 use crate::models::CATALOG;
 use crate::record::Experiment;
 use crate::report::{self, Options, Report, Style, find_experiments};
@@ -62,10 +62,10 @@ impl ReportCommand {
         for (index, (report, page)) in reports.iter().zip(pages).enumerate() {
             if reports.len() > 1 {
                 let gap = if index > 0 { "\n" } else { "" };
-                super::print(&format!("{gap}{}", self.format.heading(&report.name)))?;
+                super::output::print(&format!("{gap}{}", self.format.heading(&report.name)))?;
             }
             let summary = if self.format == Style::Csv { &report.tidy_summary } else { &report.summary };
-            super::print(&report.comparison.as_ref().unwrap_or(summary).render(self.format))?;
+            super::output::print(&report.comparison.as_ref().unwrap_or(summary).render(self.format))?;
             report.notes.iter().for_each(|note| say!("{}", report::one_line(note)));
             report.warnings.iter().for_each(|warning| say!("warning: {}", report::one_line(warning)));
             say!("Wrote {}", page.display());
