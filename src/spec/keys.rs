@@ -83,26 +83,34 @@ pub(super) const RUNNING_KEYS: &[Key] = keys! {
         "Copies of the model a rank; `auto` is one a thread while they fit, and 1 is Hogwild.";
     Hashed "cluster.ranks_per_host": Integer(1, 65_536), "", "Unset, it is 1 in a Slurm submission, and otherwise as few as the hosts allow.";
 
-    Hashed "sync.period": Either(&AUTO, &Period), "'auto'", "A rank's training between two syncs.";
+    Hashed "sync.period": Either(&AUTO, &Period), "'auto'",
+        "How much each rank trains between two syncs, as a number of words or as a time.";
     Hashed "sync.ramp": Either(&AUTO, &Flag), "'auto'",
-        "Periods in words start short and grow tenfold over the run, with the same mean. `auto` ramps an automatic period when replicas merge.";
+        "Whether periods in words start short and grow tenfold over the run, with the same mean. `auto` ramps an automatic period, unless the model is sharded or has a single replica.";
     Hashed "sync.min_words": Either(&Choice(&["auto", "all"]), &Integer(1, MANY)), "'auto'",
-        "Leading rows that every sync covers. Each doubling of the row number halves how often a row is covered.";
+        "This many of the most frequent rows are merged at every sync, if `min_interval` is 1. Beyond them, each doubling of the row number halves how often a row is merged.";
     Hashed "sync.cycle": Either(&AUTO_OR_NEVER, &Integer(1, 1 << 30)), "'auto'",
-        "Cover every row within this many syncs, with rare rows spread evenly over them. `never` gives pWord2Vec's bursts, as does `auto` when `min_words` is set.";
+        "Even the rarest row is merged at least once in this many syncs, and rare rows take turns so that all syncs are about the same size. `never` gives pWord2Vec's doubling schedule, and so does `auto` when `min_words` is set.";
     Hashed "sync.min_interval": Either(&AUTO, &Integer(1, 1 << 20)), "'auto'",
-        "The fewest syncs between two merges of a row, given a cycle that is longer: this many times `min_words` leading rows take turns. `auto` is 1 when `period` or `min_words` is set.";
+        "Even the most frequent rows are merged only once in this many syncs. With a value of N, the first N × `min_words` rows are split into N groups, and each sync merges one group. It applies only with a `cycle`, and counts as the cycle if that is shorter. `auto` is 1, except on two ranks of one replica each when `period` and `min_words` are both `auto`.";
     Hashed "sync.full_every": Either(&AUTO_OR_NEVER, &Integer(1, MANY)), "'auto'",
-        "Syncs from one full sync, where a checkpoint can be taken, to the next.";
-    Hashed "sync.full_syncs": Integer(0, 1_000_000), "0", "Forced full syncs, evenly spread. A run always ends with one more.";
-    Hashed "sync.full_sync_at": List(&Number(0.0, 1.0)), "", "Forced full syncs at these shares of the run.";
-    Hashed "sync.message_size": Bytes, "'1024MB'", "The largest single message.";
-    Hashed "sync.merge": Choice(&["adaptive", "average"]), "'adaptive'", "How the replicas' changes combine.";
-    Hashed "sync.overlap": Flag, "true", "Keep training while a sync travels.";
-    Hashed "sync.wire": Choice(&["bf16", "f32", "int8"]), "'bf16'", "The number format between ranks.";
-    Hashed "sync.rows": Choice(&["touched", "all"]), "'touched'", "Which of a sync's rows travel.";
+        "One sync in this many merges every row while training waits. A checkpoint can be written after such a sync.";
+    Hashed "sync.full_syncs": Integer(0, 1_000_000), "0",
+        "This many further full syncs are spread evenly over the run. A run always ends with one more.";
+    Hashed "sync.full_sync_at": List(&Number(0.0, 1.0)), "",
+        "Further full syncs take place at these fractions of the run.";
+    Hashed "sync.message_size": Bytes, "'1024MB'",
+        "No single message is larger than this. More data is sent in several messages.";
+    Hashed "sync.merge": Choice(&["adaptive", "average"]), "'adaptive'",
+        "How the replicas' changes to a row are combined. `adaptive` adds independent changes and counts those that agree about once; `average` takes their mean.";
+    Hashed "sync.overlap": Flag, "true",
+        "Whether training goes on while a sync's messages are in flight between ranks.";
+    Hashed "sync.wire": Choice(&["bf16", "f32", "int8"]), "'bf16'",
+        "The number format in which changes are sent between ranks.";
+    Hashed "sync.rows": Choice(&["touched", "all"]), "'touched'",
+        "Whether a rank sends only those of a sync's rows that training has touched, or all of them.";
     Hashed "sync.placement": Choice(&["replicated", "sharded"]), "'replicated'",
-        "`sharded`: each rank owns a slice of the rows, and requests the others for each period.";
+        "With `replicated`, every rank holds the whole model. With `sharded`, each rank owns a part of the rows, and requests the others that it needs for each period.";
 
     NotHashed "output.format": Choice(&["binary", "text", "npy", "none"]), "'binary'", "The vectors' file format.";
     NotHashed "output.context_vectors": Flag, "false", "Also write the output matrix.";

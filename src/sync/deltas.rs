@@ -7,7 +7,7 @@ use super::block::rows_in;
 use super::buffer::SendBuffers;
 use super::merge::MergeRule;
 use super::replicas::{BlockViews, RowScratch, for_each_block};
-use super::wire::{Codec, Section};
+use super::wire::{Codec, WireSection};
 use crate::math::padded::CacheLine;
 use crate::math::simd;
 use crate::spec::{Merge, SyncSettings};
@@ -98,7 +98,7 @@ impl DeltaReducer {
 pub struct IncomingBlock<'a> {
     matrix: usize,
     /// There is one from each rank, in rank order.
-    sections: Vec<Section<'a>>,
+    sections: Vec<WireSection<'a>>,
     /// The rows that any rank has sent.
     pub mask: u64,
 }

@@ -75,7 +75,7 @@ pub(crate) use buffer::TransferStats;
 pub use model_view::ModelReader;
 pub(crate) use replicas::Replicas;
 pub(crate) use replicated::{Replicated, round_bytes};
-pub(crate) use schedule::{RAMP_MEAN, Schedule, SyncPlan, Trigger};
+pub(crate) use schedule::{RAMP_MEAN, SyncPlan, SyncSchedule, Trigger};
 pub(crate) use sharded::Sharded;
 pub(crate) use strategy::{Local, SyncStrategy};
 pub(crate) use wire::Codec;

@@ -9,7 +9,7 @@ use crate::spec::{Period, Words};
 
 /// The `[sync]` keys of the same names, with every `auto` resolved, and the size of the run.
 #[derive(Debug, PartialEq)]
-pub struct Schedule {
+pub struct SyncSchedule {
     pub period: Period,
     pub ramp: bool,
     pub min_words: usize,
@@ -65,7 +65,7 @@ const fn ramp_area(fraction: f64) -> f64 {
     fraction * (RAMP_START + (1.0 - RAMP_START) * fraction / 2.0)
 }
 
-impl Schedule {
+impl SyncSchedule {
     /// The words that all ranks have trained on by sync `number`. It is unknown if the period is a time.
     pub fn words_by(&self, number: u64) -> Option<u64> {
         let Period::Words(Words(period)) = self.period else { return None };

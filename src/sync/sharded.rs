@@ -16,7 +16,7 @@ use super::replicas::{Replicas, block_rows, for_each_block, zero_model};
 use super::strategy::SyncStrategy;
 use crate::cluster::{Cluster, Traffic};
 use crate::math::matrix::Matrix;
-use crate::math::row_set::{Group, RowIndex};
+use crate::math::row_set::{RowGroup, RowIndex};
 use crate::math::{padded, simd};
 use crate::spec::{Merge, SyncSettings};
 
@@ -70,7 +70,7 @@ impl Sharded {
     /// For each block of the model, the mask of its rows in `working_set`, and where the replicas hold those rows.
     fn locate(&self, working_set: &[RowIndex; 2]) -> (Vec<u64>, Vec<RowBlock>) {
         let locate = |&RowBlock { matrix, ref rows }: &RowBlock| {
-            let Group { mask, first } = working_set[matrix].groups[rows.start / BLOCK_ROWS];
+            let RowGroup { mask, first } = working_set[matrix].groups[rows.start / BLOCK_ROWS];
             (mask, RowBlock { matrix, rows: first as usize..(first + mask.count_ones()) as usize })
         };
         self.blocks.iter().map(locate).unzip()

@@ -1,4 +1,4 @@
-//! The steps by which deltas get from each replica to all others. The module's own page shows their order.
+//! The steps by which deltas get from each replica to all others. `mod.rs` has a diagram of their order.
 
 use fearless_simd::dispatch;
 

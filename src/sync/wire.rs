@@ -56,10 +56,10 @@ impl Codec {
     }
 
     /// Takes the next section off `message`.
-    pub fn read_section<'a>(self, message: &mut &'a [u8]) -> Section<'a> {
+    pub fn read_section<'a>(self, message: &mut &'a [u8]) -> WireSection<'a> {
         let mask = pod_read_unaligned(&message[..MASK_BYTES]);
         let section = message.split_off(..self.section_bytes(mask)).expect("ranks follow one schedule");
-        Section { mask, records: &section[MASK_BYTES..], record_bytes: self.record_bytes() }
+        WireSection { mask, records: &section[MASK_BYTES..], record_bytes: self.record_bytes() }
     }
 
     /// Starts a section at the front of `buf`, moves `buf` past it, and returns the bytes for its records.
@@ -155,13 +155,13 @@ fn widen<S: Simd, const N: usize>(
 
 /// One block's part of a message.
 #[derive(Clone, Copy)]
-pub struct Section<'a> {
+pub struct WireSection<'a> {
     pub mask: u64,
     records: &'a [u8],
     record_bytes: usize,
 }
 
-impl<'a> Section<'a> {
+impl<'a> WireSection<'a> {
     #[inline(always)]
     pub fn record(&self, row: usize) -> Option<&'a [u8]> {
         let earlier = (self.mask & ((1 << row) - 1)).count_ones() as usize;

@@ -4,7 +4,7 @@ use toml::Value;
 
 use super::row_model::Workload;
 use crate::spec::{Auto, MinWords, Never, Period, Placement, Settings, SyncSettings, Words};
-use crate::sync::{RAMP_MEAN, Schedule};
+use crate::sync::{RAMP_MEAN, SyncSchedule};
 
 /// The most that a thread trains between automatic syncs, however long the run.
 const MAX_WORDS_PER_THREAD: u64 = 1_000_000;
@@ -53,7 +53,7 @@ pub fn resolve(
     threads: usize,
     replicas: usize,
     max_period: u64,
-) -> Schedule {
+) -> SyncSchedule {
     let sync = &settings.sync;
     let defaults = AutoDefaults::new(settings, replicas);
     let ranks = settings.cluster.ranks as u64;
@@ -91,7 +91,7 @@ pub fn resolve(
     let evenly_spread = (1..=sync.full_syncs).map(|n| n as f64 / (sync.full_syncs + 1) as f64);
     let forced_at = evenly_spread.chain(sync.full_sync_at.iter().copied()).collect();
     let words = work.words();
-    Schedule { period, ramp, min_words, min_interval, cycle, full_every, forced_at, ranks, words, rows }
+    SyncSchedule { period, ramp, min_words, min_interval, cycle, full_every, forced_at, ranks, words, rows }
 }
 
 /// The cycle, if there is one. `auto` is `automatic`, unless `min_words` is set: that asks for pWord2Vec's schedule.
@@ -101,7 +101,7 @@ pub fn cycle_or(sync: &SyncSettings, automatic: u64) -> Option<u64> {
 }
 
 /// The settings that give `schedule` with no `auto`.
-pub fn resolved_keys(schedule: &Schedule) -> [(&'static str, Value); 6] {
+pub fn resolved_keys(schedule: &SyncSchedule) -> [(&'static str, Value); 6] {
     let count = |count: Option<u64>| count.map_or("never".into(), |count| Value::Integer(count as i64));
     [
         ("sync.period", schedule.period.to_string().into()),
@@ -127,7 +127,7 @@ pub(super) mod tests {
         RunSpec::from_pairs(&crate::models::CATALOG, "word2vec", &pairs.collect_vec()).unwrap()
     }
 
-    fn schedule(settings: &str, rows: usize, tokens: u64, ranks: usize) -> Schedule {
+    fn schedule(settings: &str, rows: usize, tokens: u64, ranks: usize) -> SyncSchedule {
         let run = run_with(&format!("cluster.ranks={ranks}, {settings}"));
         let work =
             Workload { rows: [rows; 2], tokens, epochs: 1, dots_per_word: 20.0, ..Workload::default() };
@@ -136,7 +136,7 @@ pub(super) mod tests {
         schedule
     }
 
-    fn plans(schedule: Schedule) -> Vec<SyncPlan> {
+    fn plans(schedule: SyncSchedule) -> Vec<SyncPlan> {
         let progress = |number| schedule.words_by(number).unwrap() as f64 / schedule.words as f64;
         let numbers = (1..).take_while(|number| progress(number - 1) < 1.0);
         numbers.map(|number| schedule.plan(number, progress(number - 1)..progress(number))).collect()

@@ -4,7 +4,7 @@ use super::auto_schedule::{self, is_sharded};
 use super::row_model::Workload;
 use crate::math::matrix::Matrix;
 use crate::spec::{Auto, Period, Settings, Words};
-use crate::sync::{Codec, Schedule, round_bytes};
+use crate::sync::{Codec, SyncSchedule, round_bytes};
 
 /// The rest is left for the system and for the corpus's pages.
 const USABLE_FRACTION_OF_MEMORY: f64 = 0.75;
@@ -20,7 +20,7 @@ pub struct MemoryPlan {
     pub bytes_per_rank: u64,
     pub sharded: bool,
     /// The schedule depends on the replicas and decides the size of messages, so the two are chosen together.
-    pub schedule: Schedule,
+    pub schedule: SyncSchedule,
 }
 
 impl MemoryPlan {

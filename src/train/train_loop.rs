@@ -1,6 +1,6 @@
 //! The loop of local SGD: a period of training and then a sync, on every rank in step.
 //!
-//! The page of the `sync` module has a diagram of the calls that this loop makes.
+//! `sync/mod.rs` has a diagram of the calls that this loop makes.
 
 use std::time::Instant;
 
@@ -12,7 +12,7 @@ use super::stats::SyncStats;
 use super::workers::{PeriodEnd, Workers};
 use crate::math::row_set::RowIndex;
 use crate::spec::Period;
-use crate::sync::{Replicas, RowBlock, Schedule, SyncPlan, SyncStrategy, Trigger};
+use crate::sync::{Replicas, RowBlock, SyncPlan, SyncSchedule, SyncStrategy, Trigger};
 use crate::worker::Job;
 
 /// What a checkpoint holds besides the model. The random generator is counter-based, so it has no state to save.
@@ -25,7 +25,7 @@ pub struct LoopState {
 pub struct TrainLoop<'a, 'job, M: RowModel> {
     pub job: &'a mut Job<'job>,
     pub model: &'a M,
-    pub schedule: Schedule,
+    pub schedule: SyncSchedule,
     pub workers: Workers<'a, M>,
     pub replicas: Replicas,
     pub strategy: Box<dyn SyncStrategy>,

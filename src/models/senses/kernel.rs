@@ -29,7 +29,7 @@ struct Paths {
     signs: Vec<f32>,
 }
 
-/// One thread's working scratch.
+/// One thread's working space.
 #[derive(Default)]
 pub struct HsScratch {
     /// The paths of all words, end to end, and where each starts.
@@ -41,7 +41,7 @@ pub struct HsScratch {
     grads: Vec<CacheLine>,
 }
 
-// SAFETY: a `HsKernel` reads and writes only through pointers that it has itself put there.
+// SAFETY: an `HsKernel` reads and writes only through pointers that it has itself put there.
 unsafe impl Send for HsScratch {}
 
 /// The hierarchical-softmax kernel, with the paths of a run of words traced.

@@ -91,7 +91,7 @@ impl Labeller {
         let has_several = |&word: &u32| word != LINE_END && inventory.rows(word).len() > 1;
         let mut positions = words.iter().positions(has_several).collect_vec();
         positions.par_sort_unstable_by_key(|&position| (words[position], position));
-        let scratch = || Scratch { numbers: vec![0; kept.len()], ..Scratch::default() };
+        let scratch = || LabelScratch { numbers: vec![0; kept.len()], ..LabelScratch::default() };
         let by_word = positions.par_chunk_by(|&a, &b| words[a] == words[b]);
         let found: Vec<_> = by_word.map_init(scratch, |scratch, all| task.label_word(all, scratch)).collect();
         let mut labels = vec![None; words.len()];
@@ -114,7 +114,7 @@ struct LabelTask<'a> {
 
 /// One thread's working space.
 #[derive(Default)]
-struct Scratch {
+struct LabelScratch {
     hs: HsScratch,
     /// The distinct context words of the word at hand.
     contexts: Vec<u32>,
@@ -148,8 +148,8 @@ impl LabelTask<'_> {
     }
 
     /// Labels the occurrences of one word.
-    fn label_word(&self, positions: &[usize], scratch: &mut Scratch) -> Vec<Label> {
-        let Scratch { hs, contexts, numbers, log_likelihoods } = scratch;
+    fn label_word(&self, positions: &[usize], scratch: &mut LabelScratch) -> Vec<Label> {
+        let LabelScratch { hs, contexts, numbers, log_likelihoods } = scratch;
         contexts.drain(..).for_each(|word| numbers[word as usize] = 0);
         for &position in positions {
             self.context(position, |word, _| {

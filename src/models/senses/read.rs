@@ -10,21 +10,21 @@ use crate::math::matrix::Matrix;
 use crate::vectors::MAX_DIM;
 
 /// What is left of a file to read.
-struct Parser<'a> {
+struct FieldReader<'a> {
     rest: &'a [u8],
     is_text: bool,
 }
 
 const CUT_SHORT: &str = "the file is cut short, or its first line is wrong";
 
-impl<'a> Parser<'a> {
-    fn read<T>(path: &Path, parse: impl FnOnce(&mut Parser) -> anyhow::Result<T>) -> anyhow::Result<T> {
+impl<'a> FieldReader<'a> {
+    fn read<T>(path: &Path, parse: impl FnOnce(&mut FieldReader) -> anyhow::Result<T>) -> anyhow::Result<T> {
         let is_text = path.extension() == Some("txt".as_ref());
         let bytes = if is_text { crate::io::text::read(path).map(Vec::from) } else { std::fs::read(path) };
         let parsed = bytes.map_err(Into::into).and_then(|bytes| {
-            let mut parser = Parser { rest: &bytes, is_text };
-            let parsed = parse(&mut parser)?;
-            ensure!(parser.rest.trim_ascii().is_empty(), "the file holds more than its first line announces");
+            let mut fields = FieldReader { rest: &bytes, is_text };
+            let parsed = parse(&mut fields)?;
+            ensure!(fields.rest.trim_ascii().is_empty(), "the file holds more than its first line announces");
             Ok(parsed)
         });
         parsed.with_context(|| format!("cannot read {}", path.display()))
@@ -56,7 +56,8 @@ impl<'a> Parser<'a> {
 
     /// Reads a header's last two numbers, and allocates only what the file could fill.
     fn matrix(&mut self) -> anyhow::Result<Matrix> {
-        let (rows, dim): (usize, usize) = (self.number()?, self.number()?);
+        let rows: usize = self.number()?;
+        let dim: usize = self.number()?;
         ensure!((1..=MAX_DIM).contains(&dim) && (1..=self.rest.len() / dim).contains(&rows), CUT_SHORT);
         Ok(Matrix::zeros(rows, dim)?)
     }
@@ -72,7 +73,7 @@ pub struct SenseFile {
 }
 
 impl SenseFile {
-    /// The names of the rows of up to `limit` leading words.
+    /// The names of the rows of the first `limit` words.
     pub fn keys(&self, limit: usize) -> Vec<String> {
         let inventory = &self.inventory;
         let words = (0..).zip(&self.words).take(limit);
@@ -86,22 +87,22 @@ impl SenseFile {
     }
 
     pub fn read(path: &Path) -> anyhow::Result<Self> {
-        Parser::read(path, |parser| {
-            let word_count: usize = parser.number()?;
-            let mut vectors = parser.matrix()?;
+        FieldReader::read(path, |fields| {
+            let word_count: usize = fields.number()?;
+            let mut vectors = fields.matrix()?;
             let mut words = Vec::new();
             let mut sizes = Vec::new();
             let mut priors = Vec::new();
             let mut read_word = || {
-                words.push(parser.field()?.to_owned());
-                let senses = parser.number()?;
+                words.push(fields.field()?.to_owned());
+                let senses = fields.number()?;
                 let rows_left = vectors.rows() - priors.len();
                 ensure!((1..=rows_left).contains(&senses), "its senses do not fit the first line's total");
                 sizes.push(senses);
                 for row in priors.len()..priors.len() + senses {
                     priors.push(0.0);
-                    parser.floats(&mut priors[row..])?;
-                    parser.floats(vectors.row_mut(row))?;
+                    fields.floats(&mut priors[row..])?;
+                    fields.floats(vectors.row_mut(row))?;
                 }
                 Ok(())
             };
@@ -117,10 +118,10 @@ impl SenseFile {
 
 /// Reads a node file. The root becomes row 0, and the unused row stays last.
 pub fn nodes(path: &Path) -> anyhow::Result<Matrix> {
-    Parser::read(path, |parser| {
-        let mut nodes = parser.matrix()?;
+    FieldReader::read(path, |fields| {
+        let mut nodes = fields.matrix()?;
         let unused = nodes.rows() - 1;
-        (0..unused).rev().chain([unused]).try_for_each(|row| parser.floats(nodes.row_mut(row)))?;
+        (0..unused).rev().chain([unused]).try_for_each(|row| fields.floats(nodes.row_mut(row)))?;
         Ok(nodes)
     })
 }

@@ -4,7 +4,7 @@
 use fearless_simd::Simd;
 
 use super::batch::{BatchSampler, Minibatch, Minibatches};
-use super::tile::Tile;
+use super::tile::SgnsTile;
 use crate::math::fused::{DotTile, MAX_OUTPUTS};
 use crate::math::matrix::SharedRows;
 use crate::train::Loss;
@@ -80,7 +80,7 @@ impl SgnsKernel {
             while done < offsets.len() {
                 let (prefetched, left) = outputs_ahead.split_at(prefetched_per_tile.min(outputs_ahead.len()));
                 outputs_ahead = left;
-                let tile = Tile {
+                let tile = SgnsTile {
                     inputs: &inputs[start..end],
                     outputs,
                     offsets: &offsets[done..],

@@ -17,7 +17,7 @@ use crate::math::fused::{self, DotTile, Prefetch};
 use crate::math::simd::sigmoid;
 
 /// A minibatch's context words against its next few outputs.
-pub struct Tile<'a> {
+pub struct SgnsTile<'a> {
     pub inputs: &'a [*mut f32],
     pub outputs: &'a [*mut f32],
     /// The tile trains the rows at these offsets in `outputs`.
@@ -33,11 +33,12 @@ pub struct Tile<'a> {
     pub dim: usize,
 }
 
-impl Tile<'_> {
+impl SgnsTile<'_> {
     /// Trains `N` outputs, and returns that number.
     ///
     /// # Safety
-    /// `dim` must be at least 1. Every row but those `ahead` must be valid for `dim` numbers, rounded up to whole lines.
+    /// `dim` must be at least 1. Every row but those `ahead` must be valid for `dim` numbers, rounded up to whole
+    /// cache lines.
     #[inline(always)]
     pub unsafe fn train<S: Simd, const N: usize>(self, simd: S) -> usize {
         let Self { inputs, target, has_target, dim, .. } = self;
