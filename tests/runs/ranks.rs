@@ -6,6 +6,7 @@ use vecsweep::vectors::Vectors;
 
 use crate::common::{BINARY, MPIRUN_VARIABLES, Outcome, Row, Sandbox};
 use crate::small;
+use crate::training::{against_one_worker, assert_near_one_worker};
 
 /// The user's own launcher, with the variables that either MPI needs to run here.
 pub fn mpirun(sandbox: &Sandbox, arguments: &[&str]) -> Outcome {
@@ -18,7 +19,7 @@ fn vectors(sandbox: &Sandbox, run: &Row) -> Vectors {
     Vectors::read(&sandbox.file("small", run, "vectors.bin")).unwrap()
 }
 
-/// Equal but for the order of rounding.
+/// The vectors must be equal but for the order of rounding.
 #[track_caller]
 fn assert_close(a: &Vectors, b: &Vectors) {
     assert_eq!(a.words(), b.words());
@@ -27,7 +28,13 @@ fn assert_close(a: &Vectors, b: &Vectors) {
 }
 
 #[test]
-fn ranks_learn_as_one_does_and_every_word_is_counted() {
+fn ranks_come_near_one_worker() {
+    let shapes = ["sweep.zip.cluster.ranks=[1, 2, 3]", "sweep.zip.cluster.threads=[1, 1, 2]"];
+    against_one_worker(&shapes).iter().for_each(assert_near_one_worker);
+}
+
+#[test]
+fn every_wire_format_and_placement_learns_and_counts_every_word() {
     let sweep = [
         "sweep.zip.cluster.ranks=[2, 3, 3, 2, 3]",
         "sweep.zip.cluster.threads=[1, 2, 1, 2, 1]",
@@ -51,10 +58,8 @@ fn ranks_learn_as_one_does_and_every_word_is_counted() {
 #[test]
 fn ranks_and_threads_repeat_exactly_whatever_the_message_size() {
     let sandbox = small();
-    let runs = sandbox.run(
-        "small",
-        &["cluster.ranks=3", "cluster.threads=2", "sweep.grid.sync.message_size=['4GB', '100B']"],
-    );
+    let sizes = "sweep.grid.sync.message_size=['4GB', '100B']";
+    let runs = sandbox.run("small", &["cluster.ranks=3", "cluster.threads=2", sizes]);
     assert!(vectors(&sandbox, &runs[0]).matrix() == vectors(&sandbox, &runs[1]).matrix());
     assert_eq!(runs[0].text("bytes_sent"), runs[1].text("bytes_sent"));
     for sync in sandbox.csv(sandbox.file("small", &runs[1], "syncs.csv")) {
@@ -62,7 +67,7 @@ fn ranks_and_threads_repeat_exactly_whatever_the_message_size() {
     }
 }
 
-/// The merge within a rank is simple enough to be the exchange's oracle.
+/// The merge within a rank is simple enough to be the oracle for the merge between ranks.
 #[test]
 fn ranks_compute_what_as_many_threads_do() {
     for merge in ["sync.merge=average", "sync.merge=adaptive"] {
@@ -116,11 +121,9 @@ fn a_sharded_model_computes_what_a_replicated_one_does() {
             "sync.full_every=7",
             "corpus.synthetic=50k words",
             "word2vec.epochs=1",
+            "sweep.grid.sync.placement=['replicated', 'sharded']",
         ];
-        let runs = sandbox.run(
-            "small",
-            &[&shape[..], &exact, &["sweep.grid.sync.placement=['replicated', 'sharded']"]].concat(),
-        );
+        let runs = sandbox.run("small", &[&shape[..], &exact].concat());
         assert_close(&vectors(&sandbox, &runs[0]), &vectors(&sandbox, &runs[1]));
         assert!(runs[1].number("words_synced") > runs[0].number("words_synced"));
     }
@@ -178,14 +181,8 @@ fn defaults_do_not_diverge_on_tiny_inputs_or_with_more_workers_than_words() {
 #[test]
 fn all_ranks_stop_when_training_diverges() {
     let sandbox = small();
-    let outcome = sandbox.vecsweep(&[
-        "run",
-        "small.toml",
-        "--set",
-        "cluster.ranks=3",
-        "--set",
-        "word2vec.learning_rate=5",
-    ]);
+    let arguments = ["run", "small.toml", "--set=cluster.ranks=3", "--set=word2vec.learning_rate=5"];
+    let outcome = sandbox.vecsweep(&arguments);
     assert_eq!(outcome.exits(1).stderr.matches("training diverged").count(), 1);
     assert_eq!(sandbox.runs("small")[0].text("status"), "diverged");
 }
@@ -196,7 +193,8 @@ fn all_reduce_runs_time_both_algorithms() {
     sandbox.write("sum.toml", "[allreduce]\nsize = '4KB'\nrepeats = 3\n[cluster]\nranks = 3");
     let runs = sandbox.run("sum", &["sweep.grid.allreduce.algorithm=['mpi', 'tree']"]);
     assert!(runs.iter().all(|run| run.number("allreduce_s") > 0.0 && run.number("syncs") == 3.0));
-    assert_eq!((runs[0].text("bytes_sent"), runs[1].number("bytes_sent")), ("", 3.0 * 4.0 * 4096.0));
+    assert_eq!(runs[0].text("bytes_sent"), "");
+    assert_eq!(runs[1].number("bytes_sent"), 3.0 * 4.0 * 4096.0);
 }
 
 #[test]
@@ -204,10 +202,8 @@ fn the_tree_is_right_for_any_rank_count_root_and_length() {
     let this = std::env::current_exe().unwrap();
     for ranks in 1..=9 {
         let test = ["--ignored", "--exact", "ranks::one_rank_of_the_tree", "--test-threads=1"];
-        let outcome = mpirun(
-            &Sandbox::new(),
-            &[&["-n", &ranks.to_string(), this.to_str().unwrap()], &test[..]].concat(),
-        );
+        let launch = ["-n", &ranks.to_string(), this.to_str().unwrap()];
+        let outcome = mpirun(&Sandbox::new(), &[&launch[..], &test].concat());
         assert_eq!(outcome.exits(0).stdout.matches("1 passed").count(), ranks);
     }
 }
@@ -221,10 +217,8 @@ fn one_rank_of_the_tree() {
         let mut values = (1..=length).map(|index| index << cluster.rank()).collect_vec();
         let traffic = cluster.tree_all_reduce(root, &mut values, &mut Vec::new());
         assert!(values.into_iter().eq((1..=length).map(|index: u64| index * ((1 << cluster.size()) - 1))));
-        assert_eq!(
-            cluster.all_gather(traffic.bytes).iter().sum::<u64>(),
-            2 * (cluster.size() as u64 - 1) * 8 * length
-        );
+        let bytes: u64 = cluster.all_gather(traffic.bytes).iter().sum();
+        assert_eq!(bytes, 2 * (cluster.size() as u64 - 1) * 8 * length);
     }
     cluster.finalize();
 }

@@ -1,9 +1,10 @@
 //! One rank: what it learns, logs and writes.
 
 use itertools::Itertools;
+use vecsweep::corpus::synthetic;
 use vecsweep::vectors::Vectors;
 
-use crate::common::Sandbox;
+use crate::common::{Row, Sandbox};
 use crate::small;
 
 #[test]
@@ -11,35 +12,70 @@ fn the_starter_spec_runs_as_it_is() {
     let sandbox = Sandbox::new();
     sandbox.vecsweep(&["init"]).exits(0);
     let printed = sandbox.vecsweep(&["run", "experiment.toml"]).exits(0).stdout;
-    assert!(
-        printed.lines().count() >= 3 && printed.lines().all(|path| sandbox.path(path).is_file()),
-        "{printed}"
-    );
+    assert!(printed.lines().count() >= 3, "{printed}");
+    assert!(printed.lines().all(|path| sandbox.path(path).is_file()), "{printed}");
     sandbox.vecsweep(&["init"]).exits(2).says("exists already");
 }
 
 #[test]
 fn init_keeps_an_odd_file_name_as_text() {
-    let (sandbox, name) = (Sandbox::new(), "it's \"my\" [text]\\.txt");
+    let sandbox = Sandbox::new();
+    let name = "it's \"my\" [text]\\.txt";
     sandbox.vecsweep(&["init", name]).exits(2);
     sandbox.write(name, "a b c\n".repeat(9)).vecsweep(&["init", name]).exits(0);
     assert_eq!(sandbox.run("experiment", &[])[0].number("words"), 5.0 * 27.0);
 }
 
+/// The vocabulary is larger than any automatic `sync.min_words`, so the rare words are not merged at every sync.
+const TIERED: &str = r#"
+corpus = { synthetic = "1M words", synthetic_vocabulary = 3000 }
+word2vec = { dim = 48, window = 2, epochs = 3 }
+eval.analogies = ["frequent.txt", "rare.txt"]
+"#;
+
+/// Trains one worker and then the other points of `sweep`. Gives each of those runs with its scores on frequent and on
+/// rare words, as fractions of the one worker's.
+pub fn against_one_worker(sweep: &[&str]) -> Vec<(Row, [f64; 2])> {
+    let sandbox = Sandbox::new();
+    let frequent = synthetic::analogies(3000);
+    // This turns `ocean0` to `ocean5` into `ocean30` to `ocean35`, which are among the rarest 640 words.
+    let rare = frequent.chars().map(|c| if c.is_ascii_digit() { format!("3{c}") } else { c.into() }).join("");
+    sandbox.write("tiered.toml", TIERED).write("frequent.txt", frequent).write("rare.txt", rare);
+    let runs = sandbox.run("tiered", sweep);
+    let [one, others @ ..] = &runs[..] else { panic!("no runs") };
+    assert!(one.number("eval.frequent") > 80.0 && one.number("eval.rare") > 15.0, "{one:?}");
+    assert!(runs.iter().all(|run| run.number("words") == 3e6 && run.text("repeatable") == "true"));
+    let fractions = |run: &Row| ["eval.frequent", "eval.rare"].map(|set| run.number(set) / one.number(set));
+    others.iter().map(|run| (run.clone(), fractions(run))).collect()
+}
+
+/// Over several seeds and SIMD levels, the fractions were at least 0.96 and 0.74.
+#[track_caller]
+pub fn assert_near_one_worker((run, [frequent, rare]): &(Row, [f64; 2])) {
+    assert!(*frequent > 0.9 && *rare > 0.6, "{frequent}, {rare} in {run:?}");
+}
+
 #[test]
-fn threads_learn_as_one_does_and_every_word_is_counted() {
-    let runs = small().run(
-        "small",
-        &["sweep.zip.cluster.threads=[1, 3, 16, 4]", "sweep.zip.cluster.replicas=[1, 3, 16, 2]"],
-    );
-    for run in &runs {
+fn threads_come_near_one_worker_with_the_adaptive_rule_and_not_with_averaging() {
+    let threads = "sweep.zip.cluster.threads=[1, 2, 8, 8]";
+    let rules = "sweep.zip.sync.merge=['adaptive', 'adaptive', 'adaptive', 'average']";
+    let runs = against_one_worker(&[threads, rules]);
+    for (run, _) in &runs {
+        assert!(run.number("words_synced") < 0.9 * run.number("syncs") * run.number("vocabulary_size"));
+    }
+    runs[..2].iter().for_each(assert_near_one_worker);
+    let (_, averaged) = runs[2];
+    assert!(averaged.iter().all(|&fraction| fraction < 0.25), "{averaged:?}");
+}
+
+#[test]
+fn every_word_is_counted_and_only_threads_that_share_a_replica_do_not_repeat() {
+    let sweep = ["sweep.zip.cluster.threads=[1, 3, 16, 4]", "sweep.zip.cluster.replicas=[1, 3, 16, 2]"];
+    for (run, repeatable) in small().run("small", &sweep).iter().zip_eq(["true", "true", "true", "false"]) {
         assert_eq!(run.number("words"), 5.0 * 300_000.0);
+        assert_eq!(run.text("repeatable"), repeatable);
         assert!(run.number("eval.planted") > 75.0, "{run:?}");
     }
-    assert_eq!(
-        runs.iter().map(|run| run.text("repeatable")).collect_vec(),
-        ["true", "true", "true", "false"]
-    );
 }
 
 #[test]
@@ -57,10 +93,9 @@ fn the_log_has_a_row_for_each_sync_that_adds_up_to_the_run() {
     assert_eq!(column("words_synced")[..6], [64.0, 128.0, 64.0, 256.0, 400.0, 128.0]);
     assert_eq!([0, 4, 7, 14].map(|row| syncs[row].text("kind")), ["partial", "forced", "full", "closing"]);
     assert_eq!(column("words_synced").iter().sum::<f64>(), run.number("words_synced"));
-    assert_eq!(
-        (column("learning_rate")[2], column("progress")[14], run.number("bytes_sent")),
-        (0.04, 1.0, 0.0)
-    );
+    assert_eq!(column("learning_rate")[2], 0.04);
+    assert_eq!(column("progress")[14], 1.0);
+    assert_eq!(run.number("bytes_sent"), 0.0);
     assert!(column("loss")[14] < column("loss")[0]);
 }
 
@@ -98,31 +133,21 @@ fn a_saved_vocabulary_gives_the_same_vectors() {
     let counted = &sandbox.run("small", &[])[0];
     let vocabulary = sandbox.file("small", counted, "vocab.txt");
     let given = &sandbox.run("small", &[&format!("corpus.vocabulary={}", vocabulary.display())])[0];
-    assert!(
-        [counted, given]
-            .iter()
-            .map(|run| sandbox.read(sandbox.file("small", run, "vectors.bin")))
-            .all_equal()
-    );
+    let vectors = |run| sandbox.read(sandbox.file("small", run, "vectors.bin"));
+    assert!(vectors(counted) == vectors(given));
 }
 
 #[test]
 fn scores_during_training_trace_a_curve_and_change_nothing() {
-    let [(plain, without), (sandbox, run)] = ["eval.during=0", "eval.during=3"].map(|setting| {
-        let sandbox = small();
-        let run = sandbox.run("small", &[setting, "cluster.threads=2"]).remove(0);
-        (sandbox, run)
-    });
-    let curve = sandbox.csv(sandbox.file("small", &run, "scores.csv"));
-    assert_eq!(
-        curve.iter().map(|row| (row.number("progress") * 4.0).round()).collect_vec(),
-        [1.0, 2.0, 3.0, 4.0]
-    );
+    let [plain, scored] = [small(), small()];
+    let without = &plain.run("small", &["eval.during=0", "cluster.threads=2"])[0];
+    let run = &scored.run("small", &["eval.during=3", "cluster.threads=2"])[0];
+    let curve = scored.csv(scored.file("small", run, "scores.csv"));
+    let quarters = curve.iter().map(|row| (row.number("progress") * 4.0).round());
+    assert_eq!(quarters.collect_vec(), [1.0, 2.0, 3.0, 4.0]);
     assert_eq!(curve[3].text("eval.planted"), run.text("eval.planted"));
-    assert!(
-        plain.read(plain.file("small", &without, "vectors.bin"))
-            == sandbox.read(sandbox.file("small", &run, "vectors.bin"))
-    );
+    let vectors = |sandbox: &Sandbox, run| sandbox.read(sandbox.file("small", run, "vectors.bin"));
+    assert!(vectors(&plain, without) == vectors(&scored, run));
 }
 
 #[test]
@@ -134,9 +159,8 @@ fn divergence_ends_a_run_early_and_saves_no_vectors() {
     let runs = sandbox.runs("small");
     assert_eq!(runs.iter().map(|run| run.text("status")).collect_vec(), ["diverged", "done"]);
     assert!(!sandbox.file("small", &runs[0], "vectors.bin").exists());
-    assert!(
-        sandbox.csv(sandbox.file("small", &runs[0], "syncs.csv")).last().unwrap().number("progress") < 0.1
-    );
+    let syncs = sandbox.csv(sandbox.file("small", &runs[0], "syncs.csv"));
+    assert!(syncs.last().unwrap().number("progress") < 0.1);
 }
 
 #[test]
@@ -146,8 +170,8 @@ fn a_model_too_large_for_memory_is_refused_before_it_is_allocated() {
         "word2vec.dim=16384",
         "corpus.synthetic_vocabulary=100000",
         "corpus.min_count=1",
-        "cluster.threads=4000",
-        "cluster.replicas=4000",
+        "cluster.threads=512",
+        "cluster.replicas=512",
     ];
     let arguments =
         ["run", "small.toml"].into_iter().chain(settings.into_iter().flat_map(|setting| ["--set", setting]));
@@ -158,7 +182,7 @@ fn a_model_too_large_for_memory_is_refused_before_it_is_allocated() {
 fn near_takes_an_experiment_s_only_run_and_answers_the_words_that_it_knows() {
     let sandbox = small();
     let run = &sandbox.run("small", &[])[0];
-    let vectors = vecsweep::vectors::Vectors::read(&sandbox.file("small", run, "vectors.bin")).unwrap();
+    let vectors = Vectors::read(&sandbox.file("small", run, "vectors.bin")).unwrap();
     let near = || sandbox.vecsweep(&["near", "results/small", "unheard", &vectors.words()[0], "--top", "3"]);
     let answer = near().exits(1).says("\"unheard\" is not among").stdout;
     assert_eq!(answer.lines().filter(|line| line.contains(&vectors.words()[0])).count(), 3, "{answer}");

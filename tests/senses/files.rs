@@ -11,7 +11,7 @@ fn numbers(line: &str) -> Vec<f32> {
 
 #[test]
 fn text_and_binary_files_hold_one_model_that_gives_the_labels() {
-    let (sandbox, other) = (bank(), bank());
+    let [sandbox, other] = [bank(), bank()];
     let run = &sandbox.run("bank", &["output.format=text", "senses.window=1", "senses.top_words=1"])[0];
     other.run("bank", &["senses.window=1", "senses.top_words=1"]);
     let [senses, nodes, tree] =
@@ -19,31 +19,27 @@ fn text_and_binary_files_hold_one_model_that_gives_the_labels() {
 
     let mut lines = senses.lines();
     assert_eq!(lines.next(), Some("61 62 20"));
-    let (mut words, mut binary) = (Vec::new(), b"61 62 20\n".to_vec());
+    let mut words = Vec::new();
+    let mut binary = b"61 62 20\n".to_vec();
     while let Some((word, count)) = lines.next().and_then(|line| line.split_once(' ')) {
         let rows = lines.by_ref().take(count.parse().unwrap()).map(numbers).collect_vec();
-        binary.extend(
-            [format!("{word} {count} ").as_bytes(), bytemuck::cast_slice(&rows.concat()), b"\n"].concat(),
-        );
+        let head = format!("{word} {count} ");
+        binary.extend([head.as_bytes(), bytemuck::cast_slice(&rows.concat()), b"\n"].concat());
         words.push((word, rows));
     }
     assert!(binary == other.read(path(&other, run, "senses.bin")));
     let nodes = nodes.strip_prefix("61 20\n").unwrap().lines().map(numbers).collect_vec();
-    assert!(
-        [b"61 20\n", bytemuck::cast_slice(&nodes.concat())].concat()
-            == other.read(path(&other, run, "nodes.bin"))
-    );
+    let binary = [b"61 20\n", bytemuck::cast_slice(&nodes.concat())].concat();
+    assert!(binary == other.read(path(&other, run, "nodes.bin")));
 
     let (name, bank) = &words[0];
     let vectors = Vectors::read(path(&other, run, "vectors.bin").as_ref()).unwrap();
-    assert_eq!(
-        [*name, &vectors.words()[0], &vectors.words()[61..].join(" ")],
-        ["bank", "bank", "bank#1 bank#2"]
-    );
+    assert_eq!([*name, &vectors.words()[0]], ["bank"; 2]);
+    assert_eq!(vectors.words()[61..], ["bank#1", "bank#2"]);
     assert_eq!([vectors.row(1), vectors.row(62)], [&words[1].1[0][1..], &bank[1][1..]]);
     assert_eq!(vectors.row(0)[0], bank[0][0] * bank[0][1] + bank[1][0] * bank[1][1]);
 
-    // The prior times the probability of a line of the tree.
+    // This is a sense's prior times the probability of one line of the tree file.
     let joint = |sense: &[f32], line: &str| {
         let path = numbers(line.splitn(3, ' ').last().unwrap());
         let (bits, inner) = path.split_at(path.len() / 2);
@@ -103,9 +99,9 @@ fn label_keeps_the_lines_and_near_takes_any_name_for_the_run() {
     assert_eq!(label(prose.into()), format!("river1 unseen {river}\n\n{money} money2\n{money}\n"));
     assert_eq!(label("river1 river2 bank ".repeat(3000)).matches(&river).count(), 3000);
 
-    // More than a batch, whose end must not part a line from its context.
-    let (lines, times) = ("bank river1 river2\nmoney1 bank\n", 400_000);
-    assert!(label(lines.repeat(times)) == label(lines.into()).repeat(times));
+    // This is more than a batch, whose end must not part a line from its context.
+    let lines = "bank river1 river2\nmoney1 bank\n";
+    assert!(label(lines.repeat(400_000)) == label(lines.into()).repeat(400_000));
     assert_eq!([lines, ""].map(|text| label(text.into()).lines().count()), [2, 0]);
     let refused = sandbox.vecsweep(&["label", &folder, "raw.txt", "--set", "senses.dim=5"]);
     refused.exits(2).says("`senses.dim` does not apply").says("senses.window");

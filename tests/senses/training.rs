@@ -61,11 +61,8 @@ fn the_listed_words_make_the_run_however_their_file_is_saved() {
     };
     let first = id("bank\nlaw1\n");
     assert_eq!(id("\u{feff}law1, \"bank\"\r\n\r\nbank"), first);
-    sandbox
-        .write("words.txt", "bank law1 bnak")
-        .vecsweep(&["run", "bank.toml", "--dry-run"])
-        .exits(0)
-        .says("`bnak`");
+    sandbox.write("words.txt", "bank law1 bnak");
+    sandbox.vecsweep(&["run", "bank.toml", "--dry-run"]).exits(0).says("`bnak`");
     id("bank");
     assert!(sandbox.runs("bank").iter().any(|run| run.text("run_id") != first));
 }
