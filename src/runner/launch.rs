@@ -112,8 +112,9 @@ impl Launcher {
                     launch.argv.extend(["-x", "VECSWEEP_CACHE"].map(String::from));
                 }
             }
-            if kind != LauncherKind::Hydra && !is_set(cluster::NO_SHARED_MEMORY_FILES.0) {
-                launch.environment.push(cluster::NO_SHARED_MEMORY_FILES);
+            let (name, value) = cluster::NO_SHARED_MEMORY_FILES;
+            if kind != LauncherKind::Hydra && !is_set(name) {
+                launch.environment.push((name, value.into()));
             }
             launch.argv.extend(self.site.launcher_options.clone());
         }

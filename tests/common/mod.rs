@@ -113,6 +113,11 @@ impl Sandbox {
         command
     }
 
+    #[track_caller]
+    pub fn shell(&self, script: &str) -> String {
+        Outcome::of(self.program("sh", &["-ec", script])).exits(0).stdout
+    }
+
     pub fn vecsweep(&self, arguments: &[&str]) -> Outcome {
         Outcome::of(self.program(BINARY, arguments))
     }

@@ -4,7 +4,7 @@ use std::process::{Child, Stdio};
 
 use itertools::Itertools;
 
-use crate::common::{BINARY, Outcome, Sandbox, wait_for};
+use crate::common::{BINARY, Sandbox, wait_for};
 
 const SPEC: &str = "
 corpus.path = 'corpus.txt'
@@ -45,11 +45,6 @@ pub fn run_arguments<'a>(settings: &[&'a str]) -> Vec<&'a str> {
 }
 
 impl Sandbox {
-    #[track_caller]
-    pub fn shell(&self, script: &str) -> String {
-        Outcome::of(self.program("sh", &["-ec", script])).exits(0).stdout
-    }
-
     pub fn start(&self, arguments: &[&str]) -> Child {
         self.program(BINARY, arguments).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
     }

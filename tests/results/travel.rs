@@ -28,3 +28,16 @@ fn a_saved_spec_follows_a_renamed_input() {
     assert_eq!(sandbox.run("e", &["corpus.path=renamed.txt"])[0].text("train_s"), before.text("train_s"));
     sandbox.vecsweep(&["verify", "results", "--retrain"]).exits(0).says("1 finished runs checked");
 }
+
+#[test]
+fn a_topic_model_s_table_follows_renamed_files_without_training() {
+    let sandbox = project();
+    sandbox.write("t.toml", "corpus.path = 'texts'\ntopics = { topics = 4, sweeps = 10 }");
+    sandbox.shell("mkdir texts; cp corpus.txt texts/a.txt; head corpus.txt > texts/b.txt");
+    let before = sandbox.run("t", &[]).remove(0);
+    let table = sandbox.file("t", &before, "document-topics.csv");
+    let expected = sandbox.text(&table).replace("/b.txt", "/c.txt");
+    sandbox.shell("mv texts/b.txt texts/c.txt");
+    assert_eq!(sandbox.run("t", &[])[0].text("train_s"), before.text("train_s"));
+    assert!(expected.contains("/c.txt") && sandbox.text(&table) == expected);
+}

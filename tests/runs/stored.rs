@@ -30,10 +30,6 @@ fn id_at(sandbox: &Sandbox, revision: u32) -> String {
     format!("r{}", &hash.to_hex()[..12])
 }
 
-fn shell(sandbox: &Sandbox, script: &str) -> String {
-    Outcome::of(sandbox.program("sh", &["-ec", script])).exits(0).stdout
-}
-
 /// A new field must be optional, or every stored run would count as damaged and be trained again.
 #[test]
 fn files_of_the_first_format_still_open() {
@@ -57,8 +53,8 @@ fn a_raised_revision_keeps_the_old_results_and_says_why_it_trains_again() {
     assert_eq!(id_at(&sandbox, 1), "rb1bd95af8c77", "stored runs would no longer be found");
     let [old, new] = [revision - 1, revision].map(|revision| id_at(&sandbox, revision));
     sandbox.run("tiny", &[]);
-    shell(&sandbox, &format!("cd results/tiny; mv {new} {old}; sed -i s/{new}/{old}/g *.* {old}/*.*"));
-    let digests = || shell(&sandbox, &format!("cksum results/tiny/{old}/*"));
+    sandbox.shell(&format!("cd results/tiny; mv {new} {old}; sed -i s/{new}/{old}/g *.* {old}/*.*"));
+    let digests = || sandbox.shell(&format!("cksum results/tiny/{old}/*"));
     let before = digests();
 
     assert!(sandbox.vecsweep(&["status"]).exits(0).stdout.contains(&format!("{old}  done")));
@@ -95,14 +91,14 @@ fn a_later_release_s_results_are_left_alone_and_no_secret_is_recorded() {
 fn denied(sandbox: &Sandbox, chmod: &str, arguments: &[&str]) -> Outcome {
     // The build folder may be closed to that user.
     Outcome::of(sandbox.program("install", &[BINARY, "vecsweep"])).exits(0);
-    shell(sandbox, &format!("chmod -R a+rwX .; chmod {chmod}"));
+    sandbox.shell(&format!("chmod -R a+rwX .; chmod {chmod}"));
     let mut command = sandbox.program(sandbox.path("vecsweep").to_str().unwrap(), arguments);
     if rustix::process::geteuid().is_root() {
         const NOBODY: u32 = 65534;
         command.uid(NOBODY).gid(NOBODY);
     }
     let outcome = Outcome::of(command);
-    shell(sandbox, "chmod -R u+rwX .");
+    sandbox.shell("chmod -R u+rwX .");
     outcome
 }
 
