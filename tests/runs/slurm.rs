@@ -111,7 +111,10 @@ fn a_failure_here_fails_the_command_though_other_runs_are_submitted() {
     let here =
         |more: &[&str]| sandbox.vecsweep(&[&["run", "small.toml", "--results", RESULTS], more].concat());
     let vectors = here(&[]).exits(0).stdout.lines().next().unwrap().to_owned();
-    sandbox.write(&vectors, "400 24\n");
+    // New scores cannot be saved in a run's folder that is a link.
+    let folder = sandbox.path(vectors).with_file_name("").components().collect::<std::path::PathBuf>();
+    std::fs::rename(&folder, sandbox.path("elsewhere")).unwrap();
+    std::os::unix::fs::symlink(sandbox.path("elsewhere"), folder).unwrap();
     let outcome =
         submit(&sandbox, &["--set", "eval.restrict_vocab=200"], &[]).exits(1).says("submitted 1 runs");
     assert_eq!(outcome.stderr.matches("--force trains it again").count(), 1);
