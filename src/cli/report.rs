@@ -36,18 +36,14 @@ pub struct ReportCommand {
 
 impl ReportCommand {
     pub fn execute(self) -> anyhow::Result<()> {
+        // A folder that cannot be written to is reported as its table stands.
+        let experiments = self.folders.iter().filter_map(|place| Experiment::find(place).ok()).flatten();
+        experiments.filter(|_| self.out.is_none()).for_each(|experiment| _ = experiment.refresh());
         let folders: Vec<_> =
             self.folders.iter().map(|place| find_experiments(place)).flatten_ok().try_collect()?;
         if self.format == Style::Csv && folders.len() > 1 && !self.options.pool {
             let message = "--format csv prints one experiment; name its folder, or read each summary.csv";
             return Err(SpecError(message.into()).into());
-        }
-        // A dead runner leaves rows that read as running. Any other table is left as it is, since the folder
-        // may be a copy without the runs' outputs.
-        for folder in &folders {
-            if self.out.is_none() && report::lists_running(&CATALOG, folder) {
-                let _ = Experiment(folder.clone()).refresh();
-            }
         }
         let groups = folders.chunks(if self.options.pool { folders.len() } else { 1 });
         let reports: Vec<_> =

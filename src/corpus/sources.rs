@@ -186,11 +186,13 @@ fn add_files(path: &Path, sources: &mut Vec<Source>) -> Result<()> {
     Ok(())
 }
 
-/// Whether it is a spec, a cache entry or an experiment's folder. These change with every run, and are not text to
+/// Whether it is a spec, a cache entry or the folder of an experiment or a report. These change with every run, and are not text to
 /// train on.
 fn is_own(path: &Path) -> bool {
     let is_spec = path.extension() == Some("toml".as_ref()) && !path.is_dir();
-    is_spec || cache_name::is_entry(path) || path.join("sweep.json").exists()
+    is_spec
+        || cache_name::is_entry(path)
+        || ["sweep.json", ".vecsweep-report.json"].iter().any(|mark| path.join(mark).exists())
 }
 
 /// Whether a file manager, an editor or version control has left it in the folder.

@@ -11,7 +11,7 @@ use super::versioned::write_json;
 use crate::io::atomic;
 use crate::io::text::unguard;
 
-const FOLDER: &str = "archive";
+pub const FOLDER: &str = "archive";
 
 pub fn path(experiment: &Path, run_id: &str) -> PathBuf {
     experiment.join(FOLDER).join(format!("{run_id}.json"))
@@ -28,7 +28,9 @@ pub fn save_rows_without_folder(experiment: &Path, table: &CsvFile, index: &Inde
         let run_id = table.cell(row, "run_id");
         // A pending row with a time was trained, and only waited for new scores or files.
         let finished = table.cell(row, "status") == "done" || !table.cell(row, "train_s").is_empty();
-        if !finished || !is_plain_name(run_id) || RunFolder(experiment.join(run_id)).manifest().exists() {
+        let is_recorded =
+            || RunFolder(experiment.join(run_id)).manifest().exists() || path(experiment, run_id).exists();
+        if !finished || !is_plain_name(run_id) || is_recorded() {
             continue;
         }
         let mut manifest = manifest_from(table, row);
@@ -37,14 +39,8 @@ pub fn save_rows_without_folder(experiment: &Path, table: &CsvFile, index: &Inde
             let entry = index.runs.iter().find(|entry| entry.run_id == run_id);
             manifest.scored_with = entry.and_then(|entry| entry.scoring.clone()).unwrap_or_default();
         }
-        let file = path(experiment, run_id);
-        // The same training is archived once, since a later row may lack its scores.
-        let archived = Manifest::read_file(&file).ok().flatten();
-        if archived.is_none_or(|archived| archived.results.get("train_s") != manifest.results.get("train_s"))
-        {
-            atomic::create_folder(&experiment.join(FOLDER))?;
-            write_json(&file, &manifest)?;
-        }
+        atomic::create_folder(&experiment.join(FOLDER))?;
+        write_json(&path(experiment, run_id), &manifest)?;
     }
     Ok(())
 }

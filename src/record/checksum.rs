@@ -46,6 +46,13 @@ pub struct SavedFile {
     /// Format 1 recorded none.
     #[serde(flatten)]
     pub checksum: Option<Checksum>,
+    /// Without a checksum, a file counts as cut short if it has no more bytes than this.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub too_few_bytes: u64,
+}
+
+fn is_zero(number: &u64) -> bool {
+    *number == 0
 }
 
 /// How closely a file is looked at.
@@ -66,7 +73,7 @@ pub enum Condition {
 
 impl SavedFile {
     pub fn of(path: &Path, variant: &str) -> anyhow::Result<Self> {
-        Ok(Self { variant: variant.into(), checksum: Some(Checksum::of(path)?) })
+        Ok(Self { variant: variant.into(), checksum: Some(Checksum::of(path)?), too_few_bytes: 0 })
     }
 
     pub fn condition(&self, path: &Path, comparison: Comparison) -> anyhow::Result<Condition> {
@@ -75,7 +82,7 @@ impl SavedFile {
         let Some(metadata) = metadata else { return Ok(Condition::Missing) };
         let intact = match &self.checksum {
             _ if !metadata.is_file() => false,
-            None => metadata.len() > 0,
+            None => metadata.len() > self.too_few_bytes,
             Some(recorded) if recorded.bytes != metadata.len() => false,
             Some(_) if comparison == Comparison::Size => true,
             Some(recorded) if comparison == Comparison::ContentIfTouched && recorded.has_time_of(path) => {

@@ -28,6 +28,9 @@ impl CsvFile {
     }
 
     fn parse(text: &str) -> anyhow::Result<Self> {
+        // A spreadsheet may put a title or a `sep=` line above the header.
+        let above = text.find("run_id").and_then(|at| text[..at].rfind(['\n', '\r']));
+        let text = &text[above.map_or(0, |end| end + 1)..];
         // No column's name holds a delimiter, so the first one that occurs is the file's.
         let delimiter = text.bytes().find(|byte| b",;\t".contains(byte)).unwrap_or(b',');
         let mut reader =
@@ -112,7 +115,7 @@ mod tests {
         let saved = [
             "run_id,loss,note\nr1,0.5,\nr1,1e-3,x\n",
             "\"run_id\",\"loss\",\"note\"\r\n\"r1\",0.5\r\nr1,1e-3,x\r\n,,\r\n",
-            "run_id;loss;note\rr1;0,5;\rr1;1e-3;x",
+            "sep=;\nrun_id;loss;note\rr1;0,5;\rr1;1e-3;x",
             "run_id\tloss\tnote\nr1\t0,5\t\nr1\t1e-3\tx\nr1\t0",
         ];
         for text in saved {

@@ -9,9 +9,8 @@ use anyhow::Context;
 use itertools::Itertools;
 use rayon::prelude::*;
 
-use super::csv_file::CsvFile;
 use super::earlier::Earlier;
-use super::folder::RunFolder;
+use super::folder::{RunFolder, is_run_id};
 use super::index::{FILE_NAME as INDEX, Index, RunEntry};
 use super::lease::Lease;
 use super::manifest::{Manifest, Status};
@@ -166,7 +165,7 @@ impl Experiment {
         let index = self.index()?;
         let listed: HashSet<_> = index.runs.iter().map(|run| run.run_id.clone()).collect();
         let in_folders =
-            atomic::list(&self.0)?.into_iter().filter(|name| !name.contains('.') && !listed.contains(name));
+            atomic::list(&self.0)?.into_iter().filter(|name| is_run_id(name) && !listed.contains(name));
         let in_folders = in_folders.filter(|name| self.folder(name).manifest().exists());
         let others =
             in_folders.chain(archive::run_ids(&self.0)?).filter(|id| !listed.contains(id)).sorted().dedup();
@@ -195,20 +194,21 @@ impl Experiment {
         runs.into_par_iter().with_min_len(64).map(state).collect()
     }
 
-    /// Saves what only the two tables hold, and gives their columns. A table that makes no sense is set aside.
-    fn archive_rows(&self, index: &Index) -> anyhow::Result<Vec<(PathBuf, Vec<String>)>> {
-        let mut headers = Vec::new();
-        for path in [self.runs_csv(), self.superseded_csv()] {
-            match CsvFile::read(&path) {
-                Ok(None) => {}
-                Ok(Some(table)) => {
-                    archive::save_rows_without_folder(&self.0, &table, index)?;
-                    headers.push((path, table.header));
-                }
-                Err(_) => Earlier::inside(&self.0).keep(&path)?,
-            }
+    /// Saves the rows that only the two tables hold, since those are about to be rebuilt.
+    fn archive_rows(&self, index: &Index) -> anyhow::Result<()> {
+        let mut tables = [self.runs_csv(), self.superseded_csv()]
+            .into_iter()
+            .filter_map(|path| table::read_as_written(&path));
+        tables.try_for_each(|table| archive::save_rows_without_folder(&self.0, &table, index))
+    }
+
+    /// Moves a run's archived row aside, once the run has a folder again.
+    pub fn retire_archive(&self, run_id: &str) -> anyhow::Result<()> {
+        let folder = self.folder(run_id);
+        if !folder.manifest().exists() || self.0.join(archive::FOLDER).is_symlink() {
+            return Ok(());
         }
-        Ok(headers)
+        Earlier::inside(&folder.0).keep(&archive::path(&self.0, run_id))
     }
 
     /// Rebuilds `runs.csv` and `superseded.csv` from the run folders, and gives the listed runs.
@@ -216,21 +216,11 @@ impl Experiment {
         self.index()?;
         // Under the lock, no runner can replace these tables by ones that it built earlier.
         let _lock = self.wait_for_lease("index")?;
-        let old_headers = self.archive_rows(&self.index()?)?;
+        self.archive_rows(&self.index()?)?;
         let (runs, superseded) = self.states()?;
-        let tables = [table::build(&runs), table::build(&superseded)];
-        // Keys and scores come and go with the spec, and have a dot in their names.
-        let is_ours = |column: &String| {
-            column.contains('.') || tables.iter().any(|table| table.header.contains(column))
-        };
-        for (path, header) in old_headers {
-            // Somebody has added a column, perhaps of notes.
-            if !header.iter().all(is_ours) {
-                Earlier::inside(&self.0).keep(&path)?;
-            }
-        }
-        table::update(&self.superseded_csv(), &tables[1])?;
-        table::update(&self.runs_csv(), &tables[0])?;
+        let mut earlier = Earlier::inside(&self.0);
+        table::update(&self.superseded_csv(), &superseded, &mut earlier)?;
+        table::update(&self.runs_csv(), &runs, &mut earlier)?;
         Ok(runs)
     }
 }

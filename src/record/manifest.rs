@@ -118,6 +118,13 @@ impl Manifest {
         }
     }
 
+    /// Whether a file may be deleted, because it is one that vecsweep wrote and nobody has changed since.
+    pub fn may_delete(&self, folder: &RunFolder, name: &str) -> anyhow::Result<bool> {
+        let has_checksum = self.files.get(name).is_some_and(|file| file.checksum.is_some());
+        let is_intact = self.condition(folder, name, Comparison::ContentIfTouched)? == Condition::Intact;
+        Ok(is_intact && (has_checksum || !folder.is_newer_than_manifest(&folder.0.join(name))))
+    }
+
     pub fn spec_is_edited(&self, folder: &RunFolder) -> anyhow::Result<bool> {
         let Some(spec) = &self.spec else { return Ok(false) };
         Ok(spec.condition(&folder.spec(), Comparison::Content)? == Condition::Changed)

@@ -26,9 +26,18 @@ pub fn manifest(mut old: Value, path: &Path) -> Option<Value> {
     };
     let trained =
         trained.iter().copied().filter(|name| old["status"] == "done" && path.with_file_name(name).exists());
+    let dim = old["settings"][format!("{model}.dim")].as_str().and_then(|dim| dim.parse::<u64>().ok());
+    let numbers = dim.zip(old["results"]["vocabulary_size"].as_u64()).map_or(0, |(dim, words)| dim * words);
     let file = |name: &str| {
         let is_text = format == "text" && ["points.cluster_centres", "points.membership"].contains(&name);
-        (name.to_owned(), json!({ "variant": if is_text { "text" } else { "" } }))
+        // The vectors' numbers alone take this much: four bytes each, or as text a digit and a space.
+        let bytes_per_number = match name.rsplit_once('.') {
+            Some(("vectors" | "context_vectors", "txt")) => 2,
+            Some(("vectors" | "context_vectors", _)) => 4,
+            _ => 0,
+        };
+        let entry = json!({ "variant": if is_text { "text" } else { "" }, "too_few_bytes": bytes_per_number * numbers });
+        (name.to_owned(), entry)
     };
     let files: Columns = outputs.iter().map(String::as_str).chain(trained).map(file).collect();
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Context;
 use itertools::Itertools;
 
-use super::checksum::{Checksum, Comparison, Condition};
+use super::checksum::Checksum;
 use super::earlier::Earlier;
 use super::folder::RunFolder;
 use super::manifest::{Manifest, Status};
@@ -84,7 +84,7 @@ fn retire(
     let stays = |name: &&String| new.files.contains_key(*name) && redo.lacks(name);
     for name in old.files.keys().filter(|name| !stays(name)).collect_vec() {
         let path = home.0.join(name);
-        if forced && old.condition(home, name, Comparison::Content)? == Condition::Intact {
+        if forced && old.may_delete(home, name)? {
             atomic::remove(&path)?;
         } else if !have_same_bytes(&path, &redo.0.join(name))? {
             earlier.keep(&path)?;
@@ -94,7 +94,11 @@ fn retire(
         earlier.keep(&home.spec())?;
     }
     for path in [home.spec(), home.log(), home.syncs(), home.scores(), home.checkpoint()] {
-        if forced { atomic::remove(&path).map(drop)? } else { earlier.keep(&path)? }
+        if forced && !home.is_newer_than_manifest(&path) {
+            atomic::remove(&path)?;
+        } else {
+            earlier.keep(&path)?;
+        }
     }
     // The manifest is copied, so that the run stays listed until the new one replaces it.
     if let Some(manifest) = fs::read(home.manifest()).ok().filter(|_| !forced) {

@@ -1,11 +1,12 @@
 //! `runs.csv` and `superseded.csv`.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
 use super::csv_file::{CsvFile, from_cell, to_cell};
+use super::earlier::Earlier;
 use super::rows::Columns;
 use super::state::RunState;
 use crate::io::atomic;
@@ -39,7 +40,7 @@ pub const RESULT_COLUMNS: [&str; 24] = [
     "eval_digest",
 ];
 
-pub fn build(runs: &[RunState]) -> CsvFile {
+fn build(runs: &[RunState]) -> CsvFile {
     let keys =
         runs.iter().flat_map(|run| run.entry.settings.keys()).unique().map(String::as_str).collect_vec();
     let measured = runs.iter().flat_map(|run| run.results.keys()).map(String::as_str);
@@ -71,15 +72,35 @@ pub fn typed_rows(runs: &[RunState]) -> Vec<Columns> {
         .collect()
 }
 
-/// Makes the file hold `table`, or removes it if that has no rows.
-pub fn update(path: &Path, table: &CsvFile) -> anyhow::Result<()> {
-    if table.rows.is_empty() {
-        return atomic::remove(path).map(drop);
+/// Each table has a hidden copy, which shows whether somebody has saved the table since, and what it held before.
+fn hidden_copy(path: &Path) -> PathBuf {
+    path.with_file_name(format!(".{}", path.file_name().unwrap_or_default().display()))
+}
+
+/// The table as vecsweep last wrote it, unless it has been removed. A table of format 1 has no copy.
+pub fn read_as_written(path: &Path) -> Option<CsvFile> {
+    [hidden_copy(path), path.into()]
+        .iter()
+        .filter(|_| path.exists())
+        .find_map(|path| CsvFile::read(path).ok()?)
+}
+
+/// Makes the file hold `runs`, or removes it if there are none. A version that somebody else saved is kept.
+pub fn update(path: &Path, runs: &[RunState], earlier: &mut Earlier) -> anyhow::Result<()> {
+    let content = |path: &Path| path.is_file().then(|| fs::read(path).ok()).flatten();
+    let new = (!runs.is_empty()).then(|| build(runs).to_bytes()).transpose()?;
+    let found = content(path);
+    let copy = hidden_copy(path);
+    let last_written = content(&copy);
+    if found != last_written && found != new {
+        earlier.keep(path)?;
     }
-    let bytes = table.to_bytes()?;
-    let changed = !path.is_file() || fs::read(path).ok().as_ref() != Some(&bytes);
-    if changed {
-        atomic::write(path, |out| out.write_all(&bytes))?;
+    for (path, old) in [(path, found), (&copy, last_written)] {
+        match &new {
+            _ if new == old => {}
+            Some(bytes) => atomic::write(path, |out| out.write_all(bytes))?,
+            None => _ = atomic::remove(path)?,
+        }
     }
     Ok(())
 }

@@ -41,5 +41,5 @@ mod unlike;
 
 pub use contents::{Options, Report};
 pub use output::{renew_if_stale, write_all, write_report};
-pub use run_table::{find_experiments, lists_running};
+pub use run_table::find_experiments;
 pub use table::{Style, Table, one_line};

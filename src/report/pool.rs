@@ -15,16 +15,24 @@ pub fn append(runs: &mut RunTable, other: RunTable) {
     runs.rows.extend(other.rows);
 }
 
-/// Keeps one row of each run: the first that is finished, or else the first that has begun.
+/// Keeps one row of each run: the first that is finished, or else the first that has begun. If `auto` resolved
+/// differently on two machines, one id stands for two results, and both are kept.
 pub fn drop_repeats(runs: &mut RunTable) {
+    const RESOLVED_FROM_AUTO: [&str; 3] = ["threads", "replicas", "period_words"];
     let progress = |run: &RunRow| (run.is_done(), run.text("status") != "pending");
-    let mut places = HashMap::new();
+    let differ =
+        |a: &RunRow, b: &RunRow| RESOLVED_FROM_AUTO.iter().any(|column| a.text(column) != b.text(column));
+    let mut places: HashMap<String, Vec<usize>> = HashMap::new();
     for run in std::mem::take(&mut runs.rows) {
-        let place = *places.entry(run.text("run_id").to_owned()).or_insert(runs.rows.len());
-        match runs.rows.get_mut(place) {
-            Some(kept) if progress(&run) > progress(kept) => *kept = run,
+        let with_its_id = places.entry(run.text("run_id").to_owned()).or_default();
+        let is_repeat_of = |kept: &RunRow| !(kept.is_done() && run.is_done() && differ(kept, &run));
+        match with_its_id.iter().copied().find(|&place| is_repeat_of(&runs.rows[place])) {
+            Some(place) if progress(&run) > progress(&runs.rows[place]) => runs.rows[place] = run,
             Some(_) => {}
-            None => runs.rows.push(run),
+            None => {
+                with_its_id.push(runs.rows.len());
+                runs.rows.push(run);
+            }
         }
     }
 }

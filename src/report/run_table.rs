@@ -33,12 +33,6 @@ pub fn find_experiments(place: &Path) -> Result<Vec<PathBuf>, SpecError> {
     Ok(found)
 }
 
-/// Whether the experiment's `runs.csv` says that a run is in progress.
-pub fn lists_running(catalog: &'static Catalog, experiment_dir: &Path) -> bool {
-    let table = RunTable::read(catalog, &experiment_dir.join(RUNS_CSV));
-    table.is_ok_and(|runs| runs.values("status").contains(&"running"))
-}
-
 pub fn digest(content: &[u8]) -> String {
     blake3::hash(content).to_hex()[..32].to_owned()
 }

@@ -8,9 +8,7 @@ use itertools::Itertools;
 
 use crate::io::{Observer, atomic};
 use crate::models::CATALOG;
-use crate::record::{
-    Comparison, Condition, Earlier, Experiment, Manifest, RunFolder, RunState, Status, unless_damaged,
-};
+use crate::record::{Earlier, Experiment, Manifest, RunFolder, RunState, Status, unless_damaged};
 
 /// The runs to leave whole: the best `count` by `column`, and any finished one that has no value there.
 pub fn best_runs(runs: &[RunState], count: usize, column: &str) -> anyhow::Result<HashSet<String>> {
@@ -95,12 +93,10 @@ fn removable(
         .collect_vec();
     for name in manifest.files.keys().filter(|name| Some(name.as_str()) != shown_in_reports) {
         let path = folder.0.join(name);
-        match manifest.condition(folder, name, Comparison::ContentIfTouched)? {
-            Condition::Intact => files.push(path),
-            Condition::Changed => {
-                observer.note(&format!("{} has been changed, and is left as it is", path.display()))
-            }
-            Condition::Missing => {}
+        if manifest.may_delete(folder, name)? {
+            files.push(path);
+        } else if path.exists() {
+            observer.note(&format!("{} has been changed, and is left as it is", path.display()));
         }
     }
     Ok(files)

@@ -150,6 +150,6 @@ impl Runner<'_> {
         if let Some(note) = finish_redo(&experiment.redo_folder(&run.id), &experiment.folder(&run.id))? {
             self.observer.note(&format!("  {note}"));
         }
-        Ok(())
+        experiment.retire_archive(&run.id)
     }
 }

@@ -114,3 +114,13 @@ fn clean_leaves_a_running_run_alone_and_removes_a_stopped_one_s_checkpoint() {
     interrupt(runner);
     assert!(sandbox.vecsweep(&["clean", "results"]).exits(0).stdout.ends_with("checkpoint.bin\n"));
 }
+
+#[test]
+fn a_copy_of_a_run_under_another_name_is_the_user_s() {
+    let sandbox = project();
+    sandbox.run("e", &[]);
+    sandbox.shell(&format!("cp -r {} results/e/best", sandbox.first_folder()));
+    sandbox.vecsweep(&["clean", "results"]).exits(0).says("removed 2 files");
+    sandbox.vecsweep(&["status"]).exits(0);
+    sandbox.shell("test -s results/e/best/vectors.bin -a ! -e results/e/superseded.csv");
+}

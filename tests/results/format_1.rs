@@ -15,6 +15,8 @@ fn copy_of_fixtures() -> Sandbox {
     let sandbox = Sandbox::new();
     let fixtures = shipped("tests/results/format-1/.");
     Outcome::of(sandbox.program("cp", &["-r", fixtures.to_str().unwrap(), "."])).exits(0);
+    // As in the folders that the release wrote, a manifest is the newest of its run's files.
+    sandbox.shell("touch results/*/*/manifest.json");
     sandbox
 }
 
@@ -156,4 +158,17 @@ fn a_checkpoint_is_continued_after_the_revision_has_risen() {
                 && row.text("run_id") == new.text("run_id"))
     );
     assert_eq!(listing(), before);
+}
+
+#[test]
+fn an_old_output_that_was_cut_or_edited_is_noticed() {
+    let sandbox = copy_of_fixtures();
+    sandbox.shell("truncate -s 300 results/word2vec/*/vectors.bin -c; touch -d tomorrow results/kmeans/*/points.membership");
+    assert!(
+        sandbox
+            .vecsweep(&["status", "results/word2vec"])
+            .stdout
+            .contains("vectors.bin is not as it was written")
+    );
+    sandbox.vecsweep(&["clean", "results/kmeans"]).exits(0).says("points.membership has been changed");
 }

@@ -32,12 +32,12 @@ fn force_deletes_only_what_vecsweep_wrote() {
     sandbox.run("e", &[]);
     let folder = sandbox.first_folder();
     sandbox.shell(&format!(
-        "cd {folder}; echo mine > vectors.txt; echo edited >> vocab.txt; echo '# why' >> spec.toml"
+        "cd {folder}; echo mine > vectors.txt; echo edited >> vocab.txt; echo '# why' >> spec.toml; touch -d tomorrow log.txt"
     ));
     sandbox.vecsweep(&["run", "e.toml", "--force"]).exits(0).says("are kept in");
     assert_eq!(
         sandbox.shell(&format!("cd {folder}; cat vectors.txt; ls earlier/1")),
-        "mine\nspec.toml\nvocab.txt\n"
+        "mine\nlog.txt\nspec.toml\nvocab.txt\n"
     );
 }
 
@@ -75,6 +75,8 @@ fn rows_outlive_their_vectors_and_their_folders() {
             assert_eq!(sandbox.text("results/e/runs.csv"), table);
         }
     }
+    // A spreadsheet rounds the numbers, which must not become the record.
+    sandbox.shell(r"sed -i -E 's/([0-9]\.[0-9])[0-9]+/\1/g' results/e/runs.csv; rm -r results/e/archive");
     sandbox.run("e", &["seed=3"]);
     let superseded = sandbox.text("results/e/superseded.csv");
     assert!(table.lines().all(|line| superseded.contains(line)), "{superseded}");
@@ -84,9 +86,9 @@ fn rows_outlive_their_vectors_and_their_folders() {
 fn a_table_with_a_column_of_notes_is_kept() {
     let sandbox = project();
     sandbox.run("e", &[]);
-    sandbox.shell("sed -i '1s/$/,notes/; 2s/$/,best so far/' results/e/runs.csv");
+    sandbox.shell("sed -i '1s/$/,Fig. no/; 2s/$/,best so far/' results/e/runs.csv");
     sandbox.vecsweep(&["status"]).exits(0);
-    assert_eq!(sandbox.csv("results/e/earlier/1/runs.csv")[0].text("notes"), "best so far");
+    assert_eq!(sandbox.csv("results/e/earlier/1/runs.csv")[0].text("Fig. no"), "best so far");
 }
 
 #[test]
@@ -200,4 +202,7 @@ fn an_input_that_results_would_land_on_is_refused() {
             .says("where the results would go");
     }
     sandbox.vecsweep(&run_arguments(&["eval.similarity=/dev/zero"])).exits(2).says("not a regular file");
+    sandbox.run("e", &[]);
+    let own_output = format!("corpus.vocabulary={}/vocab.txt", sandbox.first_folder());
+    sandbox.vecsweep(&run_arguments(&[&own_output])).exits(2).says("use a copy");
 }

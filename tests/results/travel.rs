@@ -41,3 +41,16 @@ fn a_topic_model_s_table_follows_renamed_files_without_training() {
     assert_eq!(sandbox.run("t", &[])[0].text("train_s"), before.text("train_s"));
     assert!(expected.contains("/c.txt") && sandbox.text(&table) == expected);
 }
+
+#[test]
+fn pooling_keeps_both_results_of_an_id_whose_threads_differed() {
+    let sandbox = project();
+    sandbox.run("e", &[]);
+    sandbox.shell(r#"cp -r results other; cp -r results same; sed -i 's/"threads": 1/"threads": 8/' other/e/r*/manifest.json"#);
+    sandbox.vecsweep(&["report", "results/e", "other/e", "same/e", "--pool"]).exits(0);
+    let rows = sandbox.csv("results/e/selection/summary.csv");
+    assert_eq!(
+        rows.iter().map(|row| [row.text("threads"), row.text("n")]).collect::<Vec<_>>(),
+        [["1", "1"], ["8", "1"]]
+    );
+}
