@@ -15,7 +15,7 @@ pub const RESOLVED: [&str; 8] = [
     "corpus_digest",
     "eval_digest",
 ];
-/// These part two runs only when nothing else does, and both have the same seed.
+/// These separate two runs only when nothing else does, and both have the same seed.
 const LAST_RESORTS: [&str; 2] = ["build", "run_id"];
 
 pub fn dividing_columns(runs: &RunTable) -> impl Iterator<Item = &str> {
@@ -34,7 +34,7 @@ pub fn divide<'a>(runs: &[&'a RunRow], column: &str) -> Vec<(&'a str, Vec<&'a Ru
     let known =
         runs.iter().map(|run| run.text(column)).filter(|cell| !cell.is_empty()).unique().collect_vec();
     if known.len() < 2 || LAST_RESORTS.contains(&column) && !repeats_a_seed(runs) {
-        // An id that parts nothing is left out, or each point would be a series of its own in plots.
+        // An id that separates nothing is left out, or each point would be a series of its own in plots.
         let cell = if column == "run_id" { "" } else { shared_cell(runs, column) };
         return vec![(cell, runs.to_vec())];
     }

@@ -44,7 +44,7 @@ impl Action {
         })
     }
 
-    /// Marks a run that has ended to be trained again, which any later command will then see through.
+    /// Marks an ended run for training again. If this command is stopped, a later `run` finishes that.
     pub fn force(experiment: &Experiment, run: &PlannedRun) -> anyhow::Result<()> {
         if Self::needed(experiment, run)?.forced() == Self::Redo {
             let redo = experiment.redo_folder(&run.id);

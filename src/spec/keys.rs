@@ -59,7 +59,7 @@ pub(super) const INPUT_KEYS: &[Key] = keys! {
     Hashed "seed": Integer(0, MANY), "1", "The source of all randomness in training.";
 
     Input "corpus.path": List(&Path), "", "Files, folders or globs; plain or compressed.";
-    Hashed "corpus.synthetic": Words, "", "Generate this much text with planted structure, in place of `path`.";
+    Hashed "corpus.synthetic": Words, "", "Generate this much text with word groups and endings for a model to find, in place of `path`.";
     Hashed "corpus.synthetic_vocabulary": Integer(16, 100_000_000), "2000", "Distinct words in the generated text.";
     Hashed "corpus.format": Choice(&["lines", "ldac", "contexts"]), "'lines'",
         "Text, or for `[topics]` one of two formats of counted terms.";

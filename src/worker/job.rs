@@ -159,7 +159,8 @@ impl<'a> Job<'a> {
         Ok(())
     }
 
-    /// Announces the run and opens its logs. If it resumes, every rank gets the state and rank 0 the payload.
+    /// Announces the run and opens its logs. If it resumes, every rank gets the checkpoint's state.
+    /// Rank 0 also gets its payload, which is the bulk bytes such as the model.
     pub fn open<State: Serialize + DeserializeOwned>(
         &mut self,
     ) -> anyhow::Result<Option<(State, Option<Payload>)>> {

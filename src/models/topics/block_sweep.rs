@@ -24,7 +24,7 @@ pub enum SweepKind {
     Sample,
 }
 
-/// A word, and the places of its tokens in a shard.
+/// A word, and the places of its tokens among a worker's.
 pub type WordTokens = (u32, Range<usize>);
 
 pub struct BlockTokens<'a> {

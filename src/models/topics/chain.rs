@@ -1,4 +1,4 @@
-//! A rank's part of the Markov chain: its workers' shards, and its copy of the topics.
+//! A rank's part of the Markov chain: its workers' states, and its copy of the topics.
 //!
 //! The vocabulary has as many blocks as there are workers, and in each step of a sweep every worker is in another
 //! block. So a word's counts are never stale and never merged; only the totals lag, by one step. A sweep has a
@@ -18,7 +18,7 @@ use super::priors::{Priors, SufficientStats};
 use super::restaurant::Restaurant;
 use super::samples::add_sample;
 use super::seating::{Dish, Seating};
-use super::shard::Shard;
+use super::worker_state::WorkerState;
 use crate::cluster::{Cluster, MAX_MESSAGE_BYTES};
 use crate::math::random::CounterRng;
 use crate::worker::StepStats;
@@ -28,7 +28,7 @@ pub struct Chain {
     ranks: usize,
     pub shared: SharedState,
     pub totals: TopicTotals,
-    pub shards: Vec<Shard>,
+    pub workers: Vec<WorkerState>,
     /// Each node's dishes and the root's counts, summed over the samples so far.
     pub row_sums: Vec<Vec<Dish>>,
     pub root_sums: Vec<i64>,
@@ -52,14 +52,14 @@ fn seatings(priors: &Priors) -> (Seating, Vec<Seating>) {
 
 impl Chain {
     /// Nobody is seated until a `SweepKind::Seat`, or until a checkpoint is restored.
-    pub fn new(cluster: &Cluster, tree: BackoffTree, priors: Priors, shards: Vec<Shard>) -> Self {
+    pub fn new(cluster: &Cluster, tree: BackoffTree, priors: Priors, workers: Vec<WorkerState>) -> Self {
         let row_sums = vec![Vec::new(); tree.nodes.len()];
         let root_sums = vec![0; priors.topics()];
         let totals = TopicTotals::of(&tree, &row_sums, root_sums.clone());
         let (document_seating, level_seatings) = seatings(&priors);
         let rows = WordRows::new(row_sums.clone());
         let shared = SharedState { tree, rows, priors, document_seating, level_seatings };
-        Self { rank: cluster.rank(), ranks: cluster.size(), shared, totals, shards, row_sums, root_sums }
+        Self { rank: cluster.rank(), ranks: cluster.size(), shared, totals, workers, row_sums, root_sums }
     }
 
     pub fn sweep(&mut self, cluster: &Cluster, kind: SweepKind, rng: CounterRng) -> SweepStats {
@@ -90,23 +90,23 @@ impl Chain {
         out: &mut SweepStats,
     ) -> Vec<Change> {
         let Self { rank, ranks, .. } = *self;
-        let threads = self.shards.len();
+        let threads = self.workers.len();
         let first_block = (rank + stage) % ranks * threads;
         let root_before = self.totals.root.clone();
         let mut changes = Vec::new();
         for step in 0..threads {
             let before = self.totals.clone();
-            let sweep_block = |(thread, shard): (usize, &mut Shard)| {
+            let sweep_block = |(thread, worker): (usize, &mut WorkerState)| {
                 let block = first_block + (thread + step) % threads;
                 let rng = rng.split(rank as u64).split(thread as u64).split(block as u64);
                 let changes = (ranks > 1).then(Vec::new);
                 let mut sweep =
                     BlockSweep { kind, totals: before.clone(), changes, likelihood: Likelihood::ONE };
-                shard.sweep(block, &self.shared, rng, &mut sweep);
+                worker.sweep(block, &self.shared, rng, &mut sweep);
                 sweep
             };
-            let shards = self.shards.par_iter_mut().with_max_len(1).enumerate();
-            for sweep in shards.map(sweep_block).collect::<Vec<_>>() {
+            let workers = self.workers.par_iter_mut().with_max_len(1).enumerate();
+            for sweep in workers.map(sweep_block).collect::<Vec<_>>() {
                 self.totals.add_difference(&sweep.totals, &before);
                 out.log_likelihood += sweep.likelihood.ln();
                 changes.extend(sweep.changes.unwrap_or_default());
@@ -130,7 +130,7 @@ impl Chain {
 
     /// Draws the hyperparameters, alike on every rank.
     pub fn resample(&mut self, cluster: &Cluster, rng: CounterRng) {
-        let threads = (0..self.shards.len()).into_par_iter();
+        let threads = (0..self.workers.len()).into_par_iter();
         let own = threads.map(|thread| self.statistics(thread, rng)).reduce_with(SufficientStats::merge);
         let all = cluster.all_gather_json(&own).into_iter().flatten().reduce(SufficientStats::merge);
         let all = all.expect("there is a worker");
@@ -142,19 +142,19 @@ impl Chain {
     /// The statistics of a thread's documents, and of its share of the nodes.
     fn statistics(&self, thread: usize, rng: CounterRng) -> SufficientStats {
         let SharedState { tree, rows, document_seating, level_seatings, .. } = &self.shared;
-        let worker = self.rank * self.shards.len() + thread;
+        let worker = self.rank * self.workers.len() + thread;
         let mut rng = rng.split(worker as u64);
         let mut stats = SufficientStats { level_powers: vec![0; tree.levels], ..Default::default() };
         let mut power = |seating: &Seating, dishes: &[Dish]| {
             dishes.iter().map(|&dish| seating.draw_power(dish, &mut rng)).sum::<u64>()
         };
-        for restaurant in self.shards[thread].documents().map(Restaurant::serving) {
+        for restaurant in self.workers[thread].documents().map(Restaurant::serving) {
             stats.document_customers.add(restaurant.customers.into(), 1);
             stats.document_tables.add(restaurant.tables.into(), 1);
             stats.document_power += power(document_seating, &restaurant.dishes);
         }
         crate::io::heartbeat();
-        for node in (worker..tree.nodes.len()).step_by(self.ranks * self.shards.len()) {
+        for node in (worker..tree.nodes.len()).step_by(self.ranks * self.workers.len()) {
             let level = tree.nodes[node].level as usize;
             let row = rows.get(node as u32);
             stats.level_powers[level] += power(&level_seatings[level], &row);
@@ -171,15 +171,15 @@ impl Chain {
     pub fn add_sample(&mut self) {
         self.root_sums.iter_mut().zip(&self.totals.root).for_each(|(sum, tables)| *sum += tables);
         add_sample(&mut self.row_sums, |node| self.shared.rows.get(node as u32).clone());
-        self.shards.iter_mut().for_each(Shard::add_sample);
+        self.workers.iter_mut().for_each(WorkerState::add_sample);
     }
 
     /// The model, and this rank's documents, as the sums of their `samples`.
     pub fn finish(self, samples: u64, words: Vec<String>) -> (TopicModel, Vec<Restaurant>) {
         let priors = self.shared.priors.for_sums(samples as f32);
-        let Self { root_sums: root, row_sums: rows, shards, .. } = self;
+        let Self { root_sums: root, row_sums: rows, workers, .. } = self;
         let saved = ModelFile { format_version: FORMAT_VERSION, samples, priors, root, words, rows };
-        let documents = shards.into_iter().flat_map(|shard| shard.sums).map(Restaurant::serving);
+        let documents = workers.into_iter().flat_map(|worker| worker.sums).map(Restaurant::serving);
         (TopicModel::new(saved, self.shared.tree), documents.collect())
     }
 }
@@ -309,8 +309,9 @@ mod tests {
         let documents = documents.iter().map(terms).collect_vec();
         let bags = (0..).zip(documents.iter().map(|terms| Bag::new(terms, settings)));
         let blocks = tree.blocks(&vec![1; tree.words], 1);
-        let shard = Shard::new(bags, &blocks, settings.topics, sampler == Sampler::Dense, CounterRng::new(1));
-        let mut chain = Chain::new(&Cluster::single_process(), tree, uneven_priors(settings), vec![shard]);
+        let worker =
+            WorkerState::new(bags, &blocks, settings.topics, sampler == Sampler::Dense, CounterRng::new(1));
+        let mut chain = Chain::new(&Cluster::single_process(), tree, uneven_priors(settings), vec![worker]);
         chain.sweep(&Cluster::single_process(), SweepKind::Seat, CounterRng::new(2));
         chain
     }
@@ -345,7 +346,7 @@ mod tests {
         let mut chain = seated_chain(settings, sampler, documents);
         for number in 0..SWEEPS {
             sweep(&mut chain, number);
-            let topics = chain.shards[0].topics.iter().copied().map_into().collect_vec();
+            let topics = chain.workers[0].topics.iter().copied().map_into().collect_vec();
             let in_topics: i64 = chain.totals.seats.iter().map(|seats| seats.tables).sum();
             let tables = [chain.totals.root.iter().sum::<i64>() as usize, in_topics as usize];
             *seen.entry(outcome(&topics, tables)).or_insert(0.0) += 1.0 / SWEEPS as f64;
@@ -396,7 +397,7 @@ mod tests {
                 sums[1] += chain.totals.root.iter().sum::<i64>() as f64;
             }
             let mut root = vec![0; 20];
-            for dish in chain.shards[0].documents().flatten() {
+            for dish in chain.workers[0].documents().flatten() {
                 root[dish.topic as usize] += i64::from(dish.tables);
             }
             let SharedState { tree, rows, .. } = &chain.shared;

@@ -1,4 +1,4 @@
-//! One checkpoint for all ranks: the topics once, and then each rank's shards.
+//! One checkpoint for all ranks: the topics once, and then each rank's workers.
 
 use std::io::{self, Write};
 
@@ -21,7 +21,7 @@ pub fn save_if_due(job: &mut Job, chain: &Chain, sweeps: u64) -> Result<()> {
     let cluster = job.cluster;
     let own = |out: &mut dyn Write| {
         let mut bytes = Vec::new();
-        chain.shards.iter().try_for_each(|shard| shard.save(&mut bytes))?;
+        chain.workers.iter().try_for_each(|worker| worker.save(&mut bytes))?;
         write_list(out, &bytes)
     };
     job.checkpoint_together_if_due(|job| {
@@ -66,7 +66,7 @@ pub fn resume(job: &mut Job, chain: &mut Chain) -> Result<Option<u64>> {
     Ok(Some(sweeps))
 }
 
-fn restore(chain: &mut Chain, mut topics: &[u8], mut shards: &[u8]) -> io::Result<()> {
+fn restore(chain: &mut Chain, mut topics: &[u8], mut workers: &[u8]) -> io::Result<()> {
     let nodes = chain.row_sums.len();
     chain.root_sums = read_list(&mut topics)?;
     chain.row_sums = read_lists(&mut topics, nodes)?;
@@ -74,5 +74,5 @@ fn restore(chain: &mut Chain, mut topics: &[u8], mut shards: &[u8]) -> io::Resul
     let rows = read_lists(&mut topics, nodes)?;
     chain.totals = TopicTotals::of(&chain.shared.tree, &rows, root);
     chain.shared.rows = WordRows::new(rows);
-    chain.shards.iter_mut().try_for_each(|shard| shard.restore(&mut shards))
+    chain.workers.iter_mut().try_for_each(|worker| worker.restore(&mut workers))
 }

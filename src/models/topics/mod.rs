@@ -9,7 +9,7 @@
 //! | `document`, `partition` | What is trained of each document, and which worker gets it |
 //! | `memory` | An estimate of a rank's peak memory |
 //! | `chain` | A rank's part of the Markov chain: sweeps, exchanges and samples |
-//! | `shard` | One worker's documents and tokens |
+//! | `worker_state` | One worker's documents and tokens |
 //! | `block_sweep` | What a sampler is given for one block of the vocabulary |
 //! | `dense`, `sparse` | The two Gibbs samplers |
 //! | `seating`, `restaurant` | The Pitman-Yor seating process, and a document's restaurant |
@@ -49,9 +49,9 @@ mod scores;
 mod seating;
 mod serialize;
 mod settings;
-mod shard;
 mod slice_sampler;
 mod sparse;
+mod worker_state;
 
 use anyhow::Result;
 use itertools::Itertools;
@@ -73,7 +73,7 @@ use partition::{Partition, partition};
 use priors::Priors;
 use schedule::SweepSchedule;
 use settings::{Backoff, TopicsSettings};
-use shard::Shard;
+use worker_state::WorkerState;
 
 pub static MODEL: Model = Model {
     name: "topics",
@@ -132,13 +132,13 @@ impl Trainer for Topics {
 
         let Partition { own, frequencies, .. } = partition;
         let blocks = tree.blocks(&frequencies, job.cluster.size() * job.threads);
-        let shard = |documents: &Vec<TopicDocument>| {
+        let worker = |documents: &Vec<TopicDocument>| {
             let bags = documents.iter().map(|document| (document.number, document.trained()));
-            Shard::new(bags, &blocks, settings.topics, tree.levels == 1, init_rng)
+            WorkerState::new(bags, &blocks, settings.topics, tree.levels == 1, init_rng)
         };
-        let shards = own.par_iter().map(shard).collect();
+        let workers = own.par_iter().map(worker).collect();
         let priors = Priors::starting(&settings, tree.levels);
-        let mut chain = Chain::new(job.cluster, tree, priors, shards);
+        let mut chain = Chain::new(job.cluster, tree, priors, workers);
         job.add_results(json!({ "repeatable": true }));
 
         run_sweeps(job, &mut chain, &schedule, frequencies.iter().sum())?;

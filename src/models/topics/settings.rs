@@ -8,7 +8,7 @@ use crate::spec::{Key, MANY, choices, keys};
 pub(super) const KEYS: &[Key] = keys! {
     Hashed "topics.topics": Integer(1, 65_535), "50", "Topics to find.";
     Hashed "topics.sweeps": Integer(1, 10_000_000), "500", "Times that each token's topic is drawn.";
-    Hashed "topics.hierarchical": Flag, "true", "Documents share a root, which learns how common each topic is.";
+    Hashed "topics.hierarchical": Flag, "true", "Learn how common each topic is across all documents.";
     Hashed "topics.backoff": Choice(&["background", "none", "simple"]), "'background'",
         "Where a topic gets a new word: one learned distribution, the uniform one, or a context's shorter contexts.";
     Hashed "topics.holdout": Number(0.0, 0.5), "0.1", "The share of documents kept out of training, for `perplexity`.";

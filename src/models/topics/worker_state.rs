@@ -27,7 +27,7 @@ impl Restaurants {
     }
 }
 
-pub struct Shard {
+pub struct WorkerState {
     restaurants: Restaurants,
     /// Each document's dishes, summed over the samples so far.
     pub sums: Vec<Vec<Dish>>,
@@ -38,7 +38,7 @@ pub struct Shard {
     blocks: Vec<Vec<WordTokens>>,
 }
 
-impl Shard {
+impl WorkerState {
     /// Tokens start at random topics, which depend on their document's number and not on who holds it.
     /// The dense sampler knows of one level only, so back-off rules it out.
     pub fn new<'a>(
