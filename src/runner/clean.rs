@@ -91,7 +91,14 @@ fn removable(
         .into_iter()
         .filter(|path| path.is_file())
         .collect_vec();
-    for name in manifest.files.keys().filter(|name| Some(name.as_str()) != shown_in_reports) {
+    // A run can read its own vocabulary, and its spec must go on working.
+    let is_its_input = |name: &str| {
+        let ending = format!("{}/{name}", manifest.run_id);
+        manifest.settings.values().any(|value| value.as_str().is_some_and(|path| path.ends_with(&ending)))
+    };
+    for name in
+        manifest.files.keys().filter(|name| Some(name.as_str()) != shown_in_reports && !is_its_input(name))
+    {
         let path = folder.0.join(name);
         if manifest.may_delete(folder, name)? {
             files.push(path);

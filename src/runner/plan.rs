@@ -30,12 +30,11 @@ pub struct Planner {
 impl Planner {
     pub fn plan(&mut self, sweep: Sweep, results: &Path, observer: &dyn Observer) -> anyhow::Result<Plan> {
         let experiment = Experiment(results.join(&sweep.name));
-        check_inputs_are_safe(&sweep, &experiment, &[])?;
+        check_inputs_are_safe(&sweep, &experiment)?;
         let scorings: Vec<_> = sweep.runs.iter().map(|spec| self.scoring(spec, observer)).try_collect()?;
         check_columns(&sweep, &scorings)?;
         let runs: Vec<_> =
             sweep.runs.iter().map(|spec| self.plan_run(spec, sweep.label(spec), observer)).try_collect()?;
-        check_inputs_are_safe(&sweep, &experiment, &runs)?;
         check_axes(&sweep.axes, &runs)?;
         let runs = runs.into_iter().unique_by(|run| run.id.clone()).collect();
         Ok(Plan { name: sweep.name, experiment, runs, axes: sweep.axes, expectations: sweep.expectations })
@@ -63,8 +62,8 @@ fn cells(spec: &RunSpec, wanted: fn(&Key) -> bool) -> String {
     spec.keys().filter(|key| wanted(key)).map(|key| spec.cell(key.name)).join("\0")
 }
 
-/// Refuses an input that the files of the experiment, or of one of these runs, would land on or among.
-fn check_inputs_are_safe(sweep: &Sweep, experiment: &Experiment, runs: &[PlannedRun]) -> anyhow::Result<()> {
+/// Refuses an input that the experiment's own files would land on or among.
+fn check_inputs_are_safe(sweep: &Sweep, experiment: &Experiment) -> anyhow::Result<()> {
     const WRITTEN: [&str; 7] = [
         "runs.csv",
         "superseded.csv",
@@ -81,13 +80,6 @@ fn check_inputs_are_safe(sweep: &Sweep, experiment: &Experiment, runs: &[Planned
             bail!(
                 "{key} is {}, where the results would go: rename the spec, or give --results",
                 path.display()
-            );
-        }
-        if let Some(run) = runs.iter().find(|run| input.starts_with(folder.join(&run.id))) {
-            bail!(
-                "{key} is {}, in the folder of {}, which this sweep writes to: use a copy",
-                path.display(),
-                run.id
             );
         }
     }

@@ -202,7 +202,14 @@ fn an_input_that_results_would_land_on_is_refused() {
             .says("where the results would go");
     }
     sandbox.vecsweep(&run_arguments(&["eval.similarity=/dev/zero"])).exits(2).says("not a regular file");
+}
+
+#[test]
+fn clean_keeps_an_output_that_its_run_reads() {
+    let sandbox = project();
     sandbox.run("e", &[]);
     let own_output = format!("corpus.vocabulary={}/vocab.txt", sandbox.first_folder());
-    sandbox.vecsweep(&run_arguments(&[&own_output])).exits(2).says("use a copy");
+    sandbox.run("e", &[&own_output]);
+    sandbox.vecsweep(&["clean", "results"]).exits(0).says("removed 1 files");
+    sandbox.vecsweep(&["verify", "results", "--retrain"]).exits(0);
 }
