@@ -1,6 +1,7 @@
 """Measures word2vec on the standard benchmark: window 5, 5 negatives, sample 1e-4, min count 5, rate 0.05.
 
     word2vec.py speed VECSWEEP CORPUS CASE... [--peer COMMAND]    training speed, whole time and memory
+    word2vec.py cpu VECSWEEP CORPUS CASE...                       CPU seconds and memory of three epochs
     word2vec.py quality VECSWEEP CORPUS CASE... --analogies FILE --similarity FILE
     word2vec.py gensim VECSWEEP CORPUS                            gensim's whole time for three epochs
     word2vec.py work VECSWEEP CORPUS                              floating-point operations a word
@@ -16,6 +17,7 @@ import csv
 import importlib
 import os
 import random
+import resource
 import shlex
 import statistics
 import subprocess
@@ -113,16 +115,26 @@ def speed(options: argparse.Namespace) -> None:
         print(line)
 
 
+def cpu(options: argparse.Namespace) -> None:
+    """CPU seconds count the work that a larger machine would have to do, however few cores this one has."""
+    for case in options.cases:
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        _, _, peak_mb = run_ours(options.vecsweep, settings(options.corpus, case, epochs=3))
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+        seconds = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+        print(f"{case}: {seconds:.1f} CPU s, {peak_mb:.0f} MB", flush=True)
+
+
 def quality(options: argparse.Namespace) -> None:
     scoring = {
         "eval.analogies": str(options.analogies),
         "eval.similarity": str(options.similarity),
         "eval.restrict_vocab": "30000",
         "output.format": "none",
-        "sweep.grid.seed": str(list(range(1, options.seeds + 1))),
+        "sweep.grid.seed": str(list(range(21, 21 + options.seeds))),
     }
     for case in options.cases:
-        runs, _, _ = run_ours(options.vecsweep, settings(options.corpus, case, epochs=3) | scoring)
+        runs, _, _ = run_ours(options.vecsweep, scoring | settings(options.corpus, case, epochs=3))
         scores = [[float(run[f"eval.{path.stem}"]) for run in runs] for path in (options.analogies, options.similarity)]
         shown = " / ".join(f"{statistics.mean(s):.1f} ({min(s):.1f} to {max(s):.1f})" for s in scores)
         print(f"{case}: {shown}, {runs[0]['syncs']} syncs, {int(runs[0]['bytes_sent']) / 1e6:.0f} MB sent", flush=True)
@@ -177,7 +189,7 @@ def shapes(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    commands = {command.__name__: command for command in (speed, quality, gensim, work, shapes)}
+    commands = {command.__name__: command for command in (speed, cpu, quality, gensim, work, shapes)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("command", choices=commands)
     parser.add_argument("vecsweep")

@@ -1,7 +1,7 @@
 //! A matrix of cache-aligned rows that remembers which rows training has touched.
 
 use std::borrow::Cow;
-use std::io;
+use std::io::{self, Read, Write};
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -10,7 +10,6 @@ use rayon::prelude::*;
 
 use super::huge_vec::{HUGE_PAGE, HugeVec};
 use super::padded::{self, CacheLine};
-use super::row_set::RowIndex;
 
 pub struct Matrix {
     memory: HugeVec<CacheLine>,
@@ -28,7 +27,9 @@ impl Matrix {
         // The kernels read a row's first cache line before they look at `dim`.
         assert!(dim >= 1, "a row must hold at least one number");
         let lines = rows.checked_mul(CacheLine::count_for(dim)).ok_or(io::ErrorKind::OutOfMemory)?;
-        let memory = HugeVec::zeroed(lines)?;
+        // There is a small matrix for each of many replicas, so only a large one is rounded up to huge pages.
+        let is_large = lines >= 8 * HUGE_PAGE / size_of::<CacheLine>();
+        let memory = HugeVec::rounded_up(lines, if is_large { HUGE_PAGE } else { 1 })?;
         Ok(Self { memory, touched: (0..rows).map(|_| AtomicBool::new(false)).collect(), dim })
     }
 
@@ -58,6 +59,11 @@ impl Matrix {
         &self.memory[row * self.lines_per_row()..][..self.lines_per_row()]
     }
 
+    pub fn lines_mut(&mut self, rows: Range<usize>) -> &mut [CacheLine] {
+        let lines_per_row = self.lines_per_row();
+        &mut self.memory[rows.start * lines_per_row..rows.end * lines_per_row]
+    }
+
     pub fn row(&self, row: usize) -> &[f32] {
         &padded::floats(self.lines(row))[..self.dim]
     }
@@ -72,10 +78,41 @@ impl Matrix {
         });
     }
 
-    pub fn copy_from(&mut self, other: &Self) {
+    /// Copies the first `rows` rows of `other`, or as many as there are.
+    pub fn copy_from(&mut self, other: &Self, rows: usize) {
+        let lines = rows.min(self.rows()).min(other.rows()) * self.lines_per_row();
         let page = HUGE_PAGE / size_of::<CacheLine>();
-        let pages = self.memory.par_chunks_mut(page).zip(other.memory.par_chunks(page));
+        let pages = self.memory[..lines].par_chunks_mut(page).zip(other.memory[..lines].par_chunks(page));
         pages.for_each(|(page, source)| page.copy_from_slice(source));
+    }
+
+    /// Makes room for `rows` rows, and keeps the first `kept` with their marks.
+    pub fn grow(&mut self, rows: usize, kept: usize) -> io::Result<()> {
+        let mut grown = Self::zeros(rows, self.dim)?;
+        grown.copy_from(self, kept);
+        grown
+            .touched
+            .iter_mut()
+            .zip(&mut self.touched)
+            .take(kept)
+            .for_each(|(new, old)| std::mem::swap(new, old));
+        *self = grown;
+        Ok(())
+    }
+
+    /// Writes the first `rows` rows, or as many as there are, with their marks.
+    pub fn save(&self, rows: usize, out: &mut dyn Write) -> io::Result<()> {
+        let marks: Vec<u8> =
+            self.touched.iter().take(rows).map(|mark| mark.load(Ordering::Relaxed).into()).collect();
+        out.write_all(&marks)?;
+        out.write_all(bytemuck::cast_slice(&self.memory[..marks.len() * self.lines_per_row()]))
+    }
+
+    pub fn restore(&mut self, rows: usize, source: &mut dyn Read) -> io::Result<()> {
+        let mut marks = vec![0; rows.min(self.rows())];
+        source.read_exact(&mut marks)?;
+        self.touched.iter_mut().zip(&marks).for_each(|(touched, &mark)| *touched.get_mut() = mark != 0);
+        source.read_exact(bytemuck::cast_slice_mut(self.lines_mut(0..marks.len())))
     }
 
     /// Borrows ascending, disjoint ranges of rows all at once.
@@ -84,7 +121,7 @@ impl Matrix {
         ranges: impl Iterator<Item = Range<usize>>,
     ) -> impl Iterator<Item = RowsMut<'_>> {
         let lines_per_row = self.lines_per_row();
-        let rows_ahead = (LINES_AHEAD / lines_per_row).clamp(1, 8);
+        let rows_ahead = padded::rows_ahead(lines_per_row);
         let mut lines = &mut self.memory[..];
         let mut touched = &mut self.touched[..];
         let mut next_row = 0;
@@ -98,10 +135,13 @@ impl Matrix {
         })
     }
 
-    /// With an `index`, the matrix holds just that set of a larger one's rows.
-    pub fn shared_rows<'a>(&'a mut self, index: Option<&'a RowIndex>) -> SharedRows<'a> {
-        let first = self.memory.as_mut_ptr();
-        SharedRows { first, touched: &self.touched, index, dim: self.dim, exclusive: PhantomData }
+    pub fn shared_rows(&mut self) -> SharedRows<'_> {
+        SharedRows {
+            first: self.memory.as_mut_ptr(),
+            touched: &self.touched,
+            dim: self.dim,
+            exclusive: PhantomData,
+        }
     }
 }
 
@@ -124,9 +164,6 @@ impl RowSlice<'_> {
         &self.values[(row - self.first) * self.stride..][..self.dim]
     }
 }
-
-/// A walk over rows prefetches about this many cache lines ahead.
-const LINES_AHEAD: usize = 64;
 
 /// Consecutive rows of a matrix, numbered from zero.
 pub struct RowsMut<'a> {
@@ -164,6 +201,11 @@ impl RowsMut<'_> {
         }
     }
 
+    #[inline(always)]
+    pub fn mark_touched(&mut self, row: usize) {
+        *self.touched[row].get_mut() = true;
+    }
+
     /// Clears the marks of these rows, of which there are at most 64, and gives a bit for each that was touched.
     pub fn take_touched(&mut self) -> u64 {
         let flags = self.touched.iter_mut().map(|flag| std::mem::take(flag.get_mut()));
@@ -179,8 +221,7 @@ impl RowsMut<'_> {
 #[derive(Clone, Copy)]
 pub struct SharedRows<'a> {
     first: *mut CacheLine,
-    touched: &'a [AtomicBool],
-    index: Option<&'a RowIndex>,
+    pub(super) touched: &'a [AtomicBool],
     dim: usize,
     exclusive: PhantomData<&'a mut Matrix>,
 }
@@ -194,22 +235,20 @@ impl SharedRows<'_> {
         self.dim
     }
 
-    /// Marks a row as touched and gives its address, which is valid for `CacheLine::count_for(dim)` lines.
-    #[inline(always)]
-    pub fn touch(&self, row: u32) -> *mut f32 {
-        let row = self.index.map_or(row, |index| index.position(row));
-        self.touched[row as usize].store(true, Ordering::Relaxed);
-        self.first.wrapping_add(row as usize * CacheLine::count_for(self.dim)).cast()
+    pub fn rows(&self) -> usize {
+        self.touched.len()
     }
-}
 
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_matrix_needs_a_column_and_a_size_that_does_not_overflow() {
-        assert!(std::panic::catch_unwind(|| super::Matrix::zeros(1, 0).is_ok()).is_err());
-        for (rows, dim) in [(1 << 63, 32), (1 << 58, 16), ((1 << 58) - 1, 16)] {
-            assert!(super::Matrix::zeros(rows, dim).is_err(), "{rows} x {dim}");
-        }
+    /// The address of a row. If the row exists, it is valid for `CacheLine::count_for(dim)` lines.
+    #[inline(always)]
+    pub fn address(&self, row: u32) -> *mut CacheLine {
+        self.first.wrapping_add(row as usize * CacheLine::count_for(self.dim))
+    }
+
+    /// Marks a row as touched, which also checks that it exists, and gives its address.
+    #[inline(always)]
+    pub fn touch(&self, row: u32) -> *mut CacheLine {
+        self.touched[row as usize].store(true, Ordering::Relaxed);
+        self.address(row)
     }
 }

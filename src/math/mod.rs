@@ -6,6 +6,7 @@
 //! | `padded` | Rows as whole cache lines, and arithmetic on them |
 //! | `huge_vec` | Memory on huge pages |
 //! | `row_set` | Sets of row numbers, for a matrix that holds only some rows of a model |
+//! | `row_pool`, `worker_rows` | Copies of the rows that a worker touches, and its access to a matrix |
 //! | `simd` | The instruction set, and the vector operations that kernels share |
 //! | `fused` | The two passes of a logistic step, on raw pointers to rows |
 //! | `random` | The counter-based random generator |
@@ -17,5 +18,7 @@ pub mod huge_vec;
 pub mod matrix;
 pub mod padded;
 pub mod random;
+pub mod row_pool;
 pub mod row_set;
 pub mod simd;
+pub mod worker_rows;

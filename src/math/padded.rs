@@ -85,3 +85,44 @@ pub fn prefetch<T>(address: *const T) {
         asm!("prfm pstl1keep, [{}]", in(reg) address, options(nostack, preserves_flags, readonly));
     }
 }
+
+/// As `prefetch`, for a line that is only read, so that other cores keep their copies of it.
+#[inline(always)]
+#[allow(unsafe_code)]
+pub fn prefetch_for_reading<T>(address: *const T) {
+    // SAFETY: a prefetch is a hint that never faults.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        asm!("prefetcht0 [{}]", in(reg) address, options(nostack, preserves_flags, readonly));
+        #[cfg(target_arch = "aarch64")]
+        asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, preserves_flags, readonly));
+    }
+}
+
+/// Prefetches the `lines` cache lines of a row that will only be read.
+#[inline(always)]
+pub fn prefetch_row(row: *const CacheLine, lines: usize) {
+    (0..lines).for_each(|line| prefetch_for_reading(row.wrapping_add(line)));
+}
+
+/// How many rows ahead a walk over scattered rows prefetches, to outlast a trip to main memory.
+pub fn rows_ahead(lines_per_row: usize) -> usize {
+    (64 / lines_per_row).clamp(1, 8)
+}
+
+/// `row = a - b`
+#[inline(always)]
+pub fn set_difference<S: Simd>(simd: S, row: &mut [CacheLine], a: &[CacheLine], b: &[CacheLine]) {
+    for ((line, a), b) in row.iter_mut().zip(a).zip(b) {
+        line.set(a.get(simd) - b.get(simd));
+    }
+}
+
+/// Copies in vector registers, since a call to `memcpy` costs more than a short row does.
+#[inline(always)]
+pub fn copy<S: Simd>(simd: S, row: &mut [CacheLine], other: &[CacheLine]) {
+    for (line, other) in row.iter_mut().zip(other) {
+        // Adding zero keeps the compiler from turning the loop into that call.
+        line.set(other.get(simd) + 0.0);
+    }
+}

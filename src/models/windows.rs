@@ -91,6 +91,16 @@ impl Subsampler {
         }
     }
 
+    /// For each word, the fraction of all tokens that are that word and are kept.
+    pub fn rates(&self, counts: &[u64]) -> Vec<f32> {
+        let total = counts.iter().sum::<u64>() as f32;
+        counts
+            .iter()
+            .zip(0..)
+            .map(|(&count, word)| count as f32 / total * self.keep_probability(word))
+            .collect()
+    }
+
     /// The probability that an occurrence of `word` is kept.
     pub fn keep_probability(&self, word: u32) -> f32 {
         self.threshold(word) as f32 / u32::MAX as f32

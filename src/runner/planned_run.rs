@@ -36,7 +36,7 @@ impl PlannedRun {
 
     /// The id that it has under this revision of its model.
     pub fn id_at(&self, revision: u32) -> String {
-        let identity = format!("{revision}\n{}\n{}", self.input.fingerprint, self.spec.identity());
+        let identity = format!("{revision}\n{}\n{}", self.input.fingerprint, self.spec.identity(revision));
         // The letter keeps an id such as 0123e456 from being read as a number.
         format!("r{}", &blake3::hash(identity.as_bytes()).to_hex()[..12])
     }

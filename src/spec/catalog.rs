@@ -17,6 +17,9 @@ pub struct Model {
     pub revision: u32,
     /// The earliest revision whose checkpoints it can continue.
     pub oldest_checkpoint: u32,
+    /// Defaults that it has since changed, each with the last revision that had it. Ids leave defaults out, so
+    /// these are needed to find an earlier revision's runs.
+    pub former_defaults: &'static [(u32, &'static str, &'static str)],
     /// The keys of its own table.
     pub keys: &'static [Key],
     /// The shared tables and single keys that apply to it, besides those that apply to every model.
@@ -49,6 +52,7 @@ impl Model {
         name: "",
         revision: 1,
         oldest_checkpoint: 1,
+        former_defaults: &[],
         keys: &[],
         shared_keys: &[],
         reads_documents: false,

@@ -41,6 +41,10 @@ pub(super) fn replaces(later: &str, earlier: &str) -> bool {
     later == earlier || [later, earlier].iter().all(|name| CORPUS_SOURCES.contains(name))
 }
 
+/// The `[sync]` defaults of word vector models up to their revision 2.
+pub(crate) const FORMER_SYNC_DEFAULTS: &[(u32, &str, &str)] =
+    &[(2, "sync.wire", "bf16"), (2, "sync.placement", "replicated")];
+
 pub(crate) const MANY: i64 = i64::MAX;
 pub(crate) const AUTO: ValueType = Choice(&["auto"]);
 const AUTO_OR_NEVER: ValueType = Choice(&["auto", "never"]);
@@ -78,23 +82,23 @@ pub(super) const INPUT_KEYS: &[Key] = keys! {
 pub(super) const RUNNING_KEYS: &[Key] = keys! {
     Hashed "cluster.ranks": Integer(1, 65_536), "1", "MPI processes.";
     Hashed "cluster.threads": Either(&AUTO, &Integer(1, 4_096)), "'auto'",
-        "Training threads a rank; `auto` divides a host's usable cores among its ranks.";
+        "Training threads a rank; `auto` divides a host's usable cores among its ranks, and uses fewer for word vectors on a small corpus.";
     Hashed "cluster.replicas": Either(&AUTO, &Integer(1, 4_096)), "'auto'",
-        "Copies of the model a rank; `auto` is one a thread while they fit, and 1 is Hogwild.";
+        "The replicas of the model on each rank. `auto` gives each thread its own, and with 1 all threads train one model without locks, as in Hogwild.";
     Hashed "cluster.ranks_per_host": Integer(1, 65_536), "", "Unset, it is 1 in a Slurm submission, and otherwise as few as the hosts allow.";
 
     Hashed "sync.period": Either(&AUTO, &Period), "'auto'",
         "How much each rank trains between two syncs, as a number of words or as a time.";
     Hashed "sync.ramp": Either(&AUTO, &Flag), "'auto'",
-        "Whether periods in words start short and grow tenfold over the run, with the same mean. `auto` ramps an automatic period, unless the model is sharded or has a single replica.";
+        "Whether periods in words start short and grow tenfold over the run, with the same mean. `auto` ramps an automatic period, unless the run has a single replica.";
     Hashed "sync.min_words": Either(&Choice(&["auto", "all"]), &Integer(1, MANY)), "'auto'",
         "This many of the most frequent rows are merged at every sync, if `min_interval` is 1. Beyond them, each doubling of the row number halves how often a row is merged.";
     Hashed "sync.cycle": Either(&AUTO_OR_NEVER, &Integer(1, 1 << 30)), "'auto'",
         "Even the rarest row is merged at least once in this many syncs, and rare rows take turns so that all syncs are about the same size. `never` gives pWord2Vec's doubling schedule, and so does `auto` when `min_words` is set.";
     Hashed "sync.min_interval": Either(&AUTO, &Integer(1, 1 << 20)), "'auto'",
-        "Even the most frequent rows are merged only once in this many syncs. With a value of N, the first N × `min_words` rows are split into N groups, and each sync merges one group. It applies only with a `cycle`, and counts as the cycle if that is shorter. `auto` is 1, except on two ranks of one replica each when `period` and `min_words` are both `auto`.";
+        "Even the most frequent rows are merged only once in this many syncs. With a value of N, the first N × `min_words` rows are split into N groups, and each sync merges one group. It applies only with a `cycle`, and counts as the cycle if that is shorter. `auto` is 1 on one rank, without overlap, or when `period` or `min_words` is set; otherwise it is 2 to 6.";
     Hashed "sync.full_every": Either(&AUTO_OR_NEVER, &Integer(1, MANY)), "'auto'",
-        "One sync in this many merges every row while training waits. A checkpoint can be written after such a sync.";
+        "One sync in this many merges every row while training waits. `auto` is `never`, unless the replicas are too large for a checkpoint to hold.";
     Hashed "sync.full_syncs": Integer(0, 1_000_000), "0",
         "This many further full syncs are spread evenly over the run. A run always ends with one more.";
     Hashed "sync.full_sync_at": List(&Number(0.0, 1.0)), "",
@@ -105,12 +109,14 @@ pub(super) const RUNNING_KEYS: &[Key] = keys! {
         "How the replicas' changes to a row are combined. `adaptive` adds independent changes and counts those that agree about once; `average` takes their mean.";
     Hashed "sync.overlap": Flag, "true",
         "Whether training goes on while a sync's messages are in flight between ranks.";
-    Hashed "sync.wire": Choice(&["bf16", "f32", "int8"]), "'bf16'",
+    Hashed "sync.wire": Choice(&["bf16", "f32", "int8"]), "'int8'",
         "The number format in which changes are sent between ranks.";
     Hashed "sync.rows": Choice(&["touched", "all"]), "'touched'",
         "Whether a rank sends only those of a sync's rows that training has touched, or all of them.";
-    Hashed "sync.placement": Choice(&["replicated", "sharded"]), "'replicated'",
-        "With `replicated`, every rank holds the whole model. With `sharded`, each rank owns a part of the rows, and requests the others that it needs for each period.";
+    Hashed "sync.placement": Choice(&["tiered", "replicated", "sharded"]), "'tiered'",
+        "Which rows every rank keeps: the frequent ones, all, or hardly any. A rank pulls any other row from its owner when it needs it.";
+    Hashed "sync.replica_rows": Either(&Choice(&["auto", "all"]), &Integer(0, MANY)), "'auto'",
+        "The leading rows that each replica within a rank keeps. A thread copies any other row only when it needs it.";
 
     NotHashed "output.format": Choice(&["binary", "text", "npy", "none"]), "'binary'", "The vectors' file format.";
     NotHashed "output.context_vectors": Flag, "false", "Also write the output matrix.";

@@ -32,7 +32,7 @@ pub use catalog::{Catalog, Excerpt, Model};
 pub use error::SpecError;
 pub(crate) use error::{Origin, unknown_key};
 pub(crate) use expect::Expectation;
-pub(crate) use keys::{AUTO, MANY, keys};
+pub(crate) use keys::{AUTO, FORMER_SYNC_DEFAULTS, MANY, keys};
 pub use keys::{Key, Role};
 pub use metric::{Metric, MetricKind};
 pub use run::RunSpec;

@@ -161,11 +161,19 @@ impl RunSpec {
         self.value(name).map(plain).unwrap_or_default()
     }
 
-    /// What the run id hashes of the settings. Leaving out defaults keeps ids stable when a release adds a key.
-    pub fn identity(&self) -> String {
+    /// What the id of this `revision` hashes of the settings. Leaving out defaults keeps ids stable when a release adds a key.
+    pub fn identity(&self, revision: u32) -> String {
         let decides = |name: &str| self.catalog.key(name).is_some_and(|key| key.role == Role::Hashed);
-        let changed =
-            self.written.iter().filter(|(name, value)| self.catalog.default_value(name) != Some(value));
+        let is_default = |name: &str, value: &Value| match self
+            .model
+            .former_defaults
+            .iter()
+            .find(|&&(last, key, _)| key == name && revision <= last)
+        {
+            Some(&(.., former)) => *value == former.into(),
+            None => self.catalog.default_value(name) == Some(value),
+        };
+        let changed = self.written.iter().filter(|(name, value)| !is_default(name, value));
         let lines = changed.filter(|(name, _)| decides(name)).map(|(name, value)| format!("{name}={value}"));
         format!("{}\n{}", self.model.name, lines.format("\n"))
     }

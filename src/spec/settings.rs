@@ -76,7 +76,7 @@ choices! {
     Merge { Adaptive, Average }
     Wire { Bf16, F32, Int8 }
     RowsSent { Touched, All }
-    Placement { Replicated, Sharded }
+    Placement { Tiered, Replicated, Sharded }
     OutputFormat { Binary, Text, Npy, None }
 }
 
@@ -134,6 +134,7 @@ pub struct SyncSettings {
     pub wire: Wire,
     pub rows: RowsSent,
     pub placement: Placement,
+    pub replica_rows: Auto<MinWords>,
 }
 
 #[derive(Clone, Debug, Deserialize)]

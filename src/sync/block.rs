@@ -57,6 +57,12 @@ impl Ownership {
         RowBlock { rows: start..start + block.rows.len(), ..block }
     }
 
+    /// The owner of a row, and the row's number in that owner's shard.
+    pub fn locate(self, matrix: usize, row: usize) -> (usize, usize) {
+        let block = RowBlock { matrix, rows: row..row + 1 };
+        (block.owner(self.ranks), self.localize(block).rows.start)
+    }
+
     /// This rank's rows among `rows`, each as its number in the model and its number in the shard.
     pub fn row_numbers(self, matrix: usize, rows: Range<usize>) -> impl Iterator<Item = (usize, usize)> {
         self.blocks(matrix, rows).flat_map(move |block| block.rows.clone().zip(self.localize(block).rows))
@@ -66,14 +72,4 @@ impl Ownership {
 /// The mask of a block's first `rows` rows.
 pub fn first_n_mask(rows: usize) -> u64 {
     !u64::MAX.unbounded_shl(rows as u32)
-}
-
-/// The set bits of `mask`, lowest first.
-#[inline(always)]
-pub fn rows_in(mut mask: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let row = (mask != 0).then_some(mask.trailing_zeros() as usize);
-        mask &= mask.wrapping_sub(1);
-        row
-    })
 }

@@ -3,8 +3,6 @@
 use std::ops::{AddAssign, Deref, DerefMut};
 use std::time::Instant;
 
-use itertools::Itertools;
-
 use super::wire::Codec;
 use crate::cluster::{Cluster, ReceiveBuffer, Traffic};
 use crate::math::huge_vec::{HUGE_PAGE, HugeVec};
@@ -91,9 +89,19 @@ impl SendBuffers {
         sections.iter().for_each(|&(rank, mask)| sizes[rank] += codec.section_bytes(mask));
         let for_others = sections.iter().filter(|(rank, _)| *rank != self.rank);
         self.rows_for_others = for_others.map(|(_, mask)| u64::from(mask.count_ones())).sum();
-        self.buffers.iter_mut().zip(sizes).for_each(|(buffer, size)| buffer.resize_for_overwrite(size));
-        let mut unwritten = self.buffers.iter_mut().map(DerefMut::deref_mut).collect_vec();
+        let mut unwritten = self.resize(sizes);
         sections.iter().map(|&(rank, mask)| codec.write_section(&mut unwritten[rank], mask)).collect()
+    }
+
+    /// Starts new messages of bare records, with these numbers of them, and returns each message's bytes.
+    pub fn start_records(&mut self, codec: Codec, counts: &[usize]) -> Vec<&mut [u8]> {
+        self.rows_for_others = (counts.iter().sum::<usize>() - counts[self.rank]) as u64;
+        self.resize(counts.iter().map(|count| count * codec.record_bytes()).collect())
+    }
+
+    fn resize(&mut self, sizes: Vec<usize>) -> Vec<&mut [u8]> {
+        self.buffers.iter_mut().zip(sizes).for_each(|(buffer, size)| buffer.resize_for_overwrite(size));
+        self.buffers.iter_mut().map(DerefMut::deref_mut).collect()
     }
 
     /// Sends each other rank its message, and receives that rank's message in `inbox`.

@@ -8,7 +8,8 @@
 //! merged = A min(1, 1.25 Σ aᵢ² / A²) u + R min(1, g Q / |R|², max(1, √(Q / t)) / |R|),  g = min(2, √(t / 2))
 //! ```
 //!
-//! It needs only sums, so threads and ranks add up theirs and the rule is applied once.
+//! It is applied to the deltas of a rank's workers, and then to those of the ranks. If a run has both
+//! levels, their gains multiply, so each level takes the square roots of the constants 1.25 and 2.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, f32x16};
@@ -24,13 +25,14 @@ const MAX_GAIN: f32 = 2.0;
 const PARALLEL_GAIN: f32 = 1.25;
 /// The merged delta is no longer than this, unless the deltas themselves are. That makes high learning rates safe.
 const MAX_LENGTH: f32 = 1.0;
+/// A shorter delta does not count as one of the t.
+const MIN_SQUARED_LENGTH: f32 = 1e-12;
 /// The bias direction of a matrix is the mean of this many first rows of the other matrix.
 pub const BIAS_ROWS: usize = 256;
 
 /// What the adaptive rule needs besides the sum of the deltas.
-#[derive(Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C)]
-pub struct Moments {
+#[derive(Clone, Copy, Debug, Default)]
+struct Moments {
     /// Σ aᵢ²
     parallel: f32,
     /// Q
@@ -42,7 +44,7 @@ pub struct Moments {
 /// The sum of some deltas of one row.
 pub struct DeltaSum {
     pub delta: Vec<CacheLine>,
-    pub moments: Moments,
+    moments: Moments,
 }
 
 impl DeltaSum {
@@ -56,53 +58,77 @@ impl DeltaSum {
         self.moments = Moments::default();
     }
 
-    /// Adds another rank's sum.
-    #[inline(always)]
-    pub fn add<S: Simd>(&mut self, simd: S, delta: &[CacheLine], moments: Moments) {
-        padded::add(simd, &mut self.delta, delta);
-        self.moments.parallel += moments.parallel;
-        self.moments.orthogonal += moments.orthogonal;
-        self.moments.count += moments.count;
-    }
-
     /// Adds one replica's delta, which is `row` minus `base`.
     #[inline(always)]
     pub fn add_replica<S: Simd>(&mut self, simd: S, rule: &MergeRule, base: &[CacheLine], row: &[CacheLine]) {
+        self.add_lines(
+            simd,
+            rule,
+            base.iter().zip(row).map(
+                #[inline(always)]
+                |(base, row)| row.get(simd) - base.get(simd),
+            ),
+        );
+    }
+
+    #[inline(always)]
+    pub fn add_delta<S: Simd>(&mut self, simd: S, rule: &MergeRule, delta: &[CacheLine]) {
+        self.add_lines(
+            simd,
+            rule,
+            delta.iter().map(
+                #[inline(always)]
+                |line| line.get(simd),
+            ),
+        );
+    }
+
+    #[inline(always)]
+    fn add_lines<S: Simd>(&mut self, simd: S, rule: &MergeRule, deltas: impl Iterator<Item = f32x16<S>>) {
         let mut products = f32x16::splat(simd, 0.0);
         let mut squares = f32x16::splat(simd, 0.0);
-        for (((sum, base), row), bias) in self.delta.iter_mut().zip(base).zip(row).zip(&rule.bias) {
-            let delta = row.get(simd) - base.get(simd);
+        for ((sum, bias), delta) in self.delta.iter_mut().zip(&rule.bias).zip(deltas) {
             sum.set(sum.get(simd) + delta);
             products = delta.mul_add(bias.get(simd), products);
             squares = delta.mul_add(delta, squares);
         }
         let parallel = products.reduce_sum();
+        let squares = squares.reduce_sum();
         self.moments.parallel += parallel * parallel;
-        self.moments.orthogonal += (squares.reduce_sum() - parallel * parallel).max(0.0);
-        self.moments.count += 1.0;
+        self.moments.orthogonal += (squares - parallel * parallel).max(0.0);
+        // A row can be fetched or sent without having been trained, and then holds only rounding errors.
+        self.moments.count += f32::from(u8::from(squares > MIN_SQUARED_LENGTH));
     }
 }
 
 /// The rule for one matrix in one sync.
 pub struct MergeRule {
     merge: Merge,
+    max_gain: f32,
+    parallel_gain: f32,
     /// All replicas push a row along this unit vector together. Treating it apart keeps the rest from being damped.
     bias: Vec<CacheLine>,
 }
 
 impl MergeRule {
     /// `bias` may have any length. While it is zero, there is no such direction.
-    pub fn new(merge: Merge, mut bias: Vec<CacheLine>) -> Self {
+    fn new(merge: Merge, has_two_levels: bool, mut bias: Vec<CacheLine>) -> Self {
         let values = padded::floats_mut(&mut bias);
         let length = values.iter().map(|value| value * value).sum::<f32>().sqrt();
         values.iter_mut().for_each(|value| *value = if length > 0.0 { *value / length } else { 0.0 });
-        Self { merge, bias }
+        let for_one_level = |gain: f32| if has_two_levels { gain.sqrt() } else { gain };
+        Self { merge, max_gain: for_one_level(MAX_GAIN), parallel_gain: for_one_level(PARALLEL_GAIN), bias }
     }
 
-    /// The rules for both matrices of a model that this rank holds whole.
-    pub fn for_model(merge: Merge, [input, output]: &[Matrix; 2]) -> [Self; 2] {
+    /// The rules for both matrices of a model.
+    pub fn for_model(merge: Merge, has_two_levels: bool, [input, output]: &[Matrix; 2]) -> [Self; 2] {
         let bias_rows = if merge == Merge::Adaptive { BIAS_ROWS } else { 0 };
-        [output, input].map(|other| Self::new(merge, sum_of_first_rows(other, bias_rows)))
+        [output, input].map(|other| Self::new(merge, has_two_levels, sum_of_first_rows(other, bias_rows)))
+    }
+
+    /// Whether a row that only one replica touched takes that replica's values.
+    pub fn keeps_a_lone_delta(&self) -> bool {
+        self.merge == Merge::Adaptive
     }
 
     /// Turns `sum.delta` into the merged delta. `replicas` also counts those that did not touch the row.
@@ -116,10 +142,10 @@ impl MergeRule {
                 // These are A and |R|².
                 let parallel = padded::dot(simd, delta, &self.bias);
                 let orthogonal = (padded::dot(simd, delta, delta) - parallel * parallel).max(0.0);
-                let gain = (moments.count / 2.0).sqrt().min(MAX_GAIN);
+                let gain = (moments.count / self.max_gain).sqrt().min(self.max_gain);
                 let max_length = MAX_LENGTH.max((moments.orthogonal / moments.count).sqrt());
                 // `min` passes over the NaN of a zero divided by zero.
-                let parallel_scale = (PARALLEL_GAIN * moments.parallel / (parallel * parallel)).min(1.0);
+                let parallel_scale = (self.parallel_gain * moments.parallel / (parallel * parallel)).min(1.0);
                 let scale =
                     (gain * moments.orthogonal / orthogonal).min(max_length / orthogonal.sqrt()).min(1.0);
                 padded::blend(simd, delta, scale, &self.bias, parallel * (parallel_scale - scale));
@@ -128,7 +154,7 @@ impl MergeRule {
     }
 }
 
-pub fn sum_of_first_rows(matrix: &Matrix, rows: usize) -> Vec<CacheLine> {
+fn sum_of_first_rows(matrix: &Matrix, rows: usize) -> Vec<CacheLine> {
     let mut sum = CacheLine::zeros(matrix.dim());
     dispatch!(simd::level(), simd => for row in 0..matrix.rows().min(rows) {
         padded::add(simd, &mut sum, matrix.lines(row));
@@ -143,7 +169,7 @@ mod tests {
     /// Merges with the first axis as the bias direction.
     fn merged(merge: Merge, deltas: &[[f32; 3]]) -> [f32; 3] {
         let padded = |values: [f32; 3]| [CacheLine(std::array::from_fn(|i| *values.get(i).unwrap_or(&0.0)))];
-        let rule = MergeRule::new(merge, padded([7.0, 0.0, 0.0]).into());
+        let rule = MergeRule::new(merge, false, padded([7.0, 0.0, 0.0]).into());
         let mut sum = DeltaSum::new(3);
         dispatch!(simd::level(), simd => {
             deltas.iter().for_each(|&delta| sum.add_replica(simd, &rule, &padded([0.0; 3]), &padded(delta)));

@@ -1,81 +1,86 @@
 //! Keeps the replicas of a model together: which rows are merged, when, by what rule, and how they are sent.
 //!
 //! The method is local SGD. Each replica trains on its own for a *period*. A *sync* then takes each replica's
-//! *delta*, its difference from the *base* model that all ranks agree on, merges the deltas, and adds the result
-//! to the base and to every replica. A model is two matrices. The loop that drives this module is in `train`.
+//! *delta*, its difference from a *base* model, merges the deltas, and adds the result to the base. A model is two
+//! matrices whose rows are in order of falling frequency. The loop that drives this module is in `train`.
+//!
+//! This happens at two levels, among a rank's workers and then among the ranks, and both treat rows in the same two
+//! ways. `train::cost_model` decides where the leading rows end.
+//!
+//! | | Leading rows: kept, and merged on a schedule | Other rows: fetched when needed, and merged at every sync |
+//! | --- | --- | --- |
+//! | Within a rank | Each replica has a copy (`rank_model`) | A worker copies them into a pool (`pools`) |
+//! | Between ranks | Each rank has a copy (`replicated`) | A rank pulls them from their owners (`sharded`) |
 //!
 //! | Part | Job |
 //! | --- | --- |
-//! | `schedule` | When syncs happen, and which rows each one covers |
+//! | `schedule` | When syncs happen, and which leading rows each one covers |
 //! | `merge` | The rules that turn several deltas of one row into one |
-//! | `block` | Blocks of 64 rows, and the rank that owns each |
-//! | `replicas` | A rank's replicas and its copy of the base model |
-//! | `strategy` | The steps of a sync, and the strategy for one rank |
-//! | `replicated` | Every rank holds the whole model: a reduce-scatter and then an all-gather |
-//! | `sharded` | Every rank is the parameter server for its own rows |
-//! | `deltas` | What those two share: packing deltas, and merging them at their owner |
+//! | `rank_sync` | The steps between ranks, over both kinds of rows |
+//! | `block`, `views` | Blocks of 64 rows, the rank that owns each, and parallel work on them |
+//! | `row_groups` | Grouping the fetched copies of each row |
 //! | `wire`, `buffer` | Rows as bytes, and the memory that messages are sent from and received in |
 //! | `model_view` | Filling, saving and reading the whole model, wherever its rows are |
 //!
 //! # The protocol
 //!
-//! The loop calls the methods of a `SyncStrategy` in one of two orders, the same on every rank. A dash means that
-//! the strategy does nothing in that step, and `<=>` marks messages between ranks. With one rank, `pack_deltas`
-//! merges in place and no other step does anything.
+//! Every rank makes these calls in the same order, and `<=>` marks messages between ranks. A run on one rank has only
+//! the steps with a `*`.
 //!
 //! ```text
 //! A BLOCKING SYNC n
 //!
-//! main thread          training threads   Replicated                      Sharded
-//! -----------          ----------------   ----------                      -------
-//! pull_rows            .                  -                               <=> rows for period n, unless prefetched
-//! .                    load_rows          -                               those rows -> replicas and base
-//! .                    [train period n]
-//! begin_sync           .                  find the bias directions        -
+//! main thread       training threads    leading rows                      other rows
+//! -----------       ----------------    ------------                      ----------
+//! pull_rows         .                                                     <=> rows for period n, unless prefetched
+//! .                 load_rows                                             those rows -> the rank's model
+//! .               * [train period n]                                      first touch: the rank's model -> a pool
+//! .               * merge_pools                                           pools -> the rank's model
+//! .               * merge_replicas      replicas -> the rank's model
+//! .                 begin                                                 pulled rows' deltas -> buffers
 //! for each round:
-//!   .                  pack_deltas        scheduled rows -> buffers       the working set -> buffers
-//!   exchange           .                  <=> deltas to their owners      <=> deltas to their owners
-//!                                         owners merge                    owners merge, and add to their shard
-//!                                         <=> merged deltas to all        <=> the next bias directions
-//!   .                  apply_merged       add to base and replicas        -
-//! .                    reset_replicas     base -> replicas                -
+//!   .               pack_deltas         scheduled rows' deltas -> buffers
+//!   exchange        .                   <=> deltas to their owners        <=> deltas to their owners
+//!                                       owners merge                      owners merge into their shards
+//!                                       <=> merged deltas to all
+//!   .               apply_merged        add to every copy
 //!
 //! AN OVERLAPPED SYNC n
 //!
-//! pull_rows            .                  -                               as above
-//! .                    load_rows          -                               as above
-//! prefetch_rows        [train period n]   -                               <=> rows for period n+1
-//! begin_sync           .                  as above                        -
-//! .                    pack_deltas        as above, in a single round     as above
-//! pull_rows            .                  -                               - (they were prefetched)
-//! .                    load_rows          -                               those rows + this rank's deltas of sync n
-//! exchange             [train             as above                        as above
-//! prefetch_rows         period n+1]       -                               <=> rows for period n+2
-//! .                    apply_merged       swap own deltas for the merged  -
+//! pull_rows         [train period n]                                      <=> rows for period n+1, as a prefetch
+//! .                 merge_pools, merge_replicas, begin and pack_deltas, as above
+//! .                 load_rows                                             those rows + this rank's deltas of sync n
+//! exchange          [train              as above                          as above
+//! pull_rows          period n+1]                                          <=> rows for period n+2
+//! .                 merge_pools                                           pools of period n+1 -> the rank's model
+//! .                 apply_merged        swap own deltas for the merged
 //! ```
 //!
-//! `prefetch_rows` is called only in a period whose own sync will overlap, and `reset_replicas` only after a full
-//! sync that is not the last. The model's whole state is in `local_shard` only after a blocking full sync, so only
-//! then can a checkpoint be written.
+//! Rows are prefetched only in a period whose own sync will overlap. After a blocking sync nothing is in flight and
+//! nothing is fetched, so a checkpoint can be written.
 
 mod block;
 mod buffer;
-mod deltas;
 mod merge;
 mod model_view;
-mod replicas;
+mod pools;
+mod rank_model;
+mod rank_sync;
 mod replicated;
+mod row_groups;
 mod schedule;
 mod sharded;
-mod strategy;
+mod views;
 mod wire;
 
-pub(crate) use block::RowBlock;
+pub(crate) use block::{BLOCK_ROWS, RowBlock};
 pub(crate) use buffer::TransferStats;
+pub(crate) use merge::BIAS_ROWS;
+pub(crate) use model_view::LocalShard;
 pub use model_view::ModelReader;
-pub(crate) use replicas::Replicas;
-pub(crate) use replicated::{Replicated, round_bytes};
+pub(crate) use pools::ThreadPools;
+pub(crate) use rank_model::{RankModel, Residency};
+pub(crate) use rank_sync::RankSync;
+pub(crate) use replicated::round_bytes;
 pub(crate) use schedule::{RAMP_MEAN, SyncPlan, SyncSchedule, Trigger};
-pub(crate) use sharded::Sharded;
-pub(crate) use strategy::{Local, SyncStrategy};
 pub(crate) use wire::Codec;

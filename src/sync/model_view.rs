@@ -14,17 +14,22 @@ use crate::math::matrix::{Matrix, RowSlice};
 pub struct LocalShard<'a> {
     pub matrices: &'a mut [Matrix; 2],
     pub ownership: Ownership,
+    /// A model whose first rows, up to this number, stand in for those of `matrices`.
+    pub leading: Option<(&'a mut [Matrix; 2], usize)>,
 }
 
 impl<'a> LocalShard<'a> {
-    /// A replicated model is a single shard, which every rank holds.
+    /// A model that a rank holds whole is a single shard.
     pub fn whole(matrices: &'a mut [Matrix; 2]) -> Self {
         let rows = matrices.each_ref().map(Matrix::rows);
-        Self { matrices, ownership: Ownership { rank: 0, ranks: 1, rows } }
+        Self { matrices, ownership: Ownership { rank: 0, ranks: 1, rows }, leading: None }
     }
 
     /// Calls `fill` with the matrix, number and values of each row that this rank holds.
     pub fn fill(self, fill: impl Fn(usize, usize, &mut [f32]) + Sync) {
+        for (index, matrix) in self.leading.into_iter().flat_map(|(model, _)| model).enumerate() {
+            matrix.fill(|row, values| fill(index, row, values));
+        }
         for (index, matrix) in self.matrices.iter_mut().enumerate() {
             let blocks = self.ownership.blocks(index, 0..usize::MAX).collect_vec();
             matrix.fill(|local_row, values| {
@@ -38,15 +43,20 @@ impl<'a> LocalShard<'a> {
     }
 
     /// Reads what `ModelReader::save` wrote. Only rank 0 has the `source`.
-    pub fn restore(self, cluster: &Cluster, source: &mut Option<impl Read>) -> io::Result<()> {
+    pub fn restore(mut self, cluster: &Cluster, source: &mut Option<impl Read>) -> io::Result<()> {
         for (index, matrix) in self.matrices.iter_mut().enumerate() {
             let dim = matrix.dim();
             for range in RowSlice::ranges(self.ownership.rows[index], dim) {
                 let mut values = vec![0f32; range.len() * dim];
                 source.iter_mut().try_for_each(|source| source.read_exact(cast_slice_mut(&mut values)))?;
                 cluster.broadcast(0, cast_slice_mut(&mut values));
+                let values_of = |row: usize| &values[(row - range.start) * dim..][..dim];
                 for (row, local_row) in self.ownership.row_numbers(index, range.clone()) {
-                    matrix.row_mut(local_row).copy_from_slice(&values[(row - range.start) * dim..][..dim]);
+                    matrix.row_mut(local_row).copy_from_slice(values_of(row));
+                }
+                if let Some((leading, count)) = &mut self.leading {
+                    (range.start..range.end.min(*count))
+                        .for_each(|row| leading[index].row_mut(row).copy_from_slice(values_of(row)));
                 }
             }
         }
@@ -59,7 +69,8 @@ impl<'a> LocalShard<'a> {
         cluster: &Cluster,
         work: impl FnOnce(&ModelReader) -> anyhow::Result<T>,
     ) -> anyhow::Result<Option<T>> {
-        let reader = ModelReader { matrices: self.matrices, ownership: self.ownership, cluster };
+        let leading = self.leading.map(|(model, count)| (&*model, count));
+        let reader = ModelReader { matrices: self.matrices, ownership: self.ownership, leading, cluster };
         let result = cluster.is_root().then(|| work(&reader)).transpose()?;
         // Rank 0 gets here when it has finished, and its `None` releases the others.
         while let Some((matrix, rows)) = cluster.broadcast_json(None) {
@@ -73,6 +84,7 @@ impl<'a> LocalShard<'a> {
 pub struct ModelReader<'a> {
     matrices: &'a [Matrix; 2],
     ownership: Ownership,
+    leading: Option<(&'a [Matrix; 2], usize)>,
     cluster: &'a Cluster,
 }
 
@@ -88,8 +100,24 @@ impl ModelReader<'_> {
     /// Gives at least these rows. Those of a sharded model are copied, so ask for `RowSlice::ranges` of them.
     pub fn read(&self, matrix: usize, rows: Range<usize>) -> RowSlice<'_> {
         crate::io::heartbeat();
-        if self.ownership.ranks == 1 {
+        let (leading, count) = self.leading.unwrap_or((self.matrices, 0));
+        if rows.end <= count {
+            return leading[matrix].as_slice();
+        }
+        if self.ownership.ranks == 1 && rows.start >= count {
             return self.matrices[matrix].as_slice();
+        }
+        let dim = self.dim();
+        let mut values = self.copy_from_owners(matrix, rows.clone());
+        for (row, values) in (rows.start..count).zip(values.chunks_mut(dim)) {
+            values.copy_from_slice(leading[matrix].row(row));
+        }
+        RowSlice { values: values.into(), first: rows.start, stride: dim, dim }
+    }
+
+    fn copy_from_owners(&self, matrix: usize, rows: Range<usize>) -> Vec<f32> {
+        if self.ownership.ranks == 1 {
+            return rows.flat_map(|row| self.matrices[matrix].row(row)).copied().collect();
         }
         let dim = self.dim();
         let mut values = vec![0f32; rows.len() * dim];
@@ -103,7 +131,7 @@ impl ModelReader<'_> {
         {
             cast_slice_mut(&mut values[(row - rows.start) * dim..][..dim]).copy_from_slice(bytes);
         }
-        RowSlice { values: values.into(), first: rows.start, stride: dim, dim }
+        values
     }
 
     /// Writes each rank's part of `rows` to rank 0's `out`, in rank order.

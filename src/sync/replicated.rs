@@ -1,31 +1,31 @@
-//! The strategy in which every rank holds the whole model. A sync is a reduce-scatter followed by an all-gather.
+//! Syncs the leading rows that every rank keeps, by a reduce-scatter followed by an all-gather.
 //!
 //! In the reduce-scatter, each block's owner receives all ranks' deltas of that block and merges them. In the
-//! all-gather, it sends the result to every rank. All ranks add the same rounded numbers to their base models, so
+//! all-gather, it sends the result to every rank. All ranks add the same rounded numbers to their agreed models, so
 //! those stay equal bit for bit.
 
 use fearless_simd::dispatch;
 use itertools::{Itertools, izip};
-use rayon::prelude::*;
 
-use super::block::{RowBlock, first_n_mask, rows_in};
+use super::block::{RowBlock, first_n_mask};
 use super::buffer::{Buffer, SendBuffers, TransferStats, messages};
-use super::deltas::{DeltaReducer, OutgoingBlock};
-use super::merge::{MergeRule, Moments};
-use super::replicas::{Replicas, for_each_block};
-use super::strategy::SyncStrategy;
+use super::merge::MergeRule;
+use super::rank_model::RankModel;
+use super::views::{block_views, for_each_task};
+use super::wire::Codec;
 use crate::cluster::{Cluster, ReceiveBuffer};
+use crate::math::row_set::rows_in;
 use crate::math::{padded, simd};
 use crate::spec::{RowsSent, SyncSettings};
 
 /// The bytes that a rank sends in one round of a full sync. Each message is then large enough to outweigh its
 /// latency, and every thread has work.
-pub fn round_bytes(ranks: usize, replicas_per_rank: usize) -> usize {
-    (ranks * replicas_per_rank) << 20
+pub fn round_bytes(ranks: usize, threads: usize) -> usize {
+    (ranks * threads) << 20
 }
 
 pub struct Replicated {
-    reducer: DeltaReducer,
+    codec: Codec,
     rows_sent: RowsSent,
     /// This rank's deltas stay here until `apply_merged` has read them.
     outbox: SendBuffers,
@@ -36,9 +36,9 @@ pub struct Replicated {
 }
 
 impl Replicated {
-    pub fn new(settings: &SyncSettings, cluster: &Cluster, dim: usize, replicas_per_rank: usize) -> Self {
+    pub fn new(settings: &SyncSettings, cluster: &Cluster, dim: usize) -> Self {
         Self {
-            reducer: DeltaReducer::new(settings, dim, replicas_per_rank),
+            codec: Codec::for_deltas(settings, dim),
             rows_sent: settings.rows,
             outbox: SendBuffers::new(cluster),
             inbox: Buffer::one_per_rank(cluster),
@@ -46,57 +46,43 @@ impl Replicated {
         }
     }
 
-    /// Merges the deltas of the blocks that `rank` owns into the message `merged`, and returns its number of rows.
-    fn merge_owned(&self, rank: usize, merged: &mut Buffer) -> u64 {
-        let codec = self.reducer.codec.for_merged();
-        let mut received = self.outbox.received(&self.inbox);
-        let owned = self.blocks.iter().filter(|block| block.owner(self.inbox.len()) == rank);
-        let incoming = owned.map(|block| self.reducer.next_block(block.matrix, &mut received)).collect_vec();
-        merged.resize_for_overwrite(incoming.iter().map(|block| codec.section_bytes(block.mask)).sum());
-        let mut unwritten = &mut merged[..];
-        let bufs = incoming.iter().map(|block| codec.write_section(&mut unwritten, block.mask));
-        for_each_block(codec.dim, izip!(&incoming, bufs), |(block, buf), scratch| {
+    /// A sync of all rows goes in rounds of this many blocks, which keeps its messages small and in cache.
+    pub fn blocks_per_round(&self, threads: usize) -> usize {
+        round_bytes(self.inbox.len(), threads).div_ceil(self.codec.section_bytes(u64::MAX))
+    }
+
+    /// The rank's model is left as it is, and so keeps for the next sync what rounding takes from this one.
+    pub fn pack_deltas(&mut self, rank: &mut RankModel, blocks: &[RowBlock]) {
+        let codec = self.codec;
+        let agreed = rank.agreed.as_mut().expect("there are several ranks");
+        let mut views = block_views(agreed, [&mut rank.model], blocks);
+        let sections = izip!(&mut views, blocks).map(|(views, block)| {
+            let touched = views.replicas[0].take_touched();
+            let mask = if self.rows_sent == RowsSent::All { first_n_mask(block.rows.len()) } else { touched };
+            (block.owner(self.inbox.len()), mask)
+        });
+        let sections = sections.collect_vec();
+        let bufs = self.outbox.start_sections(codec, &sections);
+        let tasks = izip!(views, &sections, bufs).filter(|(.., buf)| !buf.is_empty());
+        for_each_task(codec.dim, tasks, |(mut views, &(_, mask), buf), scratch| {
             let records = buf.chunks_exact_mut(codec.record_bytes());
-            dispatch!(simd::level(), simd => for (row, record) in rows_in(block.mask).zip(records) {
-                self.reducer.merge_row(simd, block, row, scratch);
-                codec.encode(simd, &scratch.sum.delta, Moments::default(), &mut scratch.narrow, record);
+            let own = &mut views.replicas[0];
+            dispatch!(simd::level(), simd => for (row, record) in rows_in(mask).zip(records) {
+                views.base.prefetch_after(mask, row);
+                own.prefetch_after(mask, row);
+                padded::set_difference(simd, &mut scratch.row, own.row(row), views.base.row(row));
+                codec.encode(simd, &scratch.row, &mut scratch.spare, record);
             });
         });
-        incoming.iter().map(|block| u64::from(block.mask.count_ones())).sum()
-    }
-}
-
-impl SyncStrategy for Replicated {
-    fn blocks_per_round(&self) -> usize {
-        let bytes = round_bytes(self.inbox.len(), self.reducer.replicas_per_rank);
-        bytes.div_ceil(self.reducer.codec.section_bytes(u64::MAX))
-    }
-
-    fn begin_sync(&mut self, replicas: &mut Replicas) {
-        self.reducer.rules = MergeRule::for_model(self.reducer.merge, replicas.base());
-    }
-
-    fn pack_deltas(&mut self, replicas: &mut Replicas, blocks: &[RowBlock]) {
-        let views = replicas.views(blocks).into_par_iter();
-        let outgoing = views.zip(blocks).with_min_len(16).map(|(mut views, block)| {
-            let touched = views.take_touched();
-            let mask = if self.rows_sent == RowsSent::All { first_n_mask(block.rows.len()) } else { touched };
-            OutgoingBlock { views, owner: block.owner(self.inbox.len()), local_mask: mask, mask }
-        });
-        // Threads need not wait for other ranks to see each other's work. A rank's only replica is left as it is,
-        // and so keeps for the next sync what rounding took from this one.
-        let merge_locally = self.reducer.replicas_per_rank > 1;
-        self.reducer.pack(outgoing.collect(), &mut self.outbox, merge_locally);
         self.blocks = blocks.to_vec();
     }
 
-    fn exchange(&mut self, cluster: &Cluster) -> TransferStats {
-        let max_bytes = self.reducer.max_message_bytes;
+    pub fn exchange(&mut self, cluster: &Cluster, rules: &[MergeRule; 2], max_bytes: usize) -> TransferStats {
         let mut transfer = self.outbox.all_to_all(cluster, &mut self.inbox, max_bytes);
 
         // A rank receives nothing from itself, so that buffer is free for its merged deltas.
         let mut merged = std::mem::take(&mut self.inbox[cluster.rank()]);
-        let merged_rows = self.merge_owned(cluster.rank(), &mut merged);
+        let merged_rows = self.merge_owned(cluster.rank(), rules, &mut merged);
 
         let (traffic, _) =
             cluster.all_to_all_v(&vec![&merged[..]; cluster.size()], &mut self.inbox, max_bytes);
@@ -106,24 +92,53 @@ impl SyncStrategy for Replicated {
         transfer
     }
 
-    /// The replicas already hold this rank's own contribution and may have trained since, so they get the difference.
-    fn apply_merged(&mut self, replicas: &mut Replicas) {
-        let codec = self.reducer.codec;
+    /// Merges the deltas of the blocks that `rank` owns into the message `merged`, and returns its number of rows.
+    fn merge_owned(&self, rank: usize, rules: &[MergeRule; 2], merged: &mut Buffer) -> u64 {
+        let codec = self.codec;
+        let mut received = self.outbox.received(&self.inbox);
+        let owned = self.blocks.iter().filter(|block| block.owner(self.inbox.len()) == rank);
+        let incoming = owned.map(|block| {
+            let sections = received.iter_mut().map(|message| codec.read_section(message)).collect_vec();
+            (&rules[block.matrix], sections.iter().fold(0, |any, section| any | section.mask), sections)
+        });
+        let incoming = incoming.collect_vec();
+        merged.resize_for_overwrite(incoming.iter().map(|&(_, mask, _)| codec.section_bytes(mask)).sum());
+        let mut unwritten = &mut merged[..];
+        let bufs = incoming.iter().map(|&(_, mask, _)| codec.write_section(&mut unwritten, mask));
+        for_each_task(codec.dim, izip!(&incoming, bufs), |((rule, mask, sections), buf), scratch| {
+            let records = buf.chunks_exact_mut(codec.record_bytes());
+            dispatch!(simd::level(), simd => for (row, merged) in rows_in(*mask).zip(records) {
+                scratch.sum.clear();
+                // Adding in rank order makes the sum repeatable.
+                for record in sections.iter().filter_map(|section| section.record(row)) {
+                    codec.decode(simd, record, &mut scratch.row);
+                    scratch.sum.add_delta(simd, rule, &scratch.row);
+                }
+                rule.apply(simd, &mut scratch.sum, sections.len());
+                codec.encode(simd, &scratch.sum.delta, &mut scratch.spare, merged);
+            });
+        });
+        incoming.iter().map(|(_, mask, _)| u64::from(mask.count_ones())).sum()
+    }
+
+    /// The rank's copies already hold its own delta and may have trained since, so they get the difference.
+    pub fn apply_merged(&mut self, rank: &mut RankModel) {
+        let codec = self.codec;
         let mut sent = messages(&self.outbox.buffers);
         let mut received = messages(&self.inbox);
-        let tasks = izip!(replicas.views(&self.blocks), &self.blocks).map(|(views, block)| {
+        let agreed = rank.agreed.as_mut().expect("there are several ranks");
+        let copies = [&mut rank.model].into_iter().chain(&mut rank.replicas);
+        let tasks = izip!(block_views(agreed, copies, &self.blocks), &self.blocks).map(|(views, block)| {
             let owner = block.owner(self.inbox.len());
-            let own = codec.read_section(&mut sent[owner]);
-            let merged = codec.for_merged().read_section(&mut received[owner]);
-            (views, own, merged)
+            (views, codec.read_section(&mut sent[owner]), codec.read_section(&mut received[owner]))
         });
-        for_each_block(codec.dim, tasks, |(mut views, own, merged), scratch| {
+        for_each_task(codec.dim, tasks, |(mut views, own, merged), scratch| {
             dispatch!(simd::level(), simd => for row in rows_in(merged.mask) {
                 views.base.prefetch_after(merged.mask, row);
-                codec.for_merged().decode(simd, merged.record(row).expect("in the mask"), &mut scratch.row);
+                codec.decode(simd, merged.record(row).expect("it is in the mask"), &mut scratch.row);
                 padded::add(simd, views.base.row(row), &scratch.row);
                 if let Some(record) = own.record(row) {
-                    self.reducer.own_contribution(simd, views.matrix, record, scratch);
+                    codec.decode(simd, record, &mut scratch.sum.delta);
                     padded::blend(simd, &mut scratch.row, 1.0, &scratch.sum.delta, -1.0);
                 }
                 for replica in &mut views.replicas {
@@ -132,9 +147,5 @@ impl SyncStrategy for Replicated {
                 }
             });
         });
-    }
-
-    fn reset_replicas(&mut self, replicas: &mut Replicas) {
-        replicas.reset();
     }
 }

@@ -8,7 +8,7 @@ use crate::cluster::partition_range;
 use crate::spec::{Period, Words};
 
 /// The `[sync]` keys of the same names, with every `auto` resolved, and the size of the run.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct SyncSchedule {
     pub period: Period,
     pub ramp: bool,
@@ -21,8 +21,10 @@ pub struct SyncSchedule {
     pub ranks: u64,
     /// The words that all ranks train on, over all epochs.
     pub words: u64,
-    /// The rows of the larger matrix.
+    /// The leading rows of each matrix that it applies to. All others are merged at every sync.
     pub rows: usize,
+    /// Every so many syncs, one does not overlap with training, so that a checkpoint can follow it.
+    pub blocking_every: u64,
 }
 
 /// Why a sync covers the rows that it does.
@@ -99,6 +101,19 @@ impl SyncSchedule {
     /// About the most rows in a sync whose trigger is `Turn`. Such a sync does not go in rounds.
     pub fn most_rows_in_a_turn(&self) -> usize {
         self.cycle.map_or(self.rows, |cycle| self.staggered(1, cycle).iter().map(Range::len).sum())
+    }
+
+    /// The number of syncs from one merge of `row` to the next, if it is one of the scheduled rows.
+    pub fn interval_of(&self, row: usize) -> u64 {
+        let first = self.cycle.map_or(1, |_| self.min_interval);
+        let tiers =
+            (row as u64 / (self.min_words as u64).saturating_mul(first).max(1) + 1).next_power_of_two();
+        (first * tiers).min(self.cycle.unwrap_or(u64::MAX))
+    }
+
+    /// The number of syncs in the run, if a rank trains `period_words` in a period.
+    pub fn syncs(&self, period_words: u64) -> u64 {
+        self.words.div_ceil(period_words.saturating_mul(self.ranks))
     }
 
     /// pWord2Vec's schedule: every sync covers `min_words` rows, every second one twice as many, and so on.

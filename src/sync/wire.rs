@@ -1,4 +1,4 @@
-//! Rows as bytes between ranks. A message has a *section* for each block. A section is a 64-bit mask of the rows
+//! Rows as bytes between ranks. A message of scheduled rows has a *section* for each block. A section is a 64-bit mask of the rows
 //! that are present, followed by a *record* for each of them.
 
 use bytemuck::{bytes_of, cast_slice, cast_slice_mut, pod_read_unaligned};
@@ -6,43 +6,34 @@ use fearless_simd::f32x16;
 use fearless_simd::prelude::*;
 
 use super::block::BLOCK_ROWS;
-use super::merge::Moments;
 use crate::math::padded::{self, CacheLine};
-use crate::spec::{Merge, SyncSettings, Wire};
+use crate::spec::{SyncSettings, Wire};
 
 const MASK_BYTES: usize = size_of::<u64>();
 
-/// The format of a record: the moments if the rule needs them, a scale for `int8`, and then the values.
+/// The format of a record: a scale if it is `int8`, and then the values.
 #[derive(Clone, Copy)]
 pub struct Codec {
     wire: Wire,
     pub dim: usize,
-    moment_bytes: usize,
 }
 
 impl Codec {
-    /// The format in which deltas go to a row's owner.
     pub fn for_deltas(settings: &SyncSettings, dim: usize) -> Self {
-        let moment_bytes = if settings.merge == Merge::Adaptive { size_of::<Moments>() } else { 0 };
-        Self { wire: settings.wire, dim, moment_bytes }
-    }
-
-    /// The format in which merged deltas come back.
-    pub fn for_merged(self) -> Self {
-        Self { moment_bytes: 0, ..self }
+        Self { wire: settings.wire, dim }
     }
 
     /// The format in which owners send requested rows. Eight bits are enough for a delta, but not for a row.
     pub fn for_rows(self) -> Self {
-        Self { wire: if self.wire == Wire::Int8 { Wire::Bf16 } else { self.wire }, ..self.for_merged() }
+        Self { wire: if self.wire == Wire::Int8 { Wire::Bf16 } else { self.wire }, ..self }
     }
 
     #[inline(always)]
     pub fn record_bytes(self) -> usize {
         match self.wire {
-            Wire::F32 => self.moment_bytes + 4 * self.dim,
-            Wire::Bf16 => self.moment_bytes + 2 * self.dim,
-            Wire::Int8 => self.moment_bytes + 4 + self.dim,
+            Wire::F32 => 4 * self.dim,
+            Wire::Bf16 => 2 * self.dim,
+            Wire::Int8 => 4 + self.dim,
         }
     }
 
@@ -71,19 +62,9 @@ impl Codec {
 
     /// Narrow numbers pass through `scratch`, a padded row, so that every loop runs on whole vectors.
     #[inline(always)]
-    pub fn encode<S: Simd>(
-        self,
-        simd: S,
-        row: &[CacheLine],
-        moments: Moments,
-        scratch: &mut [CacheLine],
-        record: &mut [u8],
-    ) {
+    pub fn encode<S: Simd>(self, simd: S, row: &[CacheLine], scratch: &mut [CacheLine], record: &mut [u8]) {
         prefetch_later_records(record);
-        let (head, mut values) = record.split_at_mut(self.moment_bytes);
-        if self.moment_bytes > 0 {
-            head[..size_of::<Moments>()].copy_from_slice(bytes_of(&moments));
-        }
+        let mut values = record;
         let encoded: &[CacheLine] = match self.wire {
             Wire::F32 => row,
             Wire::Bf16 => {
@@ -112,9 +93,9 @@ impl Codec {
     }
 
     #[inline(always)]
-    pub fn decode<S: Simd>(self, simd: S, record: &[u8], row: &mut [CacheLine]) -> Moments {
+    pub fn decode<S: Simd>(self, simd: S, record: &[u8], row: &mut [CacheLine]) {
         prefetch_later_records(record);
-        let (head, values) = record.split_at(self.moment_bytes);
+        let values = record;
         match self.wire {
             Wire::F32 => cast_slice_mut(&mut padded::floats_mut(row)[..self.dim]).copy_from_slice(values),
             Wire::Bf16 => widen(simd, values, row, |x| f32::from_bits((u16::from_ne_bytes(x) as u32) << 16)),
@@ -123,7 +104,6 @@ impl Codec {
                 widen(simd, &values[4..], row, |[byte]| f32::from(byte as i8) * step);
             }
         }
-        head.get(..size_of::<Moments>()).map_or(Moments::default(), pod_read_unaligned)
     }
 }
 
@@ -184,14 +164,13 @@ mod tests {
             let mut row = CacheLine::zeros(dim);
             padded::floats_mut(&mut row)[..dim].fill_with(|| (random.f32() * 2.0 - 1.0) * scale);
             for wire in [Wire::F32, Wire::Bf16, Wire::Int8] {
-                let codec = Codec { wire, dim, moment_bytes: size_of::<Moments>() };
+                let codec = Codec { wire, dim };
                 let mut record = vec![0; codec.record_bytes()];
                 let mut back = CacheLine::zeros(dim);
-                let moments = dispatch!(level, simd => {
-                    codec.encode(simd, &row, bytemuck::cast([1f32, 2.0, 3.0]), &mut CacheLine::zeros(dim), &mut record);
+                dispatch!(level, simd => {
+                    codec.encode(simd, &row, &mut CacheLine::zeros(dim), &mut record);
                     codec.decode(simd, &record, &mut back)
                 });
-                assert_eq!(bytemuck::cast::<_, [f32; 3]>(moments), [1.0, 2.0, 3.0]);
                 for (sent, got) in padded::floats(&row).iter().zip(padded::floats(&back)) {
                     let allowed = match wire {
                         Wire::F32 => 0.0,

@@ -2,7 +2,7 @@
 
 use indicatif::HumanBytes;
 
-use super::auto_schedule::{cycle_or, is_sharded};
+use super::auto_schedule::cycle_or;
 use crate::spec::{Auto, MinWords, Settings};
 use crate::sync::Codec;
 
@@ -13,12 +13,11 @@ pub fn no_effect_reason(key: &str, settings: &Settings, rows: usize, dim: usize)
     let one_replica = cluster.ranks == 1 && [cluster.threads, cluster.replicas].contains(&Auto::Set(1));
     let largest = HumanBytes(Codec::for_deltas(sync, dim).largest_message(2 * rows, cluster.ranks));
     Some(match name {
-        _ if one_replica && name != "period" => "a single copy of the model has nothing to merge".into(),
+        _ if one_replica && !["period", "ramp"].contains(&name) => {
+            "a single copy of the model has nothing to merge".into()
+        }
         "message_size" | "overlap" | "wire" | "rows" | "placement" if cluster.ranks == 1 => {
             "one rank sends nothing".into()
-        }
-        "min_words" | "cycle" | "min_interval" | "rows" if is_sharded(settings) => {
-            "a sharded model syncs the rows that each period uses".into()
         }
         "min_interval" if cycle_or(sync, 1).is_none() => "it applies only with a sync.cycle".into(),
         "message_size" if sync.message_size.0 >= largest.0 => {

@@ -4,15 +4,19 @@ use std::sync::Arc;
 
 use rayon::{Scope, ThreadPool, ThreadPoolBuilder};
 
+use crate::spec::{Auto, Period};
 use crate::worker::Job;
 
 /// The job's own pool includes the main thread, which spares every sync two hand-overs. But if a rank has several
 /// threads and other ranks to serve, its main thread would fall behind, so training gets a separate pool.
 pub fn train_pool(job: &Job) -> anyhow::Result<Arc<ThreadPool>> {
-    if job.threads == 1 || job.cluster.size() == 1 {
+    // Workers that train for a time cannot take turns on a thread.
+    let is_timed = matches!(job.run.settings().sync.period, Auto::Set(Period::Time(_)));
+    let threads = if is_timed { job.threads } else { job.threads.min(job.pool.current_num_threads()) };
+    if threads == job.pool.current_num_threads() && (threads == 1 || job.cluster.size() == 1) {
         return Ok(job.pool.clone());
     }
-    Ok(Arc::new(ThreadPoolBuilder::new().num_threads(job.threads).build()?))
+    Ok(Arc::new(ThreadPoolBuilder::new().num_threads(threads).build()?))
 }
 
 /// Does a piece of work on the thread with this index, and tells whether more is left.

@@ -3,8 +3,8 @@
 use std::ops::AddAssign;
 
 use super::partition::TokenSpan;
-use crate::math::matrix::SharedRows;
 use crate::math::row_set::RowSet;
+use crate::math::worker_rows::WorkerRows;
 use crate::record::Columns;
 use crate::sync::ModelReader;
 
@@ -19,7 +19,7 @@ pub trait RowModel: Sync {
     fn init_row(&self, matrix: usize, row: usize, values: &mut [f32]);
 
     /// Trains one replica on `span`.
-    fn train(&self, _: &mut Self::Scratch, rows: [SharedRows; 2], aux: AuxState, span: &TokenSpan) -> Loss;
+    fn train(&self, _: &mut Self::Scratch, rows: [WorkerRows; 2], aux: AuxState, span: &TokenSpan) -> Loss;
 
     /// Adds every row that `train` could touch in `span`, so that a sharded model can request them beforehand.
     fn collect_rows(&self, scratch: &mut Self::Scratch, span: &TokenSpan, rows: &mut [RowSet; 2]);
@@ -47,15 +47,14 @@ pub struct AuxState<'a> {
 /// What the loop needs to know of a run.
 #[derive(Clone, Debug, Default)]
 pub struct Workload {
-    pub rows: [usize; 2],
     pub dim: usize,
     pub tokens: u64,
     pub epochs: u64,
     pub learning_rate: f64,
     /// The dot products that an average token takes. It weighs the cost of training against that of syncing.
     pub dots_per_word: f64,
-    /// The most rows that an average token can touch.
-    pub rows_per_word: f64,
+    /// For each row of each matrix, how often an average token touches it. It decides where the row is kept.
+    pub touch_rates: [Vec<f32>; 2],
     /// The loss and the greatest row norm before any training.
     pub starting_loss: f64,
     pub starting_norm: f64,
@@ -68,8 +67,12 @@ impl Workload {
         self.tokens * self.epochs
     }
 
+    pub fn rows(&self) -> [usize; 2] {
+        self.touch_rates.each_ref().map(Vec::len)
+    }
+
     pub fn most_rows(&self) -> usize {
-        self.rows[0].max(self.rows[1])
+        self.rows()[0].max(self.rows()[1])
     }
 
     /// The learning rate falls linearly, to a floor that keeps the last words from being ignored.

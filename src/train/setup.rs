@@ -1,17 +1,20 @@
 //! Sets a run up and trains it: plans its memory, allocates the model, starts or restores it, and runs the loop.
 
-use std::io::Read;
-
 use serde_json::json;
 
 use super::auto_schedule::resolved_keys;
-use super::memory_plan::MemoryPlan;
+use super::checkpoint::{self, LoopState, base_shard};
+use super::memory_plan::{MemoryPlan, MemoryPlanner};
+use super::pool::train_pool;
 use super::row_model::RowModel;
-use super::train_loop::{LoopState, TrainLoop};
+use super::train_loop::TrainLoop;
 use super::workers::Workers;
 use crate::spec::{Period, Words};
-use crate::sync::{Local, ModelReader, Replicas, Replicated, Sharded, SyncStrategy};
+use crate::sync::{ModelReader, RankModel, RankSync, Residency};
 use crate::worker::Job;
+
+/// With fewer words than this for each worker, more workers add more to the syncs than they take off the training.
+const MIN_WORDS_PER_AUTO_WORKER: u64 = 250_000;
 
 /// Trains `model` on this job's ranks and threads. Rank 0 then calls `conclude` with the trained rows and the
 /// auxiliary state, and only rank 0 gets a result.
@@ -22,40 +25,44 @@ pub fn run<M: RowModel, T>(
 ) -> anyhow::Result<Option<T>> {
     let cluster = job.cluster;
     let work = model.workload();
-    let plan = MemoryPlan::choose(job.run.settings(), work, job.threads, job.hosts.memory_per_rank());
-    job.reserve_memory(plan.bytes_per_rank, plan.remedy())?;
-    let repeatable = matches!(plan.schedule.period, Period::Words(_)) && plan.replicas == job.threads;
+    job.limit_auto_threads((work.words() / cluster.size() as u64 / MIN_WORDS_PER_AUTO_WORKER) as usize);
+    let pool = train_pool(job)?;
+    let settings = job.run.settings().clone();
+    let threads = pool.current_num_threads();
+    let planner = MemoryPlanner { settings: &settings, work, workers: job.threads, threads };
+    let plan = planner.choose(job.hosts.memory_per_rank());
+    job.reserve_memory(plan.bytes_per_rank, planner.remedy())?;
+    let repeatable =
+        matches!(plan.schedule.period, Period::Words(_)) && plan.residency.replicas == job.threads;
     record_plan(job, &plan, repeatable);
 
-    let mut workers = Workers::new(model, job)?;
-    // A sharded model's replicas grow to hold each period's working set.
-    let rows = if plan.sharded { [0; 2] } else { work.rows };
-    let mut replicas = Replicas::new(rows, work.dim, plan.replicas, cluster.size() * plan.replicas > 1)?;
-    let sync = &job.run.settings().sync;
-    let mut strategy: Box<dyn SyncStrategy> = match cluster.size() {
-        1 => Box::new(Local(sync.merge)),
-        _ if plan.sharded => Box::new(Sharded::new(sync, cluster, work.rows, work.dim, plan.replicas)?),
-        _ => Box::new(Replicated::new(sync, cluster, work.dim, plan.replicas)),
-    };
-    let shard = strategy.local_shard(replicas.base());
-    match job.open::<LoopState>()? {
-        Some((state, mut payload)) => {
-            workers.seek(&state.positions[cluster.rank()]);
-            let aux = bytemuck::cast_slice_mut(&mut workers.aux);
-            payload.iter_mut().try_for_each(|payload| payload.read_exact(aux))?;
-            cluster.broadcast(0, aux);
-            shard.restore(cluster, &mut payload)?;
-        }
-        None => shard.fill(|matrix, row, values| model.init_row(matrix, row, values)),
+    let mut rank = RankModel::new(
+        plan.residency,
+        work.rows(),
+        work.dim,
+        settings.sync.merge,
+        cluster.size(),
+        job.threads,
+        threads,
+    )?;
+    let mut sync = (cluster.size() > 1)
+        .then(|| RankSync::new(&settings.sync, cluster, &rank, work.rows()))
+        .transpose()?;
+    let mut workers = Workers::new(model, job, pool);
+    if let Some((state, payload)) = job.open::<LoopState>()? {
+        workers.seek(&state.positions[cluster.rank()]);
+        checkpoint::restore(cluster, &state, payload, &mut workers.aux, &mut rank, &mut sync)?;
+    } else {
+        base_shard(&mut rank, &mut sync).fill(|matrix, row, values| model.init_row(matrix, row, values));
+        rank.reset();
     }
-    replicas.reset();
 
-    let MemoryPlan { schedule, sharded, .. } = plan;
+    let MemoryPlan { schedule, saves_unmerged, .. } = plan;
     let stats = Default::default();
-    let mut run = TrainLoop { job, model, schedule, workers, replicas, strategy, sharded, repeatable, stats };
+    let mut run = TrainLoop { job, model, schedule, workers, rank, sync, repeatable, saves_unmerged, stats };
     run.run()?;
-    let shard = run.strategy.local_shard(run.replicas.base());
-    shard.read_at_root(cluster, |trained| conclude(run.job, trained, &run.workers.aux))
+    base_shard(&mut run.rank, &mut run.sync)
+        .read_at_root(cluster, |trained| conclude(run.job, trained, &run.workers.aux))
 }
 
 fn record_plan(job: &mut Job, plan: &MemoryPlan, repeatable: bool) {
@@ -64,13 +71,24 @@ fn record_plan(job: &mut Job, plan: &MemoryPlan, repeatable: bool) {
         Period::Words(Words(words)) => (None, Some(words)),
     };
     job.record_resolved(resolved_keys(&plan.schedule));
-    job.record_resolved([("cluster.replicas", (plan.replicas as i64).into())]);
+    let Residency { rank_rows, replica_rows, replicas } = plan.residency;
+    job.record_resolved([
+        ("cluster.replicas", (replicas as i64).into()),
+        ("sync.replica_rows", (replica_rows as i64).into()),
+    ]);
     job.add_results(json!({
-        "replicas": plan.replicas,
+        "replicas": replicas,
         "period_s": period_s,
         "period_words": period_words,
         "message_bytes": job.run.settings().sync.message_size.0,
         "repeatable": repeatable,
     }));
-    job.note(format!("replicas: {}; period: {}", plan.replicas, plan.schedule.period));
+    let mut parts =
+        vec![format!("replicas a rank: {replicas}"), format!("mean period: {}", plan.schedule.period)];
+    parts.extend((replicas > 1).then(|| format!("rows that a replica keeps: {replica_rows}")));
+    parts.extend((job.cluster.size() > 1).then(|| format!("rows that a rank keeps: {rank_rows}")));
+    job.note(parts.join("; "));
+    if plan.schedule.cycle.is_none() && plan.schedule.min_interval > 1 {
+        job.note("warning: sync.min_interval has no effect unless sync.cycle is a number");
+    }
 }

@@ -17,8 +17,8 @@ pub struct SyncStats {
     pub words: u64,
     pub loss: Loss,
     pub largest_norm: f64,
-    /// The size of the working set, if the model is sharded.
-    pub rows_requested: u64,
+    /// The rows that were merged outside the schedule: those that were pulled, or on one rank those that were pooled.
+    pub unscheduled_rows: u64,
     pub rows_sent: u64,
     pub step: StepStats,
 }
@@ -41,7 +41,6 @@ impl SyncStats {
         let ranks = job.end_step(self.step, self, |row, ranks| {
             let sum = |field: fn(&Self) -> u64| ranks.iter().map(field).sum::<u64>();
             let words = sum(|stats| stats.words);
-            let requested = sum(|stats| stats.rows_requested);
             ranks.iter().for_each(|stats| loss += stats.loss);
             progress = words as f64 / work.words() as f64;
             row.kind = match plan.trigger {
@@ -55,7 +54,7 @@ impl SyncStats {
             row.words = Some(words);
             row.learning_rate = Some(work.learning_rate_at(progress));
             row.loss = loss.mean();
-            row.words_synced = Some(if requested > 0 { requested } else { plan.rows() as u64 });
+            row.words_synced = Some(plan.rows() as u64 + sum(|stats| stats.unscheduled_rows));
             row.rows_sent = Some(sum(|stats| stats.rows_sent));
         })?;
 

@@ -1,36 +1,30 @@
 //! The loop of local SGD: a period of training and then a sync, on every rank in step.
 //!
-//! `sync/mod.rs` has a diagram of the calls that this loop makes.
+//! The page of the `sync` module has a diagram of the calls that this loop makes.
 
 use std::time::Instant;
 
-use serde::{Deserialize, Serialize};
-
+use super::checkpoint::{self, LoopState, base_shard};
 use super::divergence::{WATCHED_ROWS, largest_norm};
 use super::row_model::RowModel;
 use super::stats::SyncStats;
 use super::workers::{PeriodEnd, Workers};
 use crate::math::row_set::RowIndex;
 use crate::spec::Period;
-use crate::sync::{Replicas, RowBlock, SyncPlan, SyncSchedule, SyncStrategy, Trigger};
+use crate::sync::{LocalShard, RankModel, RankSync, RowBlock, SyncPlan, SyncSchedule, Trigger};
 use crate::worker::Job;
-
-/// What a checkpoint holds besides the model. The random generator is counter-based, so it has no state to save.
-#[derive(Serialize, Deserialize)]
-pub struct LoopState {
-    /// The words that each worker has trained on, by rank and thread.
-    pub positions: Vec<Vec<u64>>,
-}
 
 pub struct TrainLoop<'a, 'job, M: RowModel> {
     pub job: &'a mut Job<'job>,
     pub model: &'a M,
     pub schedule: SyncSchedule,
     pub workers: Workers<'a, M>,
-    pub replicas: Replicas,
-    pub strategy: Box<dyn SyncStrategy>,
-    pub sharded: bool,
+    pub rank: RankModel,
+    /// A run on one rank has none.
+    pub sync: Option<RankSync>,
     pub repeatable: bool,
+    /// Whether a checkpoint may follow a sync that was not a full one.
+    pub saves_unmerged: bool,
     /// The figures of the current period and its sync.
     pub stats: SyncStats,
 }
@@ -56,27 +50,29 @@ impl<M: RowModel> TrainLoop<'_, '_, M> {
             self.score_if_due(before, progress)?;
 
             let mut plan = self.schedule.plan(number, before..progress);
-            // An extra full sync would change a repeatable run's result, so such a run waits for a scheduled one.
-            let may_add_full_sync =
-                !self.repeatable && self.replicas.merges() && plan.trigger == Trigger::Turn;
-            if may_add_full_sync && self.job.checkpoint_is_due() {
+            // A change of plan would change a repeatable run's result, so only other runs make way for a checkpoint.
+            let makes_way = !self.repeatable && self.job.checkpoint_is_due();
+            if makes_way && !self.saves_unmerged && plan.trigger == Trigger::Turn {
                 plan = self.schedule.full_sync(Trigger::Checkpoint);
             }
-            let start = Instant::now();
-            self.strategy.begin_sync(&mut self.replicas);
-            self.stats.add_stall(start, None);
-            if self.overlaps(&plan) {
-                pending = Some(self.start_overlapped_sync(plan));
+            let blocks = self.blocks(&plan);
+            self.while_paused(|rank, sync| {
+                rank.merge_replicas(&blocks);
+                sync.iter_mut().for_each(|sync| sync.begin(rank));
+            });
+            if self.overlaps(number, &plan) && !makes_way {
+                pending = Some(self.start_overlapped_sync(plan, &blocks));
             } else {
-                self.blocking_sync(&plan)?;
+                self.blocking_sync(&plan, &blocks)?;
                 self.checkpoint_if_due(&plan)?;
             }
         }
         Ok(())
     }
 
-    fn overlaps(&self, plan: &SyncPlan) -> bool {
-        self.job.run.settings().sync.overlap && self.job.cluster.size() > 1 && plan.trigger == Trigger::Turn
+    fn overlaps(&self, number: u64, plan: &SyncPlan) -> bool {
+        let may_overlap = self.job.run.settings().sync.overlap && self.sync.is_some();
+        may_overlap && plan.trigger == Trigger::Turn && !number.is_multiple_of(self.schedule.blocking_every)
     }
 
     /// The fraction of the run that is done at sync `number`. If the period is a time, that sync must be now.
@@ -90,34 +86,43 @@ impl<M: RowModel> TrainLoop<'_, '_, M> {
         words as f64 / self.schedule.words as f64
     }
 
-    /// Runs a step of the strategy on the training threads, and counts its time as a stall.
-    fn while_paused(&mut self, step: impl FnOnce(&mut dyn SyncStrategy, &mut Replicas) + Send) {
+    /// Runs a step of the sync on the training threads, and counts its time as a stall.
+    fn while_paused<T: Send>(
+        &mut self,
+        step: impl FnOnce(&mut RankModel, &mut Option<RankSync>) -> T + Send,
+    ) -> T {
         let start = Instant::now();
-        self.workers.pool.install(|| step(&mut *self.strategy, &mut self.replicas));
+        let result = self.workers.pool.install(|| step(&mut self.rank, &mut self.sync));
         self.stats.add_stall(start, None);
+        result
     }
 
-    /// Loads a sharded model's rows for the period before sync `number`. If that sync will overlap, it returns the
-    /// next period's working set, which has to be found now because the workers will be busy.
+    /// Loads the pulled rows for the period before sync `number`. If that sync will overlap, it returns the next
+    /// period's working set, which has to be found now because the workers will be busy.
     fn pull_rows(&mut self, number: u64, before: f64) -> Option<[RowIndex; 2]> {
-        if !self.sharded {
+        let RankSync { sharded: Some(sharded), max_message_bytes, .. } = self.sync.as_mut()? else {
             return None;
-        }
+        };
         let start = Instant::now();
-        // Rows can be known beforehand only if the period is in words, which a sharded model's always is.
-        let from = self.schedule.words_by(number - 1)?;
-        let to = self.schedule.words_by(number)?;
-        let transfer = self.strategy.pull_rows(self.job.cluster, &|| self.workers.working_set(from, to));
-        self.workers.pool.install(|| self.strategy.load_rows(&mut self.replicas));
-        self.stats.rows_requested =
-            self.replicas.working_set.iter().flatten().map(|rows| rows.len as u64).sum();
+        // Rows are pulled only if the period is in words, since only then can they be known beforehand.
+        let [from, to, next] = [number - 1, number, number + 1]
+            .map(|sync| self.schedule.words_by(sync).expect("it is in words"));
+        let kept = self.rank.residency.rank_rows;
+        let mut all_arrived = None;
+        if !sharded.has_prefetched() {
+            let transfer = sharded.pull_rows(
+                self.job.cluster,
+                self.workers.working_set(kept, from, to),
+                *max_message_bytes,
+            );
+            all_arrived = transfer.all_arrived;
+            self.stats.add_traffic(transfer);
+        }
+        self.stats.unscheduled_rows = self.workers.pool.install(|| sharded.load_rows(&mut self.rank)) as u64;
 
-        let progress = self.progress(number);
-        let overlaps = self.overlaps(&self.schedule.plan(number, before..progress));
-        let next_end = self.schedule.words_by(number + 1)?;
-        let to_prefetch = overlaps.then(|| self.workers.working_set(to, next_end));
-        self.stats.add_traffic(transfer);
-        self.stats.add_stall(start, transfer.all_arrived);
+        let plan = self.schedule.plan(number, before..to as f64 / self.schedule.words as f64);
+        let to_prefetch = self.overlaps(number, &plan).then(|| self.workers.working_set(kept, to, next));
+        self.stats.add_stall(start, all_arrived);
         to_prefetch
     }
 
@@ -135,56 +140,68 @@ impl<M: RowModel> TrainLoop<'_, '_, M> {
             Period::Time(time) => PeriodEnd::Time(start + time.0),
         };
         let mut all_arrived = None;
-        self.workers.train(&self.replicas.shared_rows(), end, || {
+        self.workers.train(&mut self.rank, end, || {
+            let Some(sync) = &mut self.sync else { return Ok(()) };
             if let Some(PendingSync { plan, stats, added_aux }) = &mut pending {
-                let transfer = self.strategy.exchange(cluster);
+                let transfer = sync.exchange(cluster);
                 all_arrived = transfer.all_arrived;
                 stats.add_traffic(transfer);
                 stats.step.traffic += cluster.tree_all_reduce(0, added_aux, &mut Vec::new());
                 stats.gather_and_log(plan, self.model.workload(), self.job)?;
             }
-            if let Some(working_set) = to_prefetch {
-                let transfer = self.strategy.prefetch_rows(cluster, working_set);
-                self.stats.add_traffic(transfer);
+            if let Some((working_set, sharded)) = to_prefetch.zip(sync.sharded.as_mut()) {
+                self.stats.add_traffic(sharded.pull_rows(cluster, working_set, sync.max_message_bytes));
             }
             anyhow::Ok(())
         })?;
         let trained_at = self.workers.finish_period(&mut self.stats.loss);
         self.stats.step.times.compute_s += (trained_at - start).as_secs_f64();
+        self.stats.add_stall(trained_at, all_arrived);
+
+        // The pooled copies were made from the rank's model as it is now, so they are merged before it changes.
+        let pooled_rows = self.while_paused(|rank, _| rank.merge_pools());
+        if self.sync.is_none() {
+            self.stats.unscheduled_rows = pooled_rows as u64;
+        }
         if let Some(pending) = pending {
-            self.workers.pool.install(|| self.strategy.apply_merged(&mut self.replicas));
+            self.while_paused(|rank, sync| sync.iter_mut().for_each(|sync| sync.apply_merged(rank)));
             self.model.update_aux(&mut self.workers.aux, &pending.added_aux);
         }
-        self.stats.add_stall(trained_at, all_arrived);
         Ok(())
     }
 
     fn blocks(&self, plan: &SyncPlan) -> Vec<RowBlock> {
         let work = self.model.workload();
         let matrices = if plan.trigger == Trigger::Closing && !work.needs_output_matrix { 1 } else { 2 };
-        RowBlock::split_all(&plan.ranges, &work.rows[..matrices])
+        RowBlock::split_all(&plan.ranges, &work.rows()[..matrices])
     }
 
-    fn start_overlapped_sync(&mut self, plan: SyncPlan) -> PendingSync {
-        let blocks = self.blocks(&plan);
-        self.while_paused(|strategy, replicas| strategy.pack_deltas(replicas, &blocks));
+    fn start_overlapped_sync(&mut self, plan: SyncPlan, blocks: &[RowBlock]) -> PendingSync {
+        self.while_paused(|rank, sync| sync.iter_mut().for_each(|sync| sync.pack_deltas(rank, blocks)));
         PendingSync { stats: self.take_stats(&plan), added_aux: self.workers.take_added_aux(), plan }
     }
 
-    fn blocking_sync(&mut self, plan: &SyncPlan) -> anyhow::Result<()> {
+    fn blocking_sync(&mut self, plan: &SyncPlan, blocks: &[RowBlock]) -> anyhow::Result<()> {
         let cluster = self.job.cluster;
-        let per_round =
-            if plan.trigger == Trigger::Turn { usize::MAX } else { self.strategy.blocks_per_round() };
-        for blocks in self.blocks(plan).chunks(per_round) {
-            self.while_paused(|strategy, replicas| strategy.pack_deltas(replicas, blocks));
-            let start = Instant::now();
-            let transfer = self.strategy.exchange(cluster);
-            self.stats.add_traffic(transfer);
-            self.stats.add_stall(start, transfer.all_arrived);
-            self.while_paused(|strategy, replicas| strategy.apply_merged(replicas));
-        }
-        if plan.is_full && plan.trigger != Trigger::Closing {
-            self.while_paused(|strategy, replicas| strategy.reset_replicas(replicas));
+        if let Some(sync) = &mut self.sync {
+            let pool = &self.workers.pool;
+            let per_round = sync.replicated.blocks_per_round(self.rank.residency.replicas);
+            // There is a round even without any block, for the pulled rows.
+            for round in 0..blocks.len().div_ceil(per_round).max(1) {
+                let start = Instant::now();
+                let blocks = &blocks[round * per_round..blocks.len().min((round + 1) * per_round)];
+                pool.install(|| sync.pack_deltas(&mut self.rank, blocks));
+                self.stats.add_stall(start, None);
+                let start = Instant::now();
+                let transfer = sync.exchange(cluster);
+                pool.install(|| sync.apply_merged(&mut self.rank));
+                self.stats.add_traffic(transfer);
+                self.stats.add_stall(start, transfer.all_arrived);
+            }
+            // The ranks' models keep rounding errors, which a checkpoint of the base model alone would not hold.
+            if plan.is_full && plan.trigger != Trigger::Closing {
+                self.while_paused(|rank, _| rank.reset());
+            }
         }
         let start = Instant::now();
         let mut added_aux = self.workers.take_added_aux();
@@ -198,12 +215,13 @@ impl<M: RowModel> TrainLoop<'_, '_, M> {
     fn take_stats(&mut self, plan: &SyncPlan) -> SyncStats {
         self.stats.elapsed_s = self.job.logger.elapsed_s();
         self.stats.words = self.workers.positions().iter().sum();
-        self.stats.largest_norm = match plan.trigger {
-            Trigger::Closing => {
-                largest_norm(self.strategy.local_shard(self.replicas.base()).matrices, usize::MAX)
-            }
-            _ => largest_norm(&self.replicas.models[0], WATCHED_ROWS),
-        };
+        self.stats.largest_norm = largest_norm(&self.rank.model, WATCHED_ROWS);
+        if plan.trigger == Trigger::Closing {
+            let LocalShard { matrices, leading, .. } = base_shard(&mut self.rank, &mut self.sync);
+            let leading = leading.map_or(0.0, |(model, rows)| largest_norm(model, rows));
+            self.stats.largest_norm =
+                largest_norm(matrices, usize::MAX).max(leading).max(self.stats.largest_norm);
+        }
         std::mem::take(&mut self.stats)
     }
 
@@ -214,8 +232,19 @@ impl<M: RowModel> TrainLoop<'_, '_, M> {
             return Ok(());
         }
         let elapsed_s = self.job.logger.elapsed_s();
-        // A replica is the newest model that can be had without a sync.
-        let shard = self.strategy.local_shard(&mut self.replicas.models[0]);
+        // A replica has the newest leading rows that can be had without a sync.
+        let RankModel { model, replicas, residency, .. } = &mut self.rank;
+        let shard = match self.sync.as_mut().and_then(|sync| sync.sharded.as_mut()) {
+            Some(sharded) => LocalShard {
+                matrices: &mut sharded.shard,
+                ownership: sharded.ownership,
+                leading: Some((model, residency.rank_rows)),
+            },
+            None => LocalShard {
+                leading: replicas.first_mut().map(|first| (first, residency.replica_rows)),
+                ..LocalShard::whole(model)
+            },
+        };
         self.job.untimed(|job| {
             let scores =
                 shard.read_at_root(job.cluster, |model| Ok(self.model.score(model, &self.workers.aux)))?;
@@ -223,19 +252,16 @@ impl<M: RowModel> TrainLoop<'_, '_, M> {
         })
     }
 
-    /// A checkpoint holds one copy of the model, so it can be written only when all replicas are equal.
     fn checkpoint_if_due(&mut self, blocking_sync: &SyncPlan) -> anyhow::Result<()> {
-        if !self.job.checkpoint_is_due() || (self.replicas.merges() && !blocking_sync.is_full) {
+        if !self.job.checkpoint_is_due() || !(blocking_sync.is_full || self.saves_unmerged) {
             return Ok(());
         }
-        let state = LoopState { positions: self.job.cluster.all_gather_json(&self.workers.positions()) };
-        let aux = bytemuck::cast_slice(&self.workers.aux);
-        let shard = self.strategy.local_shard(self.replicas.base());
+        let state = LoopState {
+            positions: self.job.cluster.all_gather_json(&self.workers.positions()),
+            unmerged: (!blocking_sync.is_full).then_some(self.rank.residency),
+        };
         self.job.checkpoint_together_if_due(|job| {
-            let saved = shard.read_at_root(job.cluster, |model| {
-                job.logger.save_checkpoint(&state, |out| out.write_all(aux).and_then(|()| model.save(out)))
-            });
-            saved.map(drop)
+            checkpoint::save(job, &state, &self.workers.aux, &mut self.rank, &mut self.sync)
         })
     }
 }

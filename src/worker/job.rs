@@ -30,6 +30,7 @@ pub struct Job<'a> {
     pub run: RunSpec,
     pub cluster: &'a Cluster,
     pub hosts: Hosts,
+    /// The number of workers on this rank, which decides results. The pool has no more threads than there are cores.
     pub threads: usize,
     /// The calling thread is one of this pool's, so parallel iterators use it without being told.
     pub pool: Arc<ThreadPool>,
@@ -58,8 +59,10 @@ impl<'a> Job<'a> {
         if let Some(warning) = hosts.binding_warning(wanted_threads) {
             logger.observer.note(&format!("warning: {warning}"));
         }
-        let threads = wanted_threads.unwrap_or(hosts.cores_per_rank().max(1));
-        let pool = Arc::new(ThreadPoolBuilder::new().num_threads(threads).use_current_thread().build()?);
+        let cores = hosts.cores_per_rank().max(1);
+        let threads = wanted_threads.unwrap_or(cores);
+        let pool =
+            Arc::new(ThreadPoolBuilder::new().num_threads(threads.min(cores)).use_current_thread().build()?);
         hosts.measure_headroom(cluster);
         let cpus = hosts.0.iter().map(|rank| &rank.cpu).unique().join(";");
         Ok(Self {
@@ -85,6 +88,15 @@ impl<'a> Job<'a> {
     /// Shows a line to the user. Only rank 0's lines are shown.
     pub fn note(&self, text: impl AsRef<str>) {
         self.observer().note(text.as_ref());
+    }
+
+    /// Lowers `cluster.threads = "auto"` to this, for a run that is too small to use more.
+    pub fn limit_auto_threads(&mut self, most: usize) {
+        if self.run.settings().cluster.threads.get().is_none() {
+            self.threads = self.threads.min(most.max(1));
+            self.record_resolved([("cluster.threads", (self.threads as i64).into())]);
+            self.add_results(json!({ "threads": self.threads }));
+        }
     }
 
     /// Records what an `auto` became, for `spec.toml` and for a resumed run.

@@ -4,9 +4,6 @@
 
 use std::fs;
 
-use vecsweep::models::CATALOG;
-use vecsweep::spec::Sweep;
-
 use crate::common::{BINARY, Outcome, Row, Sandbox, shipped};
 
 const ONE_RANK: [&str; 5] = ["word2vec", "senses", "topics", "kmeans", "allreduce"];
@@ -129,18 +126,9 @@ fn verify_and_clean_know_the_old_outputs() {
 #[test]
 fn a_checkpoint_is_continued_after_the_revision_has_risen() {
     let sandbox = copy_of_fixtures();
-    let stored = sandbox.runs("word2vec").remove(1).text("run_id").to_owned();
-    let prepared = sandbox.vecsweep(&["prepare", "word2vec.toml"]).exits(0).stdout;
-    let fingerprint = prepared.lines().find_map(|line| line.strip_prefix("fingerprint")).unwrap().trim();
-    let spec = Sweep::load(&CATALOG, &sandbox.path("word2vec.toml"), &[]).unwrap().runs.remove(1);
-    // The stored run is given the id of the revision before its own.
-    let earlier = format!(
-        "r{:.12}",
-        blake3::hash(format!("1\n{fingerprint}\n{}", spec.identity()).as_bytes()).to_hex()
-    );
-    sandbox.shell(&format!(
-        "cd results/word2vec; mv {stored} {earlier}; sed -i s/{stored}/{earlier}/ *.json */*.json */*.csv"
-    ));
+    let earlier = sandbox.runs("word2vec").remove(1).text("run_id").to_owned();
+    // These were the defaults then, so writing them out gave the same id.
+    sandbox.shell(r#"sed -i 's/full_every = 8/&, wire = "bf16", placement = "replicated"/' word2vec.toml"#);
     let listing = || {
         sandbox.shell(&format!("cd results/word2vec/{earlier}; cksum checkpoint.bin syncs.csv manifest.json"))
     };

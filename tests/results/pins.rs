@@ -21,10 +21,11 @@ const WORKERS: [&str; 4] = [
     "cluster.threads=1 cluster.ranks=2",
     "cluster.threads=2 cluster.ranks=3",
 ];
-const SYNC_CASES: [&str; 3] = [
+const SYNC_CASES: [&str; 4] = [
     "cluster.threads=2",
+    "cluster.threads=16",
     "cluster.threads=1 cluster.ranks=3 sync.placement=sharded",
-    "cluster.threads=1 cluster.ranks=2 sync.merge=average sync.min_words=100 sync.wire=int8",
+    "cluster.threads=1 cluster.ranks=2 sync.merge=average sync.min_words=100 sync.wire=bf16",
 ];
 
 #[test]

@@ -147,6 +147,17 @@ fn ctrl_c_takes_a_checkpoint_in_runs_of_every_kind() {
         (&["cluster.ranks=1", "cluster.threads=1"][..], true),
         (&["cluster.ranks=1"], true),
         (&["sync.placement=sharded"], true),
+        // These have no full syncs, so their checkpoints hold deltas that are not yet merged.
+        (&["cluster.ranks=1", "cluster.threads=3", "sync.replica_rows=128", "sync.full_every=never"], true),
+        (
+            &[
+                "sync.placement=sharded",
+                "sync.replica_rows=128",
+                "sync.full_every=never",
+                "sync.period=30k words",
+            ],
+            true,
+        ),
         (&["cluster.threads=1", "sync.overlap=false", "sync.cycle=never", "sync.full_every=never"], true),
         (&["sync.period=2ms", "sync.full_every=never"], false),
     ];

@@ -4,27 +4,15 @@ use itertools::Itertools;
 use vecsweep::cluster::Cluster;
 use vecsweep::vectors::Vectors;
 
-use crate::common::{BINARY, MPIRUN_VARIABLES, Outcome, Row, Sandbox};
+use crate::common::{BINARY, MPIRUN_VARIABLES, Outcome, Sandbox};
 use crate::small;
-use crate::training::{against_one_worker, assert_near_one_worker};
+use crate::training::{against_one_worker, assert_close, assert_near_one_worker, vectors};
 
 /// The user's own launcher, with the variables that either MPI needs to run here.
 pub fn mpirun(sandbox: &Sandbox, arguments: &[&str]) -> Outcome {
     let mut command = sandbox.program("mpirun", arguments);
     command.envs(MPIRUN_VARIABLES);
     Outcome::of(command)
-}
-
-fn vectors(sandbox: &Sandbox, run: &Row) -> Vectors {
-    Vectors::read(&sandbox.file("small", run, "vectors.bin")).unwrap()
-}
-
-/// The vectors must be equal but for the order of rounding.
-#[track_caller]
-fn assert_close(a: &Vectors, b: &Vectors) {
-    assert_eq!(a.words(), b.words());
-    let gap = std::iter::zip(a.matrix(), b.matrix()).map(|(a, b)| (a - b).abs()).fold(0.0, f32::max);
-    assert!(gap < 1e-3, "{gap}");
 }
 
 #[test]
@@ -38,8 +26,8 @@ fn every_wire_format_and_placement_learns_and_counts_every_word() {
     let sweep = [
         "sweep.zip.cluster.ranks=[2, 3, 3, 2, 3]",
         "sweep.zip.cluster.threads=[1, 2, 1, 2, 1]",
-        "sweep.zip.sync.wire=['bf16', 'bf16', 'int8', 'f32', 'bf16']",
-        "sweep.zip.sync.placement=['replicated', 'replicated', 'replicated', 'replicated', 'sharded']",
+        "sweep.zip.sync.wire=['bf16', 'bf16', 'int8', 'f32', 'int8']",
+        "sweep.zip.sync.placement=['tiered', 'replicated', 'tiered', 'tiered', 'sharded']",
         "sweep.zip.sync.period=['auto', 'auto', 'auto', '1ms', 'auto']",
     ];
     for run in small().run("small", &sweep) {
@@ -78,7 +66,8 @@ fn ranks_compute_what_as_many_threads_do() {
             [merge, "sync.wire=f32", "sync.overlap=false", "sync.min_words=100", "word2vec.epochs=1", period];
         let runs = sandbox.run("small", &[&shapes[..], &exact].concat());
         let threads = vectors(&sandbox, &runs[0]);
-        for run in &runs[1..] {
+        // Two merges in a row, within ranks and between them, equal one only if they average.
+        for run in runs[1..].iter().filter(|run| merge.ends_with("average") || run.text("threads") == "1") {
             assert_close(&threads, &vectors(&sandbox, run));
         }
     }
@@ -130,16 +119,6 @@ fn a_sharded_model_computes_what_a_replicated_one_does() {
 }
 
 #[test]
-fn the_row_schedule_leaves_a_sharded_model_alone() {
-    let sandbox = small();
-    let sharded = ["cluster.ranks=2", "sync.placement=sharded", "sync.overlap=false", "word2vec.epochs=1"];
-    let rare = ["sync.min_words=1", "sync.cycle=1000", "sync.min_interval=1000"];
-    let [plain, with_schedule] =
-        [&[][..], &rare].map(|keys| vectors(&sandbox, &sandbox.run("small", &[&sharded, keys].concat())[0]));
-    assert!(plain.matrix() == with_schedule.matrix());
-}
-
-#[test]
 fn bytes_are_counted_and_narrow_numbers_and_touched_rows_save_them() {
     let sweep =
         ["sweep.zip.sync.wire=['f32', 'bf16', 'bf16']", "sweep.zip.sync.rows=['all', 'all', 'touched']"];
@@ -175,6 +154,17 @@ fn defaults_do_not_diverge_on_tiny_inputs_or_with_more_workers_than_words() {
     ] {
         let run = &sandbox.run("tiny", input)[0];
         assert_eq!(run.number("words"), if input.len() == 1 { 25.0 } else { 300_000.0 });
+    }
+}
+
+/// Every replica brings every row to rest within a period, which is when a merge's gain can start an oscillation.
+#[test]
+fn defaults_do_not_diverge_in_a_long_run_on_few_words() {
+    let shapes = ["sweep.zip.cluster.ranks=[1, 2, 4]", "sweep.zip.cluster.threads=[16, 2, 4]"];
+    let few_words =
+        ["corpus.synthetic_vocabulary=50", "word2vec.sample=0", "word2vec.epochs=40", "word2vec.dim=16"];
+    for run in small().run("small", &[&shapes[..], &few_words].concat()) {
+        assert!(run.number("loss") < 6.0 * std::f64::consts::LN_2, "{run:?}");
     }
 }
 

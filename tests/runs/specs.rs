@@ -1,6 +1,7 @@
 //! Reading specs: layers, sweeps, the forms people type, and the messages for mistakes.
 
 use itertools::Itertools;
+use vecsweep::models::word2vec;
 use vecsweep::spec::Sweep;
 
 use crate::common::{BINARY, Outcome, Sandbox};
@@ -67,7 +68,7 @@ fn mistakes_name_the_place_the_value_and_the_remedy() {
 fn a_spec_means_the_same_however_it_is_saved_or_typed() {
     let clean =
         format!("{BASE}sample = 1e-4\ninit_range = 2.0\n[sync]\nmessage_size = '2MB'\nperiod = '2k words'\n");
-    let identity = |text: Vec<u8>| load(text, &[]).unwrap().runs[0].identity();
+    let identity = |text: Vec<u8>| load(text, &[]).unwrap().runs[0].identity(word2vec::MODEL.revision);
     let utf16 = [0xfeff].into_iter().chain(clean.encode_utf16()).flat_map(u16::to_le_bytes).collect();
     let typed = [
         clean.replace('\n', "\r\n"),

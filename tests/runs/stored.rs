@@ -26,7 +26,8 @@ fn id_at(sandbox: &Sandbox, revision: u32) -> String {
         "word2vec",
         &[("corpus.path", "abc.txt"), ("word2vec.dim", "4")],
     );
-    let hash = blake3::hash(format!("{revision}\n{fingerprint}\n{}", run.unwrap().identity()).as_bytes());
+    let hash =
+        blake3::hash(format!("{revision}\n{fingerprint}\n{}", run.unwrap().identity(revision)).as_bytes());
     format!("r{}", &hash.to_hex()[..12])
 }
 

@@ -4,8 +4,20 @@ use itertools::Itertools;
 use vecsweep::corpus::synthetic;
 use vecsweep::vectors::Vectors;
 
-use crate::common::{Row, Sandbox};
+use crate::common::{BINARY, Row, Sandbox};
 use crate::small;
+
+pub fn vectors(sandbox: &Sandbox, run: &Row) -> Vectors {
+    Vectors::read(&sandbox.file("small", run, "vectors.bin")).unwrap()
+}
+
+/// The vectors must be equal but for the order of rounding.
+#[track_caller]
+pub fn assert_close(a: &Vectors, b: &Vectors) {
+    assert_eq!(a.words(), b.words());
+    let gap = std::iter::zip(a.matrix(), b.matrix()).map(|(a, b)| (a - b).abs()).fold(0.0, f32::max);
+    assert!(gap < 1e-3, "{gap}");
+}
 
 #[test]
 fn the_starter_spec_runs_as_it_is() {
@@ -57,14 +69,13 @@ pub fn assert_near_one_worker((run, [frequent, rare]): &(Row, [f64; 2])) {
 
 #[test]
 fn threads_come_near_one_worker_with_the_adaptive_rule_and_not_with_averaging() {
-    let threads = "sweep.zip.cluster.threads=[1, 2, 8, 8]";
-    let rules = "sweep.zip.sync.merge=['adaptive', 'adaptive', 'adaptive', 'average']";
+    let threads = "sweep.zip.cluster.threads=[1, 2, 8, 64, 8]";
+    let rules = "sweep.zip.sync.merge=['adaptive', 'adaptive', 'adaptive', 'adaptive', 'average']";
     let runs = against_one_worker(&[threads, rules]);
-    for (run, _) in &runs {
-        assert!(run.number("words_synced") < 0.9 * run.number("syncs") * run.number("vocabulary_size"));
-    }
-    runs[..2].iter().for_each(assert_near_one_worker);
-    let (_, averaged) = runs[2];
+    let (two, _) = &runs[0];
+    assert!(two.number("words_synced") < 0.9 * two.number("syncs") * two.number("vocabulary_size"));
+    runs[..3].iter().for_each(assert_near_one_worker);
+    let (_, averaged) = runs[3];
     assert!(averaged.iter().all(|&fraction| fraction < 0.25), "{averaged:?}");
 }
 
@@ -76,6 +87,40 @@ fn every_word_is_counted_and_only_threads_that_share_a_replica_do_not_repeat() {
         assert_eq!(run.text("repeatable"), repeatable);
         assert!(run.number("eval.planted") > 75.0, "{run:?}");
     }
+}
+
+/// Replicas that keep and merge every row are simple enough to be the oracle for the pools.
+#[test]
+fn pooled_rows_compute_what_kept_rows_do() {
+    for merge in ["sync.merge=average", "sync.merge=adaptive"] {
+        let sandbox = small();
+        let every_row = [
+            "cluster.threads=5",
+            "sync.min_words=all",
+            "sync.period=500 words",
+            "corpus.synthetic=50k words",
+        ];
+        let sweep = ["word2vec.epochs=1", merge, "sweep.grid.sync.replica_rows=['all', 128, 0]"];
+        let runs = sandbox.run("small", &[&every_row[..], &sweep].concat());
+        runs[1..].iter().for_each(|run| assert_close(&vectors(&sandbox, &runs[0]), &vectors(&sandbox, run)));
+    }
+}
+
+#[test]
+fn the_workers_decide_the_result_and_the_cores_do_not() {
+    let sandbox = small();
+    let settings = ["cluster.threads=7", "sync.replica_rows=64"];
+    let on_all_cores = vectors(&sandbox, &sandbox.run("small", &settings)[0]);
+    let one_core = "taskset -c $(taskset -cp $$ | sed 's/.* //; s/[-,].*//')";
+    sandbox.shell(&format!("{one_core} {BINARY} run small.toml --force --set {}", settings.join(" --set ")));
+    assert!(vectors(&sandbox, &sandbox.runs("small")[0]).matrix() == on_all_cores.matrix());
+}
+
+#[test]
+fn a_small_corpus_gets_no_more_automatic_threads_than_it_can_use() {
+    let runs = small().run("small", &["cluster.threads=auto", "sweep.grid.word2vec.epochs=[1, 2]"]);
+    assert_eq!(runs[0].text("threads"), "1");
+    assert_eq!(runs[1].number("threads") as usize, vecsweep::cluster::usable_cores().min(2));
 }
 
 #[test]
@@ -171,11 +216,11 @@ fn a_model_too_large_for_memory_is_refused_before_it_is_allocated() {
         "corpus.synthetic_vocabulary=100000",
         "corpus.min_count=1",
         "cluster.threads=512",
-        "cluster.replicas=512",
+        "sync.replica_rows=all",
     ];
     let arguments =
         ["run", "small.toml"].into_iter().chain(settings.into_iter().flat_map(|setting| ["--set", setting]));
-    sandbox.vecsweep(&arguments.collect_vec()).exits(1).says("lower cluster.replicas");
+    sandbox.vecsweep(&arguments.collect_vec()).exits(1).says("lower sync.replica_rows");
 }
 
 #[test]

@@ -13,9 +13,9 @@ use fearless_simd::{f32x16, u32x16};
 
 use super::tree::HuffmanTree;
 use crate::math::fused::{has_32_registers, load, store};
-use crate::math::matrix::SharedRows;
 use crate::math::padded::{self, CacheLine, prefetch};
 use crate::math::simd::{sigmoid, sum_each};
+use crate::math::worker_rows::WorkerRows;
 
 const BLOCK: usize = CacheLine::LEN;
 /// This is the sigmoid's own error. A smaller probability would be noise.
@@ -47,7 +47,7 @@ unsafe impl Send for HsScratch {}
 /// The hierarchical-softmax kernel, with the paths of a run of words traced.
 pub struct HsKernel<'a> {
     scratch: &'a mut HsScratch,
-    vectors: SharedRows<'a>,
+    vectors: WorkerRows<'a>,
     /// The number of selected steps, without the padding.
     steps: usize,
     /// The next step whose node is to be prefetched.
@@ -58,7 +58,7 @@ impl<'a> HsKernel<'a> {
     #[inline(always)]
     pub fn new(
         scratch: &'a mut HsScratch,
-        rows: [SharedRows<'a>; 2],
+        rows: [WorkerRows<'a>; 2],
         tree: &HuffmanTree,
         words: &[u32],
     ) -> Self {

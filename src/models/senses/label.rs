@@ -19,6 +19,7 @@ use super::tree::HuffmanTree;
 use super::write::{NODES, SENSES, saved};
 use crate::math::matrix::{Matrix, SharedRows};
 use crate::math::simd;
+use crate::math::worker_rows::WorkerRows;
 use crate::models::embeddings::VOCABULARY;
 use crate::models::windows::Subsampler;
 
@@ -85,7 +86,7 @@ impl Labeller {
     /// A label for each of `words` that has several senses.
     pub fn label(&mut self, words: &[u32]) -> Vec<Option<Label>> {
         let SenseFile { inventory, priors, vectors, .. } = &mut self.senses;
-        let rows = [vectors.shared_rows(None), self.nodes.shared_rows(None)];
+        let rows = [vectors.shared_rows(), self.nodes.shared_rows()];
         let Self { tree, kept, window, .. } = self;
         let task = LabelTask { words, inventory, priors, rows, tree, kept, window: *window };
         let has_several = |&word: &u32| word != LINE_END && inventory.rows(word).len() > 1;
@@ -163,7 +164,7 @@ impl LabelTask<'_> {
         let rows = self.inventory.rows(self.words[positions[0]]);
         log_likelihoods.clear();
         dispatch!(simd::level(), simd => for piece in contexts.chunks(TRACED_AT_ONCE) {
-            let mut kernel = HsKernel::new(hs, self.rows, self.tree, piece);
+            let mut kernel = HsKernel::new(hs, self.rows.map(WorkerRows::from), self.tree, piece);
             for position in 0..piece.len() as u32 {
                 kernel.select(std::slice::from_ref(&(position..position + 1)));
                 for row in rows.clone() {

@@ -12,10 +12,10 @@ use super::settings::SensesSettings;
 use super::step::EmStep;
 use super::tree::HuffmanTree;
 use crate::corpus::{Corpus, Vocabulary};
-use crate::math::matrix::SharedRows;
 use crate::math::random::below;
 use crate::math::row_set::RowSet;
 use crate::math::simd;
+use crate::math::worker_rows::WorkerRows;
 use crate::models::embeddings::Evaluation;
 use crate::models::windows::{ContextWindows, Subsampler, WindowSource};
 use crate::record::Columns;
@@ -54,14 +54,16 @@ impl<'a> Mixture<'a> {
         let tree = HuffmanTree::new(vocabulary.counts());
         let subsampler = Subsampler::new(vocabulary.counts(), own.sample);
         let depth = tree.mean_depth(vocabulary.counts());
+        let word_rates = subsampler.rates(vocabulary.counts());
+        let sense_rates =
+            word_rates.iter().zip(0..).flat_map(|(&rate, word)| inventory.rows(word).map(move |_| rate));
         let workload = Workload {
-            rows: [inventory.total(), tree.nodes()],
+            touch_rates: [sense_rates.collect(), tree.node_rates(&word_rates)],
             dim: own.dim,
             tokens: corpus.tokens().len() as u64,
             epochs: own.epochs,
             learning_rate: own.learning_rate,
             dots_per_word: subsampler.kept_fraction * (own.window + 1) as f64 * depth,
-            rows_per_word: subsampler.kept_fraction * (own.senses as f64 + depth),
             starting_loss: depth * std::f64::consts::LN_2,
             starting_norm: INIT_RANGE / (own.dim as f64).sqrt(),
             needs_output_matrix: output.format != OutputFormat::None,
@@ -92,7 +94,7 @@ impl RowModel for Mixture<'_> {
         self.text.init_row(matrix, row, values, INIT_RANGE);
     }
 
-    fn train(&self, scratch: &mut Scratch, rows: [SharedRows; 2], aux: AuxState, span: &TokenSpan) -> Loss {
+    fn train(&self, scratch: &mut Scratch, rows: [WorkerRows; 2], aux: AuxState, span: &TokenSpan) -> Loss {
         let Scratch { windows, kernel, posterior } = scratch;
         let lr = self.workload.learning_rate_at(span.progress) as f32;
         let mut rng = self.text.step_rng(span);

@@ -46,7 +46,8 @@ use crate::worker::Job;
 
 pub static MODEL: Model = Model {
     name: "senses",
-    revision: 2,
+    revision: 3,
+    former_defaults: crate::spec::FORMER_SYNC_DEFAULTS,
     keys: settings::KEYS,
     oldest_checkpoint: 2,
     shared_keys: &["corpus", "sync", "output", "eval"],

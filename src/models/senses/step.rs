@@ -118,7 +118,7 @@ mod tests {
             let mut added = vec![0.0; counts.len()];
             let step = EmStep { rows: 0..model[0].rows() as u32, counts, added: &mut added, lr };
             let scratch = &mut HsScratch::default();
-            let rows = model.each_mut().map(|matrix| matrix.shared_rows(None));
+            let rows = model.each_mut().map(|matrix| matrix.shared_rows().into());
             let mut kernel = HsKernel::new(scratch, rows, &tree(), context);
             kernel.select(&[0..1, 1..context.len() as u32]);
             let loss = dispatch!(level, simd => step.run(simd, &mut kernel, &mut Vec::new(), measure));

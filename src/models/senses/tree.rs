@@ -73,6 +73,16 @@ impl HuffmanTree {
         })
     }
 
+    /// For each node, the sum of the rates of the words below it.
+    pub fn node_rates(&self, word_rates: &[f32]) -> Vec<f32> {
+        let mut rates = vec![0.0; self.nodes()];
+        self.to_word.iter().zip(word_rates).for_each(|(step, rate)| rates[step.row() as usize] += rate);
+        for row in (1..self.nodes()).rev() {
+            rates[self.to_node[row].row() as usize] += rates[row];
+        }
+        rates
+    }
+
     /// The length of an average token's path.
     pub fn mean_depth(&self, counts: &[u64]) -> f64 {
         let steps = counts.iter().zip(&self.depths).map(|(&count, &depth)| count as f64 * f64::from(depth));

@@ -90,6 +90,7 @@ pub static MODEL: Model = Model {
         Metric::detail("documents"),
         Metric::detail("imbalance"),
     ],
+    ..Model::BASE
 };
 
 struct Topics;

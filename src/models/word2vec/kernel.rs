@@ -6,7 +6,7 @@ use fearless_simd::Simd;
 use super::batch::{BatchSampler, Minibatch, Minibatches};
 use super::tile::SgnsTile;
 use crate::math::fused::{DotTile, MAX_OUTPUTS};
-use crate::math::matrix::SharedRows;
+use crate::math::worker_rows::WorkerRows;
 use crate::train::Loss;
 
 /// The loss costs more than the step, so only one batch in this many measures it.
@@ -31,7 +31,7 @@ unsafe impl Send for SgnsKernel {}
 pub struct SgnsTask<'a> {
     pub words: &'a [u32],
     pub drawn: &'a Minibatches,
-    pub rows: [SharedRows<'a>; 2],
+    pub rows: [WorkerRows<'a>; 2],
     pub sampler: &'a BatchSampler,
     pub lr: f32,
 }
@@ -57,10 +57,8 @@ impl SgnsKernel {
         // Only the words that these batches can reach count as touched.
         let base = first.centre.saturating_sub(window);
         let reached = &words[base as usize..words.len().min((last.centre + window + 1) as usize)];
-        self.inputs.clear();
-        self.inputs.extend(reached.iter().map(move |&word| input.touch(word)));
-        self.outputs.clear();
-        self.outputs.extend(output_ids.iter().map(move |&word| output.touch(word)));
+        input.touch_all(reached, &mut self.inputs);
+        output.touch_all(output_ids, &mut self.outputs);
         self.outputs.resize(output_ids.len() + batches_ahead * ids_per_batch, self.outputs[0]);
         self.grads.resize(window as usize, DotTile::default());
         let inputs = &mut self.inputs[..];
@@ -190,7 +188,7 @@ mod tests {
             }
             for (name, level) in simd::levels() {
                 let mut model = random_model(words, dim);
-                let rows = model.each_mut().map(|matrix| matrix.shared_rows(None));
+                let rows = model.each_mut().map(|matrix| matrix.shared_rows().into());
                 train(level, SgnsTask { words: &text.words, drawn, rows, sampler, lr: 0.01 });
                 for (fast, slow) in izip!(naive(&model).concat().concat(), expected.concat().concat()) {
                     assert!((fast - slow).abs() < 2e-5, "{name}, seed {seed}: {fast} against {slow}");
@@ -215,7 +213,7 @@ mod tests {
         let mut model = random_model(7, 20);
         let before = naive(&model);
         let sampler = &BatchSampler::new(2, 4, 5, 1, uniform(1));
-        let rows = model.each_mut().map(|matrix| matrix.shared_rows(None));
+        let rows = model.each_mut().map(|matrix| matrix.shared_rows().into());
         let reported = train(simd::level(), SgnsTask { words: &[0, 1, 2, 3], drawn, rows, sampler, lr: 0.5 });
         assert_eq!(reported.count, 3);
         assert!((reported.sum - loss(&before)).abs() < 1e-4);

@@ -28,7 +28,8 @@ use crate::worker::Job;
 
 pub static MODEL: Model = Model {
     name: "word2vec",
-    revision: 2,
+    revision: 3,
+    former_defaults: crate::spec::FORMER_SYNC_DEFAULTS,
     keys: settings::KEYS,
     shared_keys: &["corpus", "sync", "output", "eval"],
     ..Model::BASE

@@ -7,9 +7,9 @@ use super::kernel::{SgnsKernel, SgnsTask};
 use super::settings::Word2VecSettings;
 use crate::corpus::Corpus;
 use crate::math::alias::AliasTable;
-use crate::math::matrix::SharedRows;
 use crate::math::row_set::RowSet;
 use crate::math::simd;
+use crate::math::worker_rows::WorkerRows;
 use crate::models::embeddings::{Embedding, Evaluation};
 use crate::models::windows::{ContextWindows, Subsampler, WindowSource};
 use crate::record::Columns;
@@ -44,18 +44,22 @@ impl<'a> SkipGram<'a> {
         let window = own.window as u32;
         let subsampler = Subsampler::new(counts, own.sample);
         let kept = subsampler.kept_fraction;
-        let noise = AliasTable::new(counts.iter().map(|&count| (count as f64).powf(0.75)).collect())?;
+        let weights: Vec<_> = counts.iter().map(|&count| (count as f64).powf(0.75)).collect();
+        let total_weight: f64 = weights.iter().sum();
+        let noise = AliasTable::new(weights.clone())?;
         let sampler = BatchSampler::new(window, batch_size as u32, own.negative, own.negative_reuse, noise);
-        // Counting a batch's ids twice covers those that come before the first batch.
-        let rows_per_batch = (2 * sampler.ids_per_batch()).min(1 + own.negative);
+        let as_words = subsampler.rates(counts);
+        let draws_per_word = kept * ((sampler.ids_per_batch() - 1) * sampler.batches_per_centre()) as f64;
+        let as_negative = |weight: &f64| (draws_per_word * weight / total_weight) as f32;
+        let as_outputs =
+            as_words.iter().zip(&weights).map(|(rate, weight)| rate + as_negative(weight)).collect();
         let workload = Workload {
-            rows: [counts.len(); 2],
+            touch_rates: [as_words, as_outputs],
             dim: own.dim,
             tokens: corpus.tokens().len() as u64,
             epochs: own.epochs,
             learning_rate: own.learning_rate,
             dots_per_word: kept * ((own.window + 1) * (own.negative + 1)) as f64,
-            rows_per_word: kept * (1 + rows_per_batch * sampler.batches_per_centre()) as f64,
             starting_loss: (own.negative + 1) as f64 * std::f64::consts::LN_2,
             starting_norm: own.init_range / (own.dim as f64).sqrt(),
             needs_output_matrix: output.context_vectors && output.format != OutputFormat::None,
@@ -102,7 +106,7 @@ impl RowModel for SkipGram<'_> {
         self.text.init_row(matrix, row, values, self.init_range);
     }
 
-    fn train(&self, scratch: &mut Scratch, rows: [SharedRows; 2], _: AuxState, span: &TokenSpan) -> Loss {
+    fn train(&self, scratch: &mut Scratch, rows: [WorkerRows; 2], _: AuxState, span: &TokenSpan) -> Loss {
         let lr = self.workload.learning_rate_at(span.progress) as f32;
         let mut loss = Loss::default();
         scratch.kernel.measure_next();

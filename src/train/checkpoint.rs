@@ -1,0 +1,80 @@
+//! What a checkpoint of the training loop holds: the auxiliary state, the base model, and then each rank's copies of
+//! the leading rows if those have deltas that are not yet merged.
+
+use std::io::{self, Read, Write};
+
+use serde::{Deserialize, Serialize};
+
+use crate::cluster::Cluster;
+use crate::record::Payload;
+use crate::sync::{LocalShard, RankModel, RankSync, Residency};
+use crate::worker::Job;
+
+/// The random generator is counter-based, so it has no state to save.
+#[derive(Serialize, Deserialize)]
+pub struct LoopState {
+    /// The words that each worker has trained on, by rank and worker.
+    pub positions: Vec<Vec<u64>>,
+    /// The shape of the ranks' copies, if the checkpoint has them.
+    pub unmerged: Option<Residency>,
+}
+
+/// This rank's part of the base model.
+pub fn base_shard<'a>(rank: &'a mut RankModel, sync: &'a mut Option<RankSync>) -> LocalShard<'a> {
+    let kept = rank.residency.rank_rows;
+    match sync.as_mut().and_then(|sync| sync.sharded.as_mut()) {
+        Some(sharded) => LocalShard {
+            matrices: &mut sharded.shard,
+            ownership: sharded.ownership,
+            leading: Some((rank.base(), kept)),
+        },
+        None => LocalShard::whole(rank.base()),
+    }
+}
+
+/// Every rank takes part. Nothing may be in flight.
+pub fn save(
+    job: &mut Job,
+    state: &LoopState,
+    aux: &[f32],
+    rank: &mut RankModel,
+    sync: &mut Option<RankSync>,
+) -> anyhow::Result<()> {
+    let cluster = job.cluster;
+    let mut write = |out: &mut dyn Write| -> io::Result<()> {
+        out.write_all(bytemuck::cast_slice(aux))?;
+        base_shard(rank, sync)
+            .read_at_root(cluster, |model| Ok(model.save(out)?))
+            .map_err(io::Error::other)?;
+        state.unmerged.map_or(Ok(()), |_| cluster.gather_stream(out, |out| rank.save_unmerged(out)))
+    };
+    if cluster.is_root() { job.logger.save_checkpoint(state, write) } else { Ok(write(&mut io::sink())?) }
+}
+
+/// Every rank takes part, and only rank 0 has the `payload`.
+pub fn restore(
+    cluster: &Cluster,
+    state: &LoopState,
+    mut payload: Option<Payload>,
+    aux: &mut [f32],
+    rank: &mut RankModel,
+    sync: &mut Option<RankSync>,
+) -> io::Result<()> {
+    let aux = bytemuck::cast_slice_mut(aux);
+    payload.iter_mut().try_for_each(|payload| payload.read_exact(aux))?;
+    cluster.broadcast(0, aux);
+    base_shard(rank, sync).restore(cluster, &mut payload)?;
+    rank.reset();
+    // A release that keeps other rows than the one that saved them goes on from the base model alone.
+    if state.unmerged != Some(rank.residency) {
+        return Ok(());
+    }
+    let Some(mut payload) = payload else { return rank.restore_unmerged(&mut &cluster.receive_sized(0)[..]) };
+    rank.restore_unmerged(&mut payload)?;
+    let mut part = vec![0; if cluster.size() > 1 { rank.unmerged_bytes() as usize } else { 0 }];
+    for other in 1..cluster.size() {
+        payload.read_exact(&mut part)?;
+        cluster.send_sized(other, &part);
+    }
+    Ok(())
+}
