@@ -23,6 +23,9 @@ const MIN_WORDS_PER_WORKER: f64 = 1500.0;
 /// Even a run with too few words for that may merge its most frequent rows this often, since quality comes first.
 const MIN_MOST_MERGES: f64 = 320.0;
 
+/// No measured run gave its rarest rows more merges than this, and in a long run more would only add traffic.
+const MAX_FEWEST_MERGES: f64 = 1000.0;
+
 /// What `auto` aims for. The more replicas there are, the sooner they drift apart, and the more they merge.
 struct Targets {
     /// The merges that the most frequent rows get in a run.
@@ -46,7 +49,7 @@ impl Targets {
         let affordable = work.words() as f64 / replicas / min_interval / MIN_WORDS_PER_WORKER;
         // A rare word's deltas all point the same way, and a merge counts them about twice. So it needs more merges
         // the more replicas share its occurrences, and more again if they are late.
-        let needed = 3.0 * (replicas - 1.0) * (ranks / 3.0).max(1.0);
+        let needed = (3.0 * (replicas - 1.0) * (ranks / 3.0).max(1.0)).min(MAX_FEWEST_MERGES);
         // A long run can afford more of them.
         let dots_per_row = work.words() as f64 / replicas * work.dots_per_word / work.most_rows() as f64;
         let fewest_merges = needed + dots_per_row / DOTS_PER_ROW_BETWEEN_FULL_SYNCS;

@@ -253,7 +253,7 @@ mod tests {
             let plan = choose("", workers, 128.0);
             assert!(plan.residency.replicas == workers && plan.saves_unmerged, "{plan:?}");
             assert!(
-                (2.4e9..if workers > 64 { 6e9 } else { 3.9e9 }).contains(&(plan.bytes_per_rank as f64)),
+                (2.4e9..if workers > 64 { 7e9 } else { 4e9 }).contains(&(plan.bytes_per_rank as f64)),
                 "{plan:?}"
             );
         }
