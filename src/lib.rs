@@ -32,13 +32,17 @@ pub mod corpus;
 pub mod eval;
 mod in_process;
 pub mod io;
+#[cfg_attr(not(test), deny(clippy::disallowed_methods))]
 pub mod math;
+#[cfg_attr(not(test), deny(clippy::disallowed_methods))]
 pub mod models;
 pub mod record;
 pub mod report;
 mod runner;
 pub mod spec;
+#[cfg_attr(not(test), deny(clippy::disallowed_methods))]
 pub mod sync;
+#[cfg_attr(not(test), deny(clippy::disallowed_methods))]
 pub mod train;
 pub mod vectors;
 pub mod worker;

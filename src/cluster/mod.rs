@@ -10,8 +10,10 @@
 //! | `stream` | Bytes of unknown length, to and from rank 0 |
 //! | `file`, `mpi_io` | Files that all ranks read or write together |
 //! | `hosts` | Each rank's host, cores and memory |
+//! | `affinity` | Which CPUs a rank's threads run on |
 //! | `world`, `without_mpi` | The calls into MPI, and their stand-in for a build without it |
 
+mod affinity;
 mod communicator;
 pub mod file;
 mod hosts;
@@ -23,6 +25,7 @@ mod tree;
 #[cfg_attr(not(feature = "mpi"), path = "without_mpi.rs")]
 mod world;
 
+pub use affinity::Affinity;
 pub use communicator::{Cluster, NO_SHARED_MEMORY_FILES, WITHOUT_MPI};
 pub use hosts::{Hosts, RankInfo, peak_rss_bytes, usable_cores};
 pub use message::{MAX_MESSAGE_BYTES, ReceiveBuffer, Traffic};

@@ -4,6 +4,7 @@ use std::hint::select_unpredictable;
 use std::io;
 
 use super::huge_vec::HugeVec;
+use super::padded::prefetch_for_reading;
 use super::random::below;
 
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
@@ -36,16 +37,20 @@ impl AliasTable {
         Ok(Self(buckets))
     }
 
-    /// Replaces `outcomes` by one for each random number. So short a loop keeps many cache misses in flight.
+    /// Replaces `outcomes` by one for each random number.
     #[inline(always)]
     pub fn sample(&self, numbers: &[u64], outcomes: &mut Vec<u32>) {
         let buckets = &self.0[..];
-        outcomes.clear();
-        outcomes.extend(numbers.iter().map(|&bits| {
-            let outcome = below(bits, buckets.len() as u64) as usize;
-            let Bucket { own, alias } = buckets[outcome];
-            select_unpredictable((bits as u32) < own, outcome as u32, alias)
-        }));
+        outcomes.resize(numbers.len(), 0);
+        // Training has pushed the table out of the cache, so all the buckets are asked for first.
+        for (outcome, &bits) in outcomes.iter_mut().zip(numbers) {
+            *outcome = below(bits, buckets.len() as u64) as u32;
+            prefetch_for_reading(buckets.as_ptr().wrapping_add(*outcome as usize));
+        }
+        for (outcome, &bits) in outcomes.iter_mut().zip(numbers) {
+            let Bucket { own, alias } = buckets[*outcome as usize];
+            *outcome = select_unpredictable((bits as u32) < own, *outcome, alias);
+        }
     }
 }
 

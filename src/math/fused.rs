@@ -9,7 +9,7 @@ use fearless_simd::f32x16;
 use fearless_simd::prelude::*;
 
 use super::padded::{CacheLine, prefetch};
-use super::simd::sum_each;
+use super::simd::dots_by_lane;
 
 pub const MAX_OUTPUTS: usize = 6;
 
@@ -59,33 +59,33 @@ pub unsafe fn dots<S: Simd, const N: usize, const P: usize>(
     dim: usize,
 ) -> [f32x16<S>; P] {
     let zero = S::f32s::splat(simd, 0.0);
-    let mut sums = [[zero; 16]; P];
-    let mut offset = 0;
-    loop {
-        // SAFETY: `dim` is at least 1, and a vector that starts below it ends within the row's last line.
-        unsafe {
-            let mut values = [[zero; 2]; P];
-            for p in 0..P {
-                values[p] = [load(simd, inputs[p][0], offset), load(simd, inputs[p][1], offset)];
-            }
-            for k in 0..N {
-                let output = load(simd, outputs[k], offset);
-                for p in 0..P {
-                    sums[p][k] = values[p][0].mul_add(output, sums[p][k]);
-                    sums[p][8 + k] = values[p][1].mul_add(output, sums[p][8 + k]);
+    dots_by_lane(
+        simd,
+        #[inline(always)]
+        |mut offset| {
+            let mut sums = [[zero; 16]; P];
+            loop {
+                // SAFETY: a row has at least one line, and a vector that starts below `dim` ends within the last.
+                unsafe {
+                    let mut values = [[zero; 2]; P];
+                    for p in 0..P {
+                        values[p] = [load(simd, inputs[p][0], offset), load(simd, inputs[p][1], offset)];
+                    }
+                    for k in 0..N {
+                        let output = load(simd, outputs[k], offset);
+                        for p in 0..P {
+                            sums[p][k] = values[p][0].mul_add(output, sums[p][k]);
+                            sums[p][8 + k] = values[p][1].mul_add(output, sums[p][8 + k]);
+                        }
+                    }
+                }
+                offset += CacheLine::LEN;
+                if offset >= dim {
+                    return sums;
                 }
             }
-        }
-        offset += S::f32s::LEN;
-        if offset >= dim {
-            break;
-        }
-    }
-    let mut dots = [f32x16::splat(simd, 0.0); P];
-    for p in 0..P {
-        dots[p] = sum_each(simd, sums[p]);
-    }
-    dots
+        },
+    )
 }
 
 /// Adds `grad[i][k]` times output `k` to input `i`, and the same times input `i` to output `k`.

@@ -78,6 +78,15 @@ impl Matrix {
         });
     }
 
+    /// Writes to every page of a matrix of zeros, so that the system allocates it near the calling thread.
+    pub fn fault_in(&mut self) {
+        const SMALLEST_PAGE: usize = 4096;
+        self.memory
+            .iter_mut()
+            .step_by(SMALLEST_PAGE / size_of::<CacheLine>())
+            .for_each(|line| line.0[0] = 0.0);
+    }
+
     /// Copies the first `rows` rows of `other`, or as many as there are.
     pub fn copy_from(&mut self, other: &Self, rows: usize) {
         let lines = rows.min(self.rows()).min(other.rows()) * self.lines_per_row();

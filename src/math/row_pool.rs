@@ -4,12 +4,11 @@
 use std::hint::select_unpredictable;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use fearless_simd::dispatch;
+use fearless_simd::Simd;
 
 use super::huge_vec::{HUGE_PAGE, HugeVec};
 use super::matrix::SharedRows;
 use super::padded::{self, CacheLine};
-use super::simd;
 
 /// One thread's copies in one period. The thread's workers use it in turn, and each gets copies of its own.
 pub struct RowPool {
@@ -22,6 +21,8 @@ pub struct RowPool {
     /// The row that each slot is a copy of. Only the first `len` are in use.
     rows: Vec<u32>,
     len: u32,
+    /// The slots from this one on are given out, but do not yet hold their rows' values.
+    filled: u32,
     /// For each row, `stamp_of_first_slot` plus the slot of its latest copy. Stamps only grow, so an old one is told
     /// from a current one by its size, and the table is not cleared between workers.
     stamps: Vec<u32>,
@@ -46,6 +47,7 @@ impl RowPool {
             lines_per_row,
             rows: Vec::new(),
             len: 0,
+            filled: 0,
             stamps: Vec::new(),
             stamp_of_first_slot: 1,
             first_stamp_of_worker: 1,
@@ -54,6 +56,8 @@ impl RowPool {
 
     /// Drops all copies.
     pub fn clear(&mut self) {
+        assert_eq!(self.filled, self.len, "a worker left a copy unfilled");
+        self.filled = 0;
         self.stamp_of_first_slot += std::mem::take(&mut self.len);
         if self.stamp_of_first_slot > u32::MAX / 2 {
             self.stamps.fill(0);
@@ -100,30 +104,37 @@ impl RowPool {
     }
 
     /// Sets `addresses` to where the current worker has each of `rows`. The rows that `private` has are there, and
-    /// any other is copied from `source` unless the worker has a copy already.
+    /// any other gets a slot unless the worker has a copy already. A row can be used once `fill_to` has been called
+    /// with its entry of `slots_needed`.
     #[inline(always)]
     pub(super) fn touch_all(
         &mut self,
         private: SharedRows,
         source: SharedRows,
-        rows: impl ExactSizeIterator<Item = u32>,
+        rows: impl ExactSizeIterator<Item = u32> + Clone,
         addresses: &mut [*mut f32],
+        slots_needed: &mut [u32],
     ) {
         let private_rows = private.rows() as u32;
         self.reserve(rows.len(), source.rows() - private.rows());
+        // Entry 0 serves all private rows, and is never new.
+        let entry_of = |row: u32| (row + 1).saturating_sub(private_rows) as usize;
+        // Each step of the loop below waits for the one before, so its cache misses would not overlap.
+        for row in rows.clone() {
+            padded::prefetch(self.stamps.as_ptr().wrapping_add(entry_of(row)));
+        }
         let unused_mark = AtomicBool::new(false);
-        let first_new = self.len;
         let mut len = self.len;
         // Which case a row is cannot be predicted, so the loop has no branch.
-        for (row, address) in rows.zip(addresses) {
+        for ((row, address), needed) in rows.zip(addresses).zip(slots_needed) {
             let is_pooled = row >= private_rows;
-            // Entry 0 serves all private rows, and is never new.
-            let stamp = &mut self.stamps[(row + 1).saturating_sub(private_rows) as usize];
+            let stamp = &mut self.stamps[entry_of(row)];
             let is_new = is_pooled & (*stamp < self.first_stamp_of_worker);
             *stamp = select_unpredictable(is_new, self.stamp_of_first_slot + len, *stamp);
             let slot = stamp.saturating_sub(self.stamp_of_first_slot);
             self.rows[len as usize] = row;
             len += u32::from(is_new);
+            *needed = len;
             *address = select_unpredictable(is_pooled, self.address(slot), private.address(row)).cast();
             let mark = private.touched.as_ptr().wrapping_add(row as usize);
             // SAFETY: the first pointer is chosen only for a row that `private` has.
@@ -131,32 +142,33 @@ impl RowPool {
                 .store(true, Ordering::Relaxed);
         }
         self.len = len;
-        if len > first_new {
-            self.fill_from(source, first_new);
-        }
     }
 
-    fn fill_from(&mut self, source: SharedRows, first_slot: u32) {
+    /// Copies rows from `source` into the slots below `end`, and prefetches those of the next few. A kernel that
+    /// calls this just before it needs them thus trains while they arrive.
+    #[inline(always)]
+    pub(super) fn fill_to<S: Simd>(&mut self, simd: S, source: SharedRows, end: u32) {
         let lines = self.lines_per_row;
         assert_eq!(CacheLine::count_for(source.dim()), lines);
         let ahead = padded::rows_ahead(lines);
-        let rows = &self.rows()[first_slot as usize..];
-        rows.iter().take(ahead).for_each(|&row| padded::prefetch_row(source.address(row), lines));
-        dispatch!(simd::level(), simd => for (index, &row) in rows.iter().enumerate() {
+        let rows = self.rows();
+        for slot in self.filled..end {
+            let row = rows[slot as usize];
             assert!((row as usize) < source.rows());
-            let slot = first_slot + index as u32;
-            if let Some(&later) = rows.get(index + ahead) {
+            if let Some(&later) = rows.get(slot as usize + ahead) {
                 padded::prefetch_row(source.address(later), lines);
-                let later_copy = self.address(slot + ahead as u32);
-                (0..lines).for_each(|line| padded::prefetch(later_copy.wrapping_add(line)));
             }
             // SAFETY: both rows exist. Nobody writes to the source while workers pool its rows, and nobody has
-            // been given the new slot yet.
+            // used the slot yet.
             let (copy, original) = unsafe {
-                (std::slice::from_raw_parts_mut(self.address(slot), lines), std::slice::from_raw_parts(source.address(row), lines))
+                (
+                    std::slice::from_raw_parts_mut(self.address(slot), lines),
+                    std::slice::from_raw_parts(source.address(row), lines),
+                )
             };
             padded::copy(simd, copy, original);
-        });
+        }
+        self.filled = self.filled.max(end);
     }
 }
 
@@ -164,8 +176,11 @@ impl RowPool {
 mod tests {
     use std::collections::HashMap;
 
+    use fearless_simd::dispatch;
+
     use super::*;
     use crate::math::matrix::Matrix;
+    use crate::math::simd;
 
     #[test]
     fn each_worker_gets_one_copy_of_each_row_that_it_touches() {
@@ -182,8 +197,12 @@ mod tests {
                 for _batch in 0..3 {
                     let rows: Vec<_> = (0..60).map(|_| random.u32(..300)).collect();
                     let mut addresses = vec![std::ptr::null_mut(); rows.len()];
-                    pool.touch_all(private, source, rows.iter().copied(), &mut addresses);
-                    for (row, address) in rows.into_iter().zip(addresses) {
+                    let mut needed = vec![0; rows.len()];
+                    pool.touch_all(private, source, rows.iter().copied(), &mut addresses, &mut needed);
+                    for (row, address, needed) in itertools::izip!(rows, addresses, needed) {
+                        dispatch!(simd::level(), simd => pool.fill_to(simd, source, needed));
+                        // SAFETY: the address is that of a whole row.
+                        assert_eq!(unsafe { *address }, if row < 64 { 0.0 } else { row as f32 });
                         let expected = *seen.entry(row).or_insert_with(|| {
                             expected_rows.extend((row >= 64).then_some(row));
                             if row < 64 {

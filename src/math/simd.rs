@@ -1,9 +1,11 @@
 //! The instruction set, chosen at run time, and the vector operations that kernels share.
+// Indexed loops over small arrays unroll into registers.
+#![allow(clippy::needless_range_loop)]
 
 use std::sync::LazyLock;
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, f32x16};
+use fearless_simd::{Level, f32x16, mask32x16};
 
 /// Every level that this CPU runs, best first.
 pub fn levels() -> Vec<(&'static str, Level)> {
@@ -19,7 +21,7 @@ pub fn levels() -> Vec<(&'static str, Level)> {
     levels.into_iter().filter_map(|(name, level)| Some((name, level?))).collect()
 }
 
-/// The level in use is the best one, unless `VECSWEEP_SIMD` lowers it to repeat a run from an older CPU.
+/// The level in use is the best one, unless `VECSWEEP_SIMD` lowers it, for a test or to repeat an SSE2 run.
 static CHOSEN: LazyLock<(&str, Level)> = LazyLock::new(|| {
     let levels = levels();
     let wanted = std::env::var("VECSWEEP_SIMD").unwrap_or_default();
@@ -34,36 +36,68 @@ pub fn level_name() -> &'static str {
     CHOSEN.0
 }
 
-/// The sum of each vector's lanes. Folding pairs together costs two shuffles a vector, not two a lane.
+/// `P` sets of sixteen dot products, added in the same order at every level, so that all give the same bytes.
+///
+/// Lane i of a product's sum takes number i of each cache line in turn. A vector narrower than a line does that in
+/// several passes. `pass` makes one: it is given the offset of its lanes within a line, and returns their sums.
 #[inline(always)]
-pub fn sum_each<S: Simd>(simd: S, mut vectors: [S::f32s; 16]) -> f32x16<S> {
+pub fn dots_by_lane<S: Simd, const P: usize>(
+    simd: S,
+    mut pass: impl FnMut(usize) -> [[S::f32s; 16]; P],
+) -> [f32x16<S>; P] {
     let lanes = S::f32s::LEN;
-    macro_rules! fold_to {
-        ($($count:literal by $grain:literal),*) => {$(
-            if $count >= 16 / lanes {
-                for i in 0..$count {
-                    vectors[i] = fold::<S, $grain>(simd, vectors[2 * i], vectors[2 * i + 1]);
+    let mut sums = [[[0.0; 16]; 16]; P];
+    // Written out, because the compiler would not unroll a loop this large.
+    macro_rules! passes_from {
+        ($($first:literal),*) => {$(
+            if usize::is_multiple_of($first, lanes) {
+                let found = pass($first);
+                for p in 0..P {
+                    for i in 0..16 {
+                        found[p][i].store_slice(&mut sums[p][i][$first..][..lanes]);
+                    }
                 }
             }
         )*};
     }
-    fold_to!(8 by 1, 4 by 2, 2 by 4, 1 by 8);
-    let mut sums = [0.0; 16];
-    for i in 0..16 / lanes {
-        vectors[i].store_slice(&mut sums[i * lanes..][..lanes]);
+    passes_from!(0, 4, 8, 12);
+    let mut dots = [f32x16::splat(simd, 0.0); P];
+    for p in 0..P {
+        dots[p] = sum_each(simd, sums[p]);
     }
-    f32x16::load_array(simd, sums)
+    dots
+}
+
+/// The sum of each line's lanes. Folding pairs together costs a few shuffles a line, not a few a lane.
+#[inline(always)]
+fn sum_each<S: Simd>(simd: S, lines: [[f32; 16]; 16]) -> f32x16<S> {
+    let mut v = [f32x16::splat(simd, 0.0); 16];
+    for i in 0..16 {
+        v[i] = f32x16::load_array(simd, lines[i]);
+    }
+    // The wide folds come first, since they are the cheapest for a narrow vector.
+    for i in 0..8 {
+        let ((a_low, a_high), (b_low, b_high)) = (v[i].split(), v[i + 8].split());
+        v[i] = a_low.combine(b_high) + a_high.combine(b_low);
+    }
+    for i in 0..4 {
+        v[i] = fold::<S, 4>(simd, v[i], v[i + 4]);
+    }
+    fold::<S, 2>(simd, fold::<S, 1>(simd, v[0], v[1]), fold::<S, 1>(simd, v[2], v[3]))
 }
 
 /// Adds lanes that are `APART`. The sums of `a` and of `b` then alternate in runs of that length.
 #[inline(always)]
-fn fold<S: Simd, const APART: usize>(simd: S, a: S::f32s, b: S::f32s) -> S::f32s {
-    // The mask is 0x5555, 0x3333, 0x0f0f or 0x00ff.
-    let of_a = S::mask32s::from_bitmask(simd, 0xffff / ((1 << APART) + 1));
+fn fold<S: Simd, const APART: usize>(simd: S, a: f32x16<S>, b: f32x16<S>) -> f32x16<S> {
+    // The mask is 0x5555, 0x3333 or 0x0f0f.
+    let of_a = mask32x16::from_bitmask(simd, 0xffff / ((1 << APART) + 1));
     let staying = of_a.select(a, b);
     let other = of_a.select(b, a);
-    // A shuffle within blocks of four is far cheaper than one across the vector.
-    staying + if APART < 4 { other.slide_within_blocks::<APART>(other) } else { other.slide::<APART>(other) }
+    if APART < 4 {
+        return staying + other.slide_within_blocks::<APART>(other);
+    }
+    let (low, high) = other.split();
+    staying + low.slide::<APART>(low).combine(high.slide::<APART>(high))
 }
 
 /// The logistic function to within 6e-5. It saturates beyond ±9.94.
@@ -86,15 +120,31 @@ mod tests {
 
     use super::*;
 
+    fn summed<S: Simd>(simd: S, lines: &[[f32; 16]; 16]) -> [f32; 16] {
+        let pass = |first: usize| [lines.map(|line| S::f32s::from_fn(simd, |lane| line[first + lane]))];
+        dots_by_lane(simd, pass)[0].to_array()
+    }
+
     #[test]
-    fn each_vector_s_sum_lands_in_its_own_lane() {
-        fn check<S: Simd>(simd: S) {
-            let value = |vector: usize, lane: usize| ((vector + 1) << lane) as f32;
-            let sums = sum_each(simd, std::array::from_fn(|v| S::f32s::from_fn(simd, |lane| value(v, lane))));
-            let expected = |vector| (0..S::f32s::LEN).map(|lane| value(vector, lane)).sum::<f32>();
-            assert_eq!(sums.to_array(), std::array::from_fn(expected));
+    fn each_line_s_sum_lands_in_its_own_lane() {
+        let lines = std::array::from_fn(|line| std::array::from_fn(|lane| ((line + 1) << lane) as f32));
+        for (name, level) in levels() {
+            assert_eq!(
+                dispatch!(level, simd => summed(simd, &lines)),
+                lines.map(|line| line.iter().sum::<f32>()),
+                "{name}"
+            );
         }
-        levels().into_iter().for_each(|(_, level)| dispatch!(level, simd => check(simd)));
+    }
+
+    #[test]
+    fn every_level_rounds_a_sum_alike() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..100 {
+            let lines = [[(); 16]; 16].map(|line| line.map(|()| random.f32() - 0.5));
+            let sums = levels().into_iter().map(|(_, level)| dispatch!(level, simd => summed(simd, &lines)));
+            assert!(sums.collect::<Vec<_>>().windows(2).all(|pair| pair[0] == pair[1]));
+        }
     }
 
     #[test]

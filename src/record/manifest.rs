@@ -133,4 +133,9 @@ impl Manifest {
     pub fn is_repeatable(&self) -> bool {
         self.results.get("repeatable") == Some(&true.into())
     }
+
+    /// Whether a SIMD level gives the same bytes as the run's. All do but SSE2, which has no fused multiply-add.
+    pub fn rounds_like(&self, level: &str) -> bool {
+        self.simd.iter().all(|own| (own == "sse2") == (level == "sse2"))
+    }
 }

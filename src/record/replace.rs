@@ -66,9 +66,7 @@ pub fn finish_redo(redo: &RunFolder, home: &RunFolder) -> anyhow::Result<Option<
 }
 
 fn is_same_model(old: &Manifest, new: &Manifest) -> bool {
-    let recipe = |manifest: &Manifest| {
-        (manifest.pinned.clone(), manifest.simd.clone(), manifest.results.get("loss").cloned())
-    };
+    let recipe = |manifest: &Manifest| (manifest.pinned.clone(), manifest.results.get("loss").cloned());
     old.is_repeatable() && new.is_repeatable() && recipe(old) == recipe(new)
 }
 

@@ -275,7 +275,7 @@ impl<'a> Attempt<'a> {
     }
 
     fn record_start(&mut self, Started { pinned, ranks, simd, results }: Started) -> anyhow::Result<()> {
-        if let Some(before) = self.manifest.simd.take().filter(|before| *before != simd) {
+        if let Some(before) = self.manifest.simd.clone().filter(|_| !self.manifest.rounds_like(&simd)) {
             self.manifest
                 .not_repeatable_because
                 .get_or_insert(format!("it began with {before} and went on with {simd}"));

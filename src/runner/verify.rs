@@ -60,7 +60,7 @@ impl Retrainer<'_> {
         let scratch = tempfile::tempdir().context("cannot make a scratch folder; set TMPDIR")?;
         let scratch_folder = RunFolder(scratch.path().join(&run.id));
         let mut launch = self.launcher.launch_run(&run, &scratch_folder)?;
-        // Kernels of another width add in another order.
+        // SSE2 rounds differently. A CPU that lacks the level takes its own best.
         launch.environment.extend(manifest.simd.clone().map(|level| ("VECSWEEP_SIMD", level)));
         let again = Attempt::new(&run, &scratch_folder, Default::default(), self.observer)?.run(
             &launch,
@@ -81,8 +81,8 @@ impl Retrainer<'_> {
             };
             let old = old.checksum.clone().map_or_else(|| Checksum::of(&folder.0.join(name)), Ok)?;
             let is_same = new.checksum.as_ref().is_some_and(|new| new.blake3 == old.blake3);
-            let hint =
-                if again.simd == manifest.simd { "" } else { ", on a CPU that lacks the run's SIMD level" };
+            let rounds_alike = again.simd.iter().all(|level| manifest.rounds_like(level));
+            let hint = if rounds_alike { "" } else { ", on a CPU that has no fused multiply-add" };
             ensure!(is_same, "training again gives another {name}{hint}");
         }
         Ok(())

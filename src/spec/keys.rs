@@ -90,7 +90,7 @@ pub(super) const RUNNING_KEYS: &[Key] = keys! {
     Hashed "sync.period": Either(&AUTO, &Period), "'auto'",
         "How much each rank trains between two syncs, as a number of words or as a time.";
     Hashed "sync.ramp": Either(&AUTO, &Flag), "'auto'",
-        "Whether periods in words start short and grow tenfold over the run, with the same mean. `auto` ramps an automatic period, unless the run has a single replica.";
+        "Whether periods in words start short and grow tenfold over the run, with the same mean. `auto` ramps an automatic period, unless the run has a single replica or is very long.";
     Hashed "sync.min_words": Either(&Choice(&["auto", "all"]), &Integer(1, MANY)), "'auto'",
         "This many of the most frequent rows are merged at every sync, if `min_interval` is 1. Beyond them, each doubling of the row number halves how often a row is merged.";
     Hashed "sync.cycle": Either(&AUTO_OR_NEVER, &Integer(1, 1 << 30)), "'auto'",

@@ -82,5 +82,5 @@ pub(crate) use pools::ThreadPools;
 pub(crate) use rank_model::{RankModel, Residency};
 pub(crate) use rank_sync::RankSync;
 pub(crate) use replicated::round_bytes;
-pub(crate) use schedule::{RAMP_MEAN, SyncPlan, SyncSchedule, Trigger};
+pub(crate) use schedule::{RAMP_MEAN, RAMP_START, SyncPlan, SyncSchedule, Trigger};
 pub(crate) use wire::Codec;

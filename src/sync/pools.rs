@@ -87,6 +87,8 @@ fn merge_groups(
 ) {
     let lines = CacheLine::count_for(target.dim());
     let ahead = padded::rows_ahead(lines);
+    // A frequent row has many copies, and they go by faster than rows do.
+    let copies_ahead = 3 * ahead;
     let mut sum = DeltaSum::new(target.dim());
     let mut start = 0;
     dispatch!(simd::level(), simd => for (group, &(row, end)) in groups.rows.iter().enumerate() {
@@ -97,12 +99,12 @@ fn merge_groups(
         let base = unsafe { std::slice::from_raw_parts_mut(target.touch(row), lines) };
         let copies = std::mem::replace(&mut start, end as usize)..end as usize;
         if copies.len() == 1 && rule.keeps_a_lone_delta() {
-            padded::copy(simd, base, next_copy(groups, pools, copies.start, ahead));
+            padded::copy(simd, base, next_copy(groups, pools, copies.start, copies_ahead));
             continue;
         }
         sum.clear();
         for index in copies {
-            sum.add_replica(simd, rule, base, next_copy(groups, pools, index, ahead));
+            sum.add_replica(simd, rule, base, next_copy(groups, pools, index, copies_ahead));
         }
         rule.apply(simd, &mut sum, workers);
         padded::add(simd, base, &sum.delta);

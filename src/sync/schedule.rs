@@ -58,7 +58,7 @@ impl SyncPlan {
 
 /// Early in a run the learning rate is high and all replicas move the same way, so it pays to merge more often then.
 /// In a ramp, the first period is this fraction of the last.
-const RAMP_START: f64 = 0.1;
+pub const RAMP_START: f64 = 0.1;
 /// The mean period of a ramp, as a fraction of the last.
 pub const RAMP_MEAN: f64 = ramp_area(1.0);
 

@@ -4,7 +4,7 @@ use toml::Value;
 
 use super::row_model::Workload;
 use crate::spec::{Auto, MinWords, Never, Period, Settings, SyncSettings, Words};
-use crate::sync::{RAMP_MEAN, SyncSchedule};
+use crate::sync::{RAMP_MEAN, RAMP_START, SyncSchedule};
 
 /// The most that a worker trains between automatic syncs, however long the run.
 const MAX_WORDS_PER_WORKER: u64 = 1_000_000;
@@ -100,11 +100,14 @@ pub fn resolve(
 
     let is_automatic = sync.period == Auto::Auto && sync.min_words == Auto::Auto;
     let min_interval = sync.min_interval.or_else(|| if is_automatic { targets.min_interval } else { 1 });
-    let ramp = sync.ramp.or_else(|| ranks * replicas as u64 > 1 && sync.period == Auto::Auto);
     let max_period = max_period.min(MAX_WORDS_PER_WORKER * workers as u64);
+    let wanted_period = words_per_rank.div_ceil(targets.most_merges * targets.min_interval);
+    // If even a ramp's first period would be too long, starting with shorter ones would only add syncs.
+    let has_room_for_ramp = wanted_period as f64 / RAMP_MEAN * RAMP_START < max_period as f64;
+    let ramp =
+        sync.ramp.or_else(|| ranks * replicas as u64 > 1 && sync.period == Auto::Auto && has_room_for_ramp);
     let max_mean_period = if ramp { (max_period as f64 * RAMP_MEAN).ceil() as u64 } else { max_period };
-    let auto_period =
-        words_per_rank.div_ceil(targets.most_merges * targets.min_interval).min(max_mean_period);
+    let auto_period = wanted_period.min(max_mean_period);
     let period = sync.period.or_else(|| Period::Words(Words(auto_period)));
     let period_words = period_words(period, work, workers);
 
@@ -249,6 +252,12 @@ pub(super) mod tests {
         let periods = ends.tuple_windows().map(|(a, b)| (b - a) as f64 / 4.0 / 1e6).collect_vec();
         assert!(periods.is_sorted() && (periods[0] - 0.1).abs() < 0.01, "{periods:?}");
         assert!((0.99..=1.0).contains(periods.last().unwrap()), "{periods:?}");
+    }
+
+    #[test]
+    fn a_run_that_is_too_long_for_a_ramp_has_the_longest_period_throughout() {
+        let schedule = schedule("", 1000, 400_000_000_000, 4);
+        assert_eq!((schedule.ramp, schedule.period), (false, Period::Words(Words(MAX_WORDS_PER_WORKER))));
     }
 
     #[test]

@@ -21,6 +21,8 @@ const MAX_UNMERGED_BYTES: f64 = 2e9;
 const POOLS_FRACTION_OF_MODEL: f64 = 0.08;
 const POOL_BYTES_PER_WORKER: f64 = 2e6;
 const POOL_BYTES_PER_RANK: f64 = 96e6;
+/// With several ranks a period must outlast an exchange over the network, so it may take more.
+const POOL_BYTES_PER_WORKER_AMONG_RANKS: f64 = 16e6;
 /// It is also cut until the pulled rows take no more than this much of the shard's size, or than this many bytes.
 const PULLED_FRACTION_OF_SHARD: f64 = 0.6;
 const PULLED_BYTES: f64 = 320e6;
@@ -157,7 +159,8 @@ impl MemoryPlanner<'_> {
         if !saves_unmerged && settings.sync.full_every == Auto::Auto {
             schedule.full_every = Some(auto_schedule::auto_full_every(&schedule, work, workers));
         }
-        let for_workers = POOL_BYTES_PER_WORKER * workers as f64;
+        let per_worker = if ranks > 1 { POOL_BYTES_PER_WORKER_AMONG_RANKS } else { POOL_BYTES_PER_WORKER };
+        let for_workers = per_worker * workers as f64;
         let for_model = POOLS_FRACTION_OF_MODEL * self.bytes_of(usize::MAX);
         let pools_are_too_large = bytes.pools > POOL_BYTES_PER_RANK.max(for_workers).max(for_model);
         let pulls_are_too_large = bytes.pulled > PULLED_BYTES.max(PULLED_FRACTION_OF_SHARD * bytes.shard);

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rayon::{Scope, ThreadPool, ThreadPoolBuilder};
 
+use crate::cluster::Affinity;
 use crate::spec::{Auto, Period};
 use crate::worker::Job;
 
@@ -13,10 +14,18 @@ pub fn train_pool(job: &Job) -> anyhow::Result<Arc<ThreadPool>> {
     // Workers that train for a time cannot take turns on a thread.
     let is_timed = matches!(job.run.settings().sync.period, Auto::Set(Period::Time(_)));
     let threads = if is_timed { job.threads } else { job.threads.min(job.pool.current_num_threads()) };
-    if threads == job.pool.current_num_threads() && (threads == 1 || job.cluster.size() == 1) {
-        return Ok(job.pool.clone());
+    let uses_job_pool =
+        threads == job.pool.current_num_threads() && (threads == 1 || job.cluster.size() == 1);
+    let pool = if uses_job_pool {
+        job.pool.clone()
+    } else {
+        Arc::new(ThreadPoolBuilder::new().num_threads(threads).build()?)
+    };
+    if let Some(affinity) = Affinity::for_rank(&job.hosts, job.cluster.rank(), threads) {
+        affinity.confine(&job.pool);
+        affinity.pin(&pool);
     }
-    Ok(Arc::new(ThreadPoolBuilder::new().num_threads(threads).build()?))
+    Ok(pool)
 }
 
 /// Does a piece of work on the thread with this index, and tells whether more is left.

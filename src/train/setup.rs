@@ -49,6 +49,7 @@ pub fn run<M: RowModel, T>(
         .then(|| RankSync::new(&settings.sync, cluster, &rank, work.rows()))
         .transpose()?;
     let mut workers = Workers::new(model, job, pool);
+    workers.first_touch(&mut rank);
     if let Some((state, payload)) = job.open::<LoopState>()? {
         workers.seek(&state.positions[cluster.rank()]);
         checkpoint::restore(cluster, &state, payload, &mut workers.aux, &mut rank, &mut sync)?;

@@ -153,6 +153,22 @@ impl<'a, M: RowModel> Workers<'a, M> {
         all.map(|rows| rows.index())
     }
 
+    /// Has each thread write to its workers' replicas before any other does, which puts them in its socket's memory.
+    pub fn first_touch(&self, rank: &mut RankModel) {
+        let replicas = rank.replicas.iter_mut().map(Mutex::new).collect_vec();
+        self.pool.broadcast(|thread| {
+            let workers = &lock(&self.threads[thread.index()]).workers;
+            let own = workers.iter().map(|worker| self.replica_of(worker, replicas.len())).dedup();
+            for replica in own.filter_map(|number| replicas.get(number)) {
+                lock(replica).iter_mut().for_each(Matrix::fault_in);
+            }
+        });
+    }
+
+    fn replica_of(&self, worker: &Worker, replicas: usize) -> usize {
+        worker.number * replicas / self.count
+    }
+
     /// Trains for one period, while the calling thread runs `meanwhile`.
     pub fn train<T>(&self, rank: &mut RankModel, end: PeriodEnd, meanwhile: impl FnOnce() -> T) -> T {
         let index = |matrix: usize| rank.working_set.as_ref().map(|rows| &rows[matrix]);
@@ -164,7 +180,7 @@ impl<'a, M: RowModel> Workers<'a, M> {
             let thread = &mut *lock(&self.threads[number]);
             let mut pools = pools.get(number).map(lock);
             let private = replicas
-                .get(thread.workers[thread.finished].number * replicas.len() / self.count)
+                .get(self.replica_of(&thread.workers[thread.finished], replicas.len()))
                 .unwrap_or(&model);
             let cells = pools.as_mut().map(|pools| pools.pools.each_mut().map(Cell::from_mut));
             let rows = [0, 1].map(|matrix| WorkerRows {

@@ -9,6 +9,7 @@ use std::fs;
 
 use itertools::Itertools;
 use toml::{Table, Value};
+use vecsweep::math::simd;
 use vecsweep::models::{CATALOG, allreduce, kmeans, senses, topics, word2vec};
 use vecsweep::spec::{Model, Role};
 
@@ -62,11 +63,16 @@ fn allreduce() {
 
 fn check_pins(model: &Model, spec: &str, more_cases: &[&str], outputs: &[&str]) {
     compare(model, "defaults", defaults(model));
-    assert!(is_x86_feature_detected!("avx2"), "the hashes are those of the AVX2 kernels");
+    // All levels with a fused multiply-add must give these hashes.
+    let levels =
+        simd::levels().into_iter().map(|(name, _)| name).filter(|&name| name != "sse2").collect_vec();
+    assert!(!levels.is_empty(), "the hashes need a CPU with a fused multiply-add");
     let can_run = |case: &&&str| cfg!(feature = "mpi") || !case.contains("cluster.ranks");
-    let cases = WORKERS.iter().chain(more_cases).filter(can_run);
-    let hashes = cases.map(|&case| (case.to_owned(), output_hash(spec, case, outputs).into()));
-    compare(model, "outputs", hashes.collect());
+    for level in levels {
+        let cases = WORKERS.iter().chain(more_cases).filter(can_run);
+        let hashes = cases.map(|&case| (case.to_owned(), output_hash(spec, case, level, outputs).into()));
+        compare(model, "outputs", hashes.collect());
+    }
 }
 
 fn defaults(model: &Model) -> Table {
@@ -75,11 +81,11 @@ fn defaults(model: &Model) -> Table {
     keys.map(|key| (key.name.to_owned(), default(key.name))).collect()
 }
 
-fn output_hash(spec: &str, case: &str, outputs: &[&str]) -> String {
+fn output_hash(spec: &str, case: &str, level: &str, outputs: &[&str]) -> String {
     let sandbox = Sandbox::new();
     sandbox.write("pinned.toml", spec).write("points.csv", points());
     let mut command = sandbox.program(BINARY, &["run", "pinned.toml"]);
-    command.args(case.split(' ').flat_map(|setting| ["--set", setting])).env("VECSWEEP_SIMD", "avx2");
+    command.args(case.split(' ').flat_map(|setting| ["--set", setting])).env("VECSWEEP_SIMD", level);
     Outcome::of(command).exits(0);
 
     let run = &sandbox.runs("pinned")[0];

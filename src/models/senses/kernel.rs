@@ -14,7 +14,7 @@ use fearless_simd::{f32x16, u32x16};
 use super::tree::HuffmanTree;
 use crate::math::fused::{has_32_registers, load, store};
 use crate::math::padded::{self, CacheLine, prefetch};
-use crate::math::simd::{sigmoid, sum_each};
+use crate::math::simd::{dots_by_lane, sigmoid};
 use crate::math::worker_rows::WorkerRows;
 
 const BLOCK: usize = CacheLine::LEN;
@@ -126,39 +126,51 @@ impl<'a> HsKernel<'a> {
         let blocks = self.blocks();
         let dim = self.vectors.dim();
         let HsScratch { paths, selected, grads, .. } = &mut *self.scratch;
-        let nodes = &selected.nodes.as_chunks::<BLOCK>().0[block];
-        let mut sums = [S::f32s::splat(simd, 0.0); BLOCK];
-        macro_rules! eight_from {
-            ($first:literal) => {
-                let ahead = paths.nodes.get(self.ahead).copied().unwrap_or(vector);
-                self.ahead += 1;
-                let mut offset = 0;
-                loop {
-                    prefetch(ahead.wrapping_add(offset));
-                    // SAFETY: the pointers come from `touch` on matrices that `self` keeps borrowed, and a vector
-                    // that starts below `dim`, which is at least 1, ends within the row's last line.
-                    unsafe {
-                        let values = load(simd, vector, offset);
-                        for k in $first..$first + 8 {
-                            sums[k] = load(simd, nodes[k], offset).mul_add(values, sums[k]);
-                        }
-                    }
-                    offset += S::f32s::LEN;
-                    if offset >= dim {
-                        break;
-                    }
-                }
-            };
-        }
-        // Sixteen addresses would not fit in registers.
-        eight_from!(0);
-        eight_from!(8);
-        let signs = f32x16::load_array_ref(simd, &selected.signs.as_chunks().0[block]);
-        let probabilities = sigmoid(sum_each(simd, sums) * signs);
+        // Whatever may call or panic comes first, since the sums could not stay in registers across it.
         if grads.len() < (sense + 1) * blocks {
             grads.resize((sense + 1) * blocks, CacheLine::default());
         }
-        grads[sense * blocks + block].set(signs - signs * probabilities);
+        let grad = &mut grads[sense * blocks + block];
+        let nodes = &selected.nodes.as_chunks::<BLOCK>().0[block];
+        let signs = &selected.signs.as_chunks().0[block];
+        let ahead = [0, 1].map(|step| paths.nodes.get(self.ahead + step).copied().unwrap_or(vector));
+        self.ahead += ahead.len();
+        let [dots] = dots_by_lane(
+            simd,
+            #[inline(always)]
+            |first_lane| {
+                let mut sums = [S::f32s::splat(simd, 0.0); BLOCK];
+                macro_rules! eight_from {
+                    ($first:literal) => {
+                        let mut offset = first_lane;
+                        loop {
+                            if first_lane == 0 {
+                                prefetch(ahead[$first / 8].wrapping_add(offset));
+                            }
+                            // SAFETY: the pointers come from `touch` on matrices that `self` keeps borrowed. A row
+                            // has at least one line, and a vector that starts below `dim` ends within the last.
+                            unsafe {
+                                let values = load(simd, vector, offset);
+                                for k in $first..$first + 8 {
+                                    sums[k] = load(simd, nodes[k], offset).mul_add(values, sums[k]);
+                                }
+                            }
+                            offset += CacheLine::LEN;
+                            if offset >= dim {
+                                break;
+                            }
+                        }
+                    };
+                }
+                // Sixteen addresses would not fit in registers.
+                eight_from!(0);
+                eight_from!(8);
+                [sums]
+            },
+        );
+        let signs = f32x16::load_array_ref(simd, signs);
+        let probabilities = sigmoid(dots * signs);
+        grad.set(signs - signs * probabilities);
         probabilities
     }
 

@@ -58,12 +58,12 @@ impl Likelihood {
     pub fn add(&mut self, probability: f32) {
         self.rest *= f64::from(probability.max(f32::MIN_POSITIVE));
         if self.rest < 1e-250 {
-            self.logarithm += self.rest.ln();
+            self.logarithm += libm::log(self.rest);
             self.rest = 1.0;
         }
     }
 
     pub fn ln(&self) -> f64 {
-        self.logarithm + self.rest.ln()
+        self.logarithm + libm::log(self.rest)
     }
 }

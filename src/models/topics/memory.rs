@@ -96,5 +96,5 @@ fn shard_bytes(topics: usize, documents: &[TopicDocument], tree: &BackoffTree, s
 /// independent draws, or fewer.
 fn dishes(topics: f64, tokens: u64, samples: u64) -> f64 {
     let draws = tokens as f64 * (samples as f64).sqrt().sqrt();
-    topics * -(-draws / topics).exp_m1()
+    topics * -libm::expm1(-draws / topics)
 }

@@ -49,14 +49,14 @@ pub fn perplexity(model: &TopicModel, documents: &[TopicDocument], cluster: &Clu
         let ln_probability = |word: u32| {
             let probabilities = model.word_probabilities(word);
             let joint = floats(&probabilities).iter().zip(floats(&mixture));
-            joint.map(|(&word, &topic)| f64::from(word) * f64::from(topic)).sum::<f64>().ln()
+            libm::log(joint.map(|(&word, &topic)| f64::from(word) * f64::from(topic)).sum())
         };
         [scored.iter().copied().map(ln_probability).sum(), scored.len() as f64]
     };
     let own: Vec<_> = documents.par_iter().filter(|document| document.held_out).map(complete).collect();
     let sum = |parts: Vec<[f64; 2]>| [0, 1].map(|index| parts.iter().map(|part| part[index]).sum::<f64>());
     let [log_likelihood, tokens] = sum(cluster.all_gather(sum(own)));
-    (tokens > 0.0).then(|| (-log_likelihood / tokens).exp())
+    (tokens > 0.0).then(|| libm::exp(-log_likelihood / tokens))
 }
 
 /// Each topic's mean NPMI over the pairs of its top words, by the documents that have them.
@@ -102,7 +102,7 @@ fn npmi(first: f64, second: f64, both: f64) -> f64 {
     match both {
         0.0 => -1.0,
         1.0 => 1.0,
-        _ => (both / (first * second)).ln() / -both.ln(),
+        _ => libm::log(both / (first * second)) / -libm::log(both),
     }
 }
 

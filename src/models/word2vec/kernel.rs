@@ -6,7 +6,8 @@ use fearless_simd::Simd;
 use super::batch::{BatchSampler, Minibatch, Minibatches};
 use super::tile::SgnsTile;
 use crate::math::fused::{DotTile, MAX_OUTPUTS};
-use crate::math::worker_rows::WorkerRows;
+use crate::math::padded::{CacheLine, rows_ahead};
+use crate::math::worker_rows::{TouchedRows, WorkerRows};
 use crate::train::Loss;
 
 /// The loss costs more than the step, so only one batch in this many measures it.
@@ -17,8 +18,8 @@ const NUMBERS_AHEAD: usize = 2400;
 /// One thread's working space for skip-gram with negative sampling (SGNS).
 #[derive(Default)]
 pub struct SgnsKernel {
-    inputs: Vec<*mut f32>,
-    outputs: Vec<*mut f32>,
+    inputs: TouchedRows,
+    outputs: TouchedRows,
     grads: Vec<DotTile>,
     batches_to_loss: u32,
 }
@@ -59,20 +60,33 @@ impl SgnsKernel {
         let reached = &words[base as usize..words.len().min((last.centre + window + 1) as usize)];
         input.touch_all(reached, &mut self.inputs);
         output.touch_all(output_ids, &mut self.outputs);
-        self.outputs.resize(output_ids.len() + batches_ahead * ids_per_batch, self.outputs[0]);
+        let any_output = self.outputs.addresses[0];
+        self.outputs.addresses.resize(output_ids.len() + batches_ahead * ids_per_batch, any_output);
         self.grads.resize(window as usize, DotTile::default());
-        let inputs = &mut self.inputs[..];
+        // A batch brings about two new output rows, and no more should be copied at once than were prefetched.
+        let readied_at_once = rows_ahead(CacheLine::count_for(dim)).div_ceil(2);
+        let mut ready = 0;
         let grads = &mut self.grads[..];
 
         for (number, &Minibatch { first, centre, start, end }) in batches.iter().enumerate() {
             let [first, centre, start, end] = [first, centre, start, end].map(|at| (at - base) as usize);
+            if number == ready {
+                ready = batches.len().min(ready + readied_at_once);
+                input.make_ready(
+                    simd,
+                    &self.inputs,
+                    (batches[ready - 1].centre - base + window + 1) as usize,
+                );
+                output.make_ready(simd, &self.outputs, offsets[0] + ready * ids_per_batch);
+            }
+            let inputs = &mut self.inputs.addresses[..];
             let input_ahead = inputs[(centre + window as usize + batches_ahead).min(inputs.len() - 1)];
             let stand_in = inputs[first];
             let centre_row = std::mem::replace(&mut inputs[centre], stand_in);
             let measured = self.batches_to_loss == 0;
             self.batches_to_loss = if measured { BATCHES_PER_LOSS } else { self.batches_to_loss } - 1;
 
-            let outputs = &self.outputs[number * ids_per_batch..];
+            let outputs = &self.outputs.addresses[number * ids_per_batch..];
             let mut outputs_ahead = &outputs[offsets[0] + batches_ahead * ids_per_batch..][..ids_per_batch];
             let mut done = 0;
             while done < offsets.len() {

@@ -34,6 +34,11 @@ pub struct Scratch {
     kernel: SgnsKernel,
 }
 
+/// The count to the power 0.75. Square roots are quick, and are rounded alike on every machine.
+fn noise_weight(count: f64) -> f64 {
+    (count * count.sqrt()).sqrt()
+}
+
 impl<'a> SkipGram<'a> {
     pub fn new(job: &mut Job, corpus: &'a Corpus) -> anyhow::Result<Self> {
         let own: Word2VecSettings = job.run.model_settings();
@@ -44,7 +49,7 @@ impl<'a> SkipGram<'a> {
         let window = own.window as u32;
         let subsampler = Subsampler::new(counts, own.sample);
         let kept = subsampler.kept_fraction;
-        let weights: Vec<_> = counts.iter().map(|&count| (count as f64).powf(0.75)).collect();
+        let weights: Vec<_> = counts.iter().map(|&count| noise_weight(count as f64)).collect();
         let total_weight: f64 = weights.iter().sum();
         let noise = AliasTable::new(weights.clone())?;
         let sampler = BatchSampler::new(window, batch_size as u32, own.negative, own.negative_reuse, noise);

@@ -102,9 +102,18 @@ fn output_weights<const N: usize>(outputs: [*mut f32; N], target: *mut f32, has_
 /// Σ -ln σ(±dot), each output by its weight.
 #[cold]
 fn tile_loss(dots: &[[f32; 8]], weights: &[f32], has_target: bool) -> f64 {
-    let term = |(dots, (k, weight)): (&[f32; 8], (usize, &f32))| {
-        let x = if k == 0 && has_target { -dots[k] } else { dots[k] };
-        f64::from(weight * ((x + x.abs()) / 2.0 + (-x.abs()).exp().ln_1p()))
+    let of_input = |dots: &[f32; 8]| {
+        // -ln σ(-x) = max(x, 0) + ln(1 + e^-|x|). The logarithms are taken as one, of a product.
+        let mut sum = 0.0;
+        let mut product = 1.0;
+        for (k, &weight) in weights.iter().enumerate() {
+            let x = if k == 0 && has_target { -dots[k] } else { dots[k] };
+            sum += weight * (x + x.abs()) / 2.0;
+            for _ in 0..weight as u32 {
+                product *= 1.0 + libm::expf(-x.abs());
+            }
+        }
+        f64::from(sum + libm::logf(product))
     };
-    dots.iter().flat_map(|dots| std::iter::repeat(dots).zip(weights.iter().enumerate())).map(term).sum()
+    dots.iter().map(of_input).sum()
 }
