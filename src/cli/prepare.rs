@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::terminal::Terminal;
-use crate::corpus::{self, Corpus};
+use crate::corpus::{self, Corpus, Verify};
 use crate::models::CATALOG;
 use crate::spec::{Origin, RunSpec, Sweep};
 
@@ -39,14 +39,17 @@ impl Prepare {
             return Err(refusal(&problem).into());
         }
         for (index, run) in distinct.into_iter().enumerate() {
-            let corpus = Corpus::for_run(run, &Terminal::default())?;
+            let corpus = Corpus::unchecked(run, Verify::Always, &Terminal::default())?;
             let mut out = std::io::stdout().lock();
             write!(out, "{}", if index > 0 { "\n" } else { "" })?;
             corpus.files().iter().try_for_each(|file| writeln!(out, "file         {}", file.display()))?;
             writeln!(out, "tokens       {}", corpus.token_count())?;
             writeln!(out, "vocabulary   {}", corpus.vocabulary().len())?;
+            writeln!(out, "kept         {}", corpus.share_kept())?;
+            writeln!(out, "frequent     {}", corpus.most_frequent_words())?;
             writeln!(out, "digest       {}", corpus.digest())?;
             writeln!(out, "fingerprint  {}", corpus.fingerprint())?;
+            corpus.check_learnable(&run.settings().corpus)?;
         }
         Ok(())
     }

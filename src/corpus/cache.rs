@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -12,7 +13,7 @@ use itertools::Itertools;
 use super::cache_name::{self, EntryKind, FINISHED, UNFINISHED};
 use super::documents::encode_documents;
 use super::encode::encode_tokens;
-use super::entry::{Entry, Verify};
+use super::entry::{Entry, Verify, host_name};
 use super::first_pass::{TOKEN_BYTES, WorkSizes};
 use super::sources::Preparation;
 use crate::io::atomic::if_present;
@@ -68,8 +69,8 @@ impl Cache {
     /// Opens the entry for a corpus. It is made now if it is missing, damaged or outdated.
     pub(super) fn entry(&self, kind: EntryKind, verify: Verify, preparation: &Preparation) -> Result<Entry> {
         let stem = cache_name::stem(kind, preparation.settings);
-        let path = self.folder.join(stem.clone() + FINISHED);
-        let current = || open(&path, verify).filter(|entry| entry.summary.stamp == preparation.stamp());
+        let path = self.folder.join(format!("{stem}{}.{FINISHED}", preparation.stamp()));
+        let current = || open(&path, verify);
         if let Some(entry) = current() {
             return Ok(entry);
         }
@@ -93,9 +94,25 @@ impl Cache {
             return Ok(entry);
         }
         let file = temp_file.persist(&path).map_err(io::Error::from).with_context(|| self.unwritable())?;
+        self.remove_outdated(&stem, &path)?;
         let entry = Entry::open(&file, Verify::IfStale);
         let entry = entry.with_context(|| format!("cannot map {}", path.display()))?;
         entry.with_context(|| format!("{} did not read back as written", path.display()))
+    }
+
+    /// Removes the entries that this user prepared on this host from earlier states of the same files. Another host's
+    /// may be of its own copies, and still in use.
+    fn remove_outdated(&self, stem: &str, current: &Path) -> Result<()> {
+        let owner = |path: &Path| path.metadata().ok().map(|metadata| metadata.uid());
+        for file in self.list()? {
+            let has_stem = file.path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(stem));
+            let is_other_state = has_stem && file.path != current && owner(&file.path) == owner(current);
+            if is_other_state && file.open().is_some_and(|entry| entry.summary.host == host_name()) {
+                // Another process may have removed it already.
+                _ = fs::remove_file(&file.path);
+            }
+        }
+        Ok(())
     }
 
     fn write_entry(&self, kind: EntryKind, preparation: &Preparation, file: &File) -> Result<()> {

@@ -1,4 +1,7 @@
-//! The names of the cache's files: `corpus-KEY.tokens`, and `corpus-KEY.RANDOM.partial` while one is written.
+//! The names of the cache's files: `corpus-KEY.STAMP.tokens`, and `corpus-KEY.RANDOM.partial` while one is written.
+//!
+//! The key stands for the settings, and the stamp for the user and the state of the files. So those who share a cache
+//! but have their own copies of a corpus get their own entries.
 
 use std::path::Path;
 
@@ -7,7 +10,7 @@ use serde_json::json;
 use crate::spec::{CorpusFormat, CorpusSettings, OnInvalid, Tokenize};
 
 /// Raise it whenever the same text and settings would give another entry.
-const REVISION: u32 = 2;
+const REVISION: u32 = 3;
 const PREFIX: &str = "corpus-";
 const KEY_DIGITS: usize = 24;
 pub const FINISHED: &str = "tokens";
@@ -22,12 +25,11 @@ pub enum EntryKind {
 
 pub fn is_entry(path: &Path) -> bool {
     let parts = path.file_name().and_then(|name| name.to_str()?.strip_prefix(PREFIX)?.split_once('.'));
-    parts.is_some_and(|(key, rest)| {
-        key.len() == KEY_DIGITS && (rest == FINISHED || rest.ends_with(UNFINISHED))
-    })
+    let has_ending = |rest: &str| [FINISHED, UNFINISHED].iter().any(|ending| rest.ends_with(ending));
+    parts.is_some_and(|(key, rest)| key.len() == KEY_DIGITS && has_ending(rest))
 }
 
-/// The name of the entry for these settings, up to and including the dot.
+/// The name of the entries for these settings, up to and including the first dot.
 ///
 /// Settings that are null are left out of the key. So a new setting keeps all existing entries valid, if its
 /// default is written as null here.

@@ -16,7 +16,7 @@ use super::records::{Document, Records, Term};
 use super::selection::Selection;
 use super::sources::Preparation;
 use super::spill::Spill;
-use super::tokenise::{is_separator, too_long_warning};
+use super::tokenise::is_separator;
 use super::vocabulary::Vocabulary;
 use crate::spec::CorpusSettings;
 
@@ -37,7 +37,7 @@ fn parse_lines(
         visit(name, Document { file, line, key, terms: &[] }, parser)
     })?;
     let (digest, mut warnings) = chunks.finish();
-    warnings.extend(too_long_warning(parser.tokeniser.too_long));
+    warnings.extend(parser.tokeniser.too_long.warning());
     Ok((digest, warnings))
 }
 
@@ -97,27 +97,31 @@ pub fn encode_documents(preparation: &Preparation, file: &File, folder: &Path) -
         lines += 1;
         Ok(meter.advance(generated(parser.terms.len() as u64))?)
     })?;
-    check_any_words(parser.counter.len() as u64, settings)?;
+    let too_long = parser.tokeniser.too_long;
+    let tokens_read = parser.counter.words().map(|(_, count)| count).sum::<u64>() + too_long.tokens;
+    check_any_words(parser.counter.len() as u64, too_long, settings)?;
     let mut spill = Spill::new(folder)?;
     spill.save(&mut parser.counter)?;
     drop(parser);
-    let vocabulary = Vocabulary::new(selection.choose(&[spill])?, lines);
+    let vocabulary = Vocabulary::new(selection.choose(&[spill], too_long)?, lines);
 
     let (mut meter, opened) = preparation.open("numbering words");
     let mut out = BufWriter::with_capacity(1 << 20, file);
     let mut content = blake3::Hasher::new();
     let mut record = Records::default();
     let mut tokens = 0;
+    let mut pairs = 0;
     read_documents(opened, settings, vocabulary.words(), |document| {
         record.0.clear();
         record.push(document);
         content.update(bytemuck::cast_slice(&record.0));
         out.write_all(bytemuck::cast_slice(&record.0))?;
-        let size = document.terms.iter().map(|term| u64::from(term.count)).sum();
+        let size: u64 = document.terms.iter().map(|term| u64::from(term.count)).sum();
         tokens += size;
+        pairs += size.saturating_sub(1);
         Ok(meter.advance(generated(size))?)
     })?;
     out.flush()?;
     ensure!(tokens > 0, NO_GIVEN_WORD);
-    Ok(Encoded { tokens, vocabulary, digest, content, warnings })
+    Ok(Encoded { tokens, tokens_read, pairs, vocabulary, digest, content, warnings })
 }

@@ -9,11 +9,12 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use super::entry::Summary;
+use super::entry::{Summary, host_name};
 use super::first_pass::{self, TOKEN_BYTES, WorkSizes};
-use super::renumber::{WordIndex, renumber};
+use super::renumber::{Renumbered, WordIndex, renumber};
 use super::selection::Selection;
 use super::sources::Preparation;
+use super::tokenise::TooLong;
 use super::vocabulary::Vocabulary;
 use crate::spec::CorpusSettings;
 
@@ -23,6 +24,8 @@ pub const NO_GIVEN_WORD: &str =
 /// What is known of a corpus once its file has been written.
 pub struct Encoded {
     pub tokens: u64,
+    pub tokens_read: u64,
+    pub pairs: u64,
     pub vocabulary: Vocabulary,
     pub digest: blake3::Hash,
     /// It has been given the file's content.
@@ -36,11 +39,13 @@ impl Encoded {
         let fingerprint = self.content.clone().update(counts).update(ends).update(text).finalize();
         Summary {
             source: preparation.name(),
-            stamp: preparation.stamp(),
+            host: host_name(),
             digest: format!("c{:.16}", self.digest.to_hex()),
             fingerprint: format!("t{:.32}", fingerprint.to_hex()),
             lines: self.vocabulary.lines,
             tokens: self.tokens,
+            tokens_read: self.tokens_read,
+            pairs: self.pairs,
         }
     }
 }
@@ -49,10 +54,10 @@ impl Encoded {
 pub fn encode_tokens(from: &Preparation, file: &File, folder: &Path, sizes: WorkSizes) -> Result<Encoded> {
     let selection = Selection::new(from.settings, from.observer)?;
     let counted = first_pass::count(from, file, folder, sizes)?;
-    check_any_words(counted.tokens, from.settings)?;
-    let vocabulary = Vocabulary::new(selection.choose(&counted.spills)?, counted.lines);
+    check_any_words(counted.tokens, counted.too_long, from.settings)?;
+    let vocabulary = Vocabulary::new(selection.choose(&counted.spills, counted.too_long)?, counted.lines);
     let index = WordIndex::new(&vocabulary);
-    let (tokens, content) = renumber(&counted, &index, file, from.observer)?;
+    let Renumbered { tokens, lines, content } = renumber(&counted, &index, file, from.observer)?;
     ensure!(tokens > 0, NO_GIVEN_WORD);
     file.set_len(tokens * TOKEN_BYTES)?;
     let mut warnings = counted.warnings;
@@ -62,10 +67,22 @@ pub fn encode_tokens(from: &Preparation, file: &File, folder: &Path, sizes: Work
         warnings
             .push(format!("words of corpus.vocabulary that the corpus lacks: {count}, such as `{example}`"));
     }
-    Ok(Encoded { tokens, vocabulary, digest: counted.digest, content, warnings })
+    let tokens_read = counted.tokens + counted.too_long.tokens;
+    Ok(Encoded {
+        tokens,
+        tokens_read,
+        pairs: tokens - lines,
+        vocabulary,
+        digest: counted.digest,
+        content,
+        warnings,
+    })
 }
 
-pub fn check_any_words(words: u64, settings: &CorpusSettings) -> Result<()> {
+pub fn check_any_words(words: u64, too_long: TooLong, settings: &CorpusSettings) -> Result<()> {
+    if words == 0 {
+        too_long.bytes.check_segmented()?;
+    }
     let key = if settings.synthetic.is_some() { "corpus.synthetic" } else { "corpus.path" };
     ensure!(words > 0, "there is nothing to train on: {key} gives no words");
     Ok(())
@@ -79,11 +96,10 @@ mod tests {
 
     use fastrand::Rng;
     use itertools::Itertools;
-    use unicode_normalization::UnicodeNormalization;
-    use unicode_segmentation::UnicodeSegmentation;
 
     use super::*;
     use crate::corpus::LINE_START;
+    use crate::corpus::unicode_words::for_each_word;
     use crate::spec::{OnInvalid, RunSpec, Tokenize};
 
     /// The lines of words that are kept, and the number of lines that had any.
@@ -95,18 +111,18 @@ mod tests {
         for line in text.split(['\n', '\r']) {
             lines.push(Vec::new());
             for piece in line.split(|c: char| c < ' ' || c.is_whitespace() || c == '\u{feff}') {
-                let lower: String =
-                    piece.trim_matches(|c: char| c.is_ascii_punctuation()).to_lowercase().nfc().collect();
-                let words = match settings.tokenize {
+                let bare = piece.trim_matches(|c: char| c.is_ascii_punctuation());
+                let mut words = Vec::new();
+                match settings.tokenize {
                     _ if piece == "</s>" => {
                         lines.push(Vec::new());
                         continue;
                     }
-                    Tokenize::Whitespace => vec![piece],
-                    Tokenize::Words => lower.unicode_words().collect(),
-                };
+                    Tokenize::Whitespace => words.push(piece.to_owned()),
+                    Tokenize::Words => for_each_word(bare, |word| words.push(word.to_ascii_lowercase())),
+                }
                 let fitting = words.into_iter().filter(|word| (1..=1000).contains(&word.len()));
-                lines.last_mut().unwrap().extend(fitting.map(String::from));
+                lines.last_mut().unwrap().extend(fitting);
             }
         }
         let with_text = lines.iter().filter(|line| !line.is_empty()).count();

@@ -35,12 +35,21 @@ pub enum Verify {
 pub struct Summary {
     /// The input as the settings name it.
     pub source: String,
-    /// The state of the source files when they were read.
-    pub stamp: String,
+    /// Where it was prepared.
+    pub host: String,
     pub digest: String,
     pub fingerprint: String,
     pub lines: u64,
+    /// The tokens that are in the vocabulary.
     pub tokens: u64,
+    /// All tokens, including those that were dropped.
+    pub tokens_read: u64,
+    /// The kept tokens that follow another in their line or document.
+    pub pairs: u64,
+}
+
+pub fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
 
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]

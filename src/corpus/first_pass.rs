@@ -13,7 +13,7 @@ use super::counter::WordCounter;
 use super::pipeline;
 use super::sources::Preparation;
 use super::spill::Spill;
-use super::tokenise::{LINE_START, Tokeniser, Tokens, too_long_warning};
+use super::tokenise::{Tokeniser, Tokens, TooLong};
 
 pub const TOKEN_BYTES: u64 = size_of::<u32>() as u64;
 
@@ -49,6 +49,7 @@ pub struct FirstPass {
     pub spills: Vec<Spill>,
     pub tokens: u64,
     pub lines: u64,
+    pub too_long: TooLong,
     pub digest: blake3::Hash,
     pub warnings: Vec<String>,
 }
@@ -88,15 +89,17 @@ pub fn count(preparation: &Preparation, file: &File, folder: &Path, sizes: WorkS
             file.write_all_at(bytemuck::cast_slice(ids), start * TOKEN_BYTES)?;
             spans.push(ChunkSpan { start, tokens: ids.len(), lane: *lane, counter: spill.counters.len() });
             start += ids.len() as u64;
-            lines += u64::from(ids.iter().map(|id| id / LINE_START).sum::<u32>());
+            lines += tokens.line_starts();
             // The meter counts a file's bytes by itself, but not generated words.
             Ok(meter.advance(settings.synthetic.map_or(0, |_| ids.len() as u64))?)
         },
     )?;
 
     let (digest, mut warnings) = chunks.finish();
-    warnings.extend(too_long_warning(lanes.iter().map(|(_, buffers, _)| buffers.tokeniser.too_long).sum()));
+    let mut too_long = TooLong::default();
+    lanes.iter().for_each(|(_, buffers, _)| too_long.merge(buffers.tokeniser.too_long));
+    warnings.extend(too_long.warning());
     lanes.par_iter_mut().try_for_each(|(_, buffers, spill)| spill.save(&mut buffers.counter))?;
     let spills = lanes.into_iter().map(|(.., spill)| spill).collect();
-    Ok(FirstPass { spans, spills, tokens: start, lines, digest, warnings })
+    Ok(FirstPass { spans, spills, tokens: start, lines, too_long, digest, warnings })
 }

@@ -81,7 +81,7 @@ impl LineParser {
 
     fn add(&mut self, term: &str, count: u64) {
         if term.len() > MAX_TOKEN_BYTES {
-            self.tokeniser.too_long += 1;
+            self.tokeniser.too_long.add(term.as_bytes());
         } else if count > 0 {
             // A larger count is about to be refused, and must not overflow the counter first.
             let id = self.counter.add(term.as_bytes(), count.min(MAX_DOCUMENT_TOKENS));

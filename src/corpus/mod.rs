@@ -7,6 +7,7 @@
 //! | `sources`, `synthetic` | The files that the settings name, and generated text in their place |
 //! | `chunks` | Decompressing and decoding the sources, in chunks or in lines |
 //! | `tokenise`, `unicode_words` | Splitting text into tokens |
+//! | `unsegmented` | Recognising text that has no spaces between its words |
 //! | `counter`, `spill` | Counting words in memory, and moving the counts to disk |
 //! | `selection`, `vocabulary` | Choosing the words to train, and holding them |
 //! | `word_lists`, `vocab_format` | Stop-word and vocabulary files |
@@ -33,13 +34,15 @@ mod spill;
 pub mod synthetic;
 mod tokenise;
 mod unicode_words;
+mod unsegmented;
 mod vocab_format;
 mod vocabulary;
 mod word_lists;
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
+use itertools::Itertools;
 
 pub use cache::{Cache, CacheFile};
 use cache_name::EntryKind;
@@ -65,13 +68,18 @@ pub struct Corpus {
 
 impl Corpus {
     /// Finds the run's corpus in the cache, or else prepares it on the current rayon pool. It holds `documents` if
-    /// the run's model reads those, and otherwise `tokens`.
+    /// the run's model reads those, and otherwise `tokens`. The observer hears what is kept of it, and it is
+    /// refused if that is nothing to learn from.
     pub fn for_run(run: &RunSpec, observer: &dyn Observer) -> Result<Self> {
-        Self::for_rank(run, Verify::Always, observer)
+        let corpus = Self::unchecked(run, Verify::Always, observer)?;
+        let frequent = corpus.most_frequent_words();
+        observer.note(&format!("kept {}; the most frequent words: {frequent}", corpus.share_kept()));
+        corpus.check_learnable(&run.settings().corpus)?;
+        Ok(corpus)
     }
 
-    /// As `for_run`, for a process that may rely on an earlier check of the cache.
-    pub fn for_rank(run: &RunSpec, verify: Verify, observer: &dyn Observer) -> Result<Self> {
+    /// Finds or prepares the run's corpus, whatever is kept of it.
+    pub fn unchecked(run: &RunSpec, verify: Verify, observer: &dyn Observer) -> Result<Self> {
         let kind = if run.model().reads_documents { EntryKind::Documents } else { EntryKind::Tokens };
         Self::open(&Cache::locate()?, kind, verify, Preparation::new(&run.settings().corpus, observer)?)
     }
@@ -91,6 +99,45 @@ impl Corpus {
              use the data that the spec was written for, or change corpus.digest"
         );
         Ok(Self { entry, files: preparation.texts.into_iter().map(|source| source.path).collect(), kind })
+    }
+
+    /// Refuses a corpus that would leave a model as good as untrained.
+    pub fn check_learnable(&self, settings: &CorpusSettings) -> Result<()> {
+        let entry::Summary { tokens, tokens_read, pairs, lines, .. } = self.entry.summary;
+        let lacks_pairs = pairs < tokens.div_ceil(100);
+        if lacks_pairs && tokens_read < 2 * lines {
+            bail!(
+                "there is nothing to train on: the corpus has next to no word pairs, because its lines have one \
+                 token each; put a sentence or a document on each line, with spaces between its words"
+            );
+        }
+        ensure!(
+            !lacks_pairs,
+            "there is nothing to train on: the vocabulary keeps {}, and next to no word pairs are left; \
+             lower corpus.min_count or otherwise keep more words, or add text",
+            self.share_kept()
+        );
+        // A small vocabulary that was asked for may keep any share.
+        let is_chosen = settings.vocabulary.is_some() || settings.max_vocabulary.is_some();
+        ensure!(
+            is_chosen || tokens >= tokens_read / 1000,
+            "there is nothing to train on: only {tokens} of {tokens_read} tokens are words that reach \
+             corpus.min_count = {}; see that the text has spaces between its words, or lower corpus.min_count",
+            settings.min_count
+        );
+        Ok(())
+    }
+
+    /// As in `97.2% of 1500 tokens`. It is rounded down, so that 100% means all.
+    pub fn share_kept(&self) -> String {
+        let entry::Summary { tokens, tokens_read, .. } = self.entry.summary;
+        let per_mille = u128::from(tokens) * 1000 / u128::from(tokens_read);
+        format!("{:.1}% of {tokens_read} tokens", per_mille as f64 / 10.0)
+    }
+
+    /// Five words show at a glance whether the text was read as it was meant.
+    pub fn most_frequent_words(&self) -> String {
+        self.vocabulary().words().take(5).map(|word| format!("{word:.40}")).join(" ")
     }
 
     /// Every token that is in the vocabulary. There is at least one.

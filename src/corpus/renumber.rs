@@ -32,14 +32,22 @@ struct Lane {
     tokens: Tokens,
 }
 
-/// Gives the number of tokens kept, and a hasher that has seen them. A span is written only once all before it have
-/// been read, and never beyond its own end, so nothing unread is overwritten.
+/// What the file holds after the second pass.
+pub struct Renumbered {
+    pub tokens: u64,
+    pub lines: u64,
+    /// It has been given the tokens.
+    pub content: blake3::Hasher,
+}
+
+/// A span is written only once all before it have been read, and never beyond its own end, so nothing
+/// unread is overwritten.
 pub fn renumber(
     first_pass: &FirstPass,
     index: &WordIndex,
     file: &File,
     observer: &dyn Observer,
-) -> Result<(u64, blake3::Hasher)> {
+) -> Result<Renumbered> {
     let FirstPass { spans, spills, .. } = first_pass;
     let mut meter = ProgressMeter::new(observer, "numbering words", first_pass.tokens);
     let mut spans = spans.iter();
@@ -47,6 +55,7 @@ pub fn renumber(
     let mut latest: Vec<(usize, Translation)> = spills.iter().map(|_| Default::default()).collect();
     let mut content = blake3::Hasher::new();
     let mut kept = 0;
+    let mut lines = 0;
     let mut line_ended = true;
     pipeline::run(
         &mut spills.iter().map(|_| Lane::default()).collect_vec(),
@@ -72,10 +81,11 @@ pub fn renumber(
             file.write_all_at(bytes, kept * TOKEN_BYTES)?;
             content.update(bytes);
             kept += tokens.ids.len() as u64;
+            lines += tokens.line_starts();
             Ok(meter.advance(span.tokens as u64)?)
         },
     )?;
-    Ok((kept, content))
+    Ok(Renumbered { tokens: kept, lines, content })
 }
 
 /// A dropped token hands its line start on to the next that is kept. The loop has no branches to mispredict.

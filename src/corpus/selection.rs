@@ -10,6 +10,8 @@ use rayon::prelude::*;
 
 use super::counter::WordCounter;
 use super::spill::{BUCKETS, Spill};
+use super::tokenise::TooLong;
+use super::unsegmented::TokenBytes;
 use super::word_lists::{self, WordCount};
 use crate::io::Observer;
 use crate::spec::CorpusSettings;
@@ -42,11 +44,12 @@ impl Selection {
     }
 
     /// The vocabulary's words, in falling frequency.
-    pub fn choose(mut self, spills: &[Spill]) -> Result<Vec<WordCount>> {
+    pub fn choose(mut self, spills: &[Spill], too_long: TooLong) -> Result<Vec<WordCount>> {
         if let Some(given) = self.given.take() {
             return Ok(given);
         }
         let chosen = Mutex::new(Vec::new());
+        let all_bytes = Mutex::new(too_long.bytes);
         let highest = AtomicU64::new(0);
         (0..BUCKETS).into_par_iter().try_for_each_init(WordCounter::default, |totals, bucket| {
             totals.clear();
@@ -57,7 +60,9 @@ impl Selection {
             }
             let mut words = Vec::new();
             let mut top = 0;
+            let mut bytes = TokenBytes::default();
             for (word, count) in totals.words() {
+                bytes.add(word, count, count < self.min_count.max(2));
                 if count > top || count >= self.min_count {
                     let word = str::from_utf8(word)?;
                     if !self.stop_words.contains(word) {
@@ -66,6 +71,7 @@ impl Selection {
                     }
                 }
             }
+            all_bytes.lock().expect("no holder panics").merge(bytes);
             highest.fetch_max(top, Relaxed);
             let mut chosen = chosen.lock().expect("no holder panics");
             chosen.append(&mut words);
@@ -75,6 +81,7 @@ impl Selection {
             }
             self.check_limit(&chosen)
         })?;
+        all_bytes.into_inner().expect("no holder panics").check_segmented()?;
         self.check_any_kept(highest.into_inner())?;
         let mut chosen = chosen.into_inner().expect("no holder panics");
         chosen.par_sort_unstable_by(by_rank);

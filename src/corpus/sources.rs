@@ -63,13 +63,15 @@ impl<'a> Preparation<'a> {
         self.settings.synthetic.map_or_else(|| self.texts.iter().map(tokens).sum(), |words| words.0)
     }
 
-    /// A hash that differs once any of the files is changed, replaced, added or removed.
+    /// A hash that differs once any of the files is changed, replaced, added or removed. It differs between users too,
+    /// who cannot read each other's entries.
     pub fn stamp(&self) -> String {
         let mut hasher = blake3::Hasher::new();
+        hasher.update(&rustix::process::geteuid().as_raw().to_le_bytes());
         for file in self.files() {
             hasher.update(file.path.as_os_str().as_encoded_bytes()).update(bytemuck::bytes_of(&file.state()));
         }
-        hasher.finalize().to_string()
+        hasher.finalize().to_hex()[..24].into()
     }
 
     /// Waits out the file system's clock tick after a fresh write, within which another would leave no trace.

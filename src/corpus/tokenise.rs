@@ -4,6 +4,7 @@ use fearless_simd::{Level, dispatch, prelude::*, u8x16, u8x64};
 
 use super::counter::{SHORT_BYTES, WordCounter};
 use super::unicode_words::WordSegmenter;
+use super::unsegmented::TokenBytes;
 use crate::spec::Tokenize;
 
 /// This bit is set on the first kept token of each line and file. The other bits are the word's id.
@@ -14,8 +15,30 @@ pub const MAX_TOKEN_BYTES: usize = 1000;
 
 const BLOCK: usize = 64;
 
-pub fn too_long_warning(tokens: u64) -> Option<String> {
-    (tokens > 0).then(|| format!("tokens dropped for having more than {MAX_TOKEN_BYTES} bytes: {tokens}"))
+/// The tokens that were dropped for their length.
+#[derive(Clone, Copy, Default)]
+pub struct TooLong {
+    pub tokens: u64,
+    /// Each is counted up to the limit.
+    pub bytes: TokenBytes,
+}
+
+impl TooLong {
+    #[cold]
+    pub fn add(&mut self, token: &[u8]) {
+        self.tokens += 1;
+        self.bytes.add(&token[..MAX_TOKEN_BYTES], 1, true);
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.tokens += other.tokens;
+        self.bytes.merge(other.bytes);
+    }
+
+    pub fn warning(self) -> Option<String> {
+        let tokens = self.tokens;
+        (tokens > 0).then(|| format!("tokens dropped for having more than {MAX_TOKEN_BYTES} bytes: {tokens}"))
+    }
 }
 
 /// Separators are whatever a reader of vectors might split a word on, and the byte-order marks of files that were
@@ -32,6 +55,10 @@ pub struct Tokens {
 }
 
 impl Tokens {
+    pub fn line_starts(&self) -> u64 {
+        self.ids.iter().map(|id| id / LINE_START).sum::<u32>().into()
+    }
+
     /// Marks the first token if a line ended before this chunk. `line_ended` is passed from each chunk to the next.
     pub fn link_to_previous(&mut self, line_ended: &mut bool) {
         if let Some(first) = self.ids.first_mut() {
@@ -45,7 +72,7 @@ impl Tokens {
 #[derive(Default)]
 pub struct Tokeniser {
     segmenter: WordSegmenter,
-    pub too_long: u64,
+    pub too_long: TooLong,
 }
 
 impl Tokeniser {
@@ -64,7 +91,7 @@ impl Tokeniser {
             Tokenize::Words => self.segmenter.segment(&bytes),
         };
         plain.resize(plain.len().next_multiple_of(BLOCK) + SHORT_BYTES, b' ');
-        self.too_long += dispatch!(Level::new(), simd => scan(simd, plain, counter, tokens));
+        dispatch!(Level::new(), simd => scan(simd, plain, counter, tokens, &mut self.too_long));
         // The buffer goes back, to be filled again.
         bytes.clear();
         *text = String::from_utf8(bytes).unwrap_or_default();
@@ -89,9 +116,15 @@ fn blank_wide_separators(text: &mut [u8]) {
     }
 }
 
-/// `text` is whole blocks and then `SHORT_BYTES` spaces. Returns the number of tokens that were too long.
+/// `text` is whole blocks and then `SHORT_BYTES` spaces.
 #[inline(always)]
-fn scan<S: Simd>(simd: S, text: &[u8], counter: &mut WordCounter, tokens: &mut Tokens) -> u64 {
+fn scan<S: Simd>(
+    simd: S,
+    text: &[u8],
+    counter: &mut WordCounter,
+    tokens: &mut Tokens,
+    too_long: &mut TooLong,
+) {
     const LINE_END_KEY: u128 = u128::from_le_bytes(*b"</s>\0\0\0\0\0\0\0\0\0\0\0\0");
     const KEEP: [u128; SHORT_BYTES] = {
         let mut masks = [0; SHORT_BYTES];
@@ -108,7 +141,6 @@ fn scan<S: Simd>(simd: S, text: &[u8], counter: &mut WordCounter, tokens: &mut T
     let mut after_gap = 1;
     let mut gap_has_line_end = false;
     let mut flag = 0;
-    let mut too_long = 0;
     for (number, block) in text.as_chunks::<BLOCK>().0.iter().enumerate() {
         let block = u8x64::from_slice(simd, block);
         let gaps = block.simd_le(b' ').to_bitmask();
@@ -137,7 +169,7 @@ fn scan<S: Simd>(simd: S, text: &[u8], counter: &mut WordCounter, tokens: &mut T
             {
                 counter.add(&rest[..length], 1)
             } else {
-                too_long += 1;
+                too_long.add(rest);
                 continue;
             };
             ids.push(id | flag);
@@ -145,7 +177,6 @@ fn scan<S: Simd>(simd: S, text: &[u8], counter: &mut WordCounter, tokens: &mut T
         }
     }
     *tokens = Tokens { ids, line_ended: gap_has_line_end || flag != 0 };
-    too_long
 }
 
 #[cfg(test)]

@@ -10,6 +10,8 @@ use super::vocabulary::LINE_END;
 const MAX_CACHED: usize = 1 << 16;
 /// A longer piece is likely a phrase of a script without spaces, and will not return.
 const MAX_CACHED_BYTES: usize = 48;
+/// These count only inside a word: the underscore, which also marks _emphasis_, and Tibetan's dots between syllables.
+const JOINERS: [char; 3] = ['_', '\u{f0b}', '\u{f0c}'];
 
 #[derive(Default)]
 pub struct WordSegmenter {
@@ -68,6 +70,15 @@ pub fn for_each_word(piece: &str, mut visit: impl FnMut(&str)) {
         folded = visible.map(|c| if c == '’' { '\'' } else { c }).nfc().collect();
         &folded
     };
-    // Plain-text books mark _emphasis_ with underscores, which Unicode counts as letters.
-    piece.unicode_words().for_each(|word| visit(word.trim_matches('_')));
+    // Unicode puts a boundary after each character of Thai, Chinese and the like, so only punctuation ends a word here.
+    let is_in_word = |segment: &str| segment.chars().any(|c| c.is_alphanumeric() || JOINERS.contains(&c));
+    let breaks = piece.split_word_bound_indices().filter(|(_, segment)| !is_in_word(segment));
+    let mut start = 0;
+    for (end, punctuation) in breaks.chain([(piece.len(), "")]) {
+        let word = piece[start..end].trim_matches(JOINERS);
+        if !word.is_empty() {
+            visit(word);
+        }
+        start = end + punctuation.len();
+    }
 }

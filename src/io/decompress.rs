@@ -1,8 +1,9 @@
 //! Reads gzip, zstd, bzip2 and xz. The content tells the format, since there are many names such as `.dz` and `.bgz`.
 
-use std::io::{self, BufReader, Cursor, Read};
+use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::Path;
 
+use flate2::bufread::GzDecoder;
 use infer::archive::{is_bz2, is_gz, is_xz, is_zst};
 
 pub type Stream<'a> = Box<dyn Read + Send + 'a>;
@@ -22,7 +23,7 @@ pub fn decompress<'a>(stream: impl Read + Send + 'a) -> io::Result<Stream<'a>> {
     }
     let stream = BufReader::with_capacity(1 << 16, stream);
     Ok(if is_gz(&head) {
-        Box::new(flate2::bufread::MultiGzDecoder::new(stream))
+        Box::new(GzipMembers(Some(GzDecoder::new(stream))))
     } else if is_bz2(&head) {
         Box::new(bzip2::bufread::MultiBzDecoder::new(stream))
     } else if is_xz(&head) {
@@ -33,6 +34,27 @@ pub fn decompress<'a>(stream: impl Read + Send + 'a) -> io::Result<Stream<'a>> {
         decoder.window_log_max(31)?;
         Box::new(decoder)
     })
+}
+
+/// Reads gzip members as gzip does, which allows the zeros that tapes and block devices pad a file with.
+struct GzipMembers<R>(Option<GzDecoder<R>>);
+
+impl<R: BufRead> Read for GzipMembers<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while let Some(member) = &mut self.0 {
+            let length = member.read(buffer)?;
+            if length > 0 || buffer.is_empty() {
+                return Ok(length);
+            }
+            let rest = member.get_mut();
+            while rest.fill_buf()?.first() == Some(&0) {
+                rest.consume(1);
+            }
+            let has_more = !rest.fill_buf()?.is_empty();
+            self.0 = self.0.take().filter(|_| has_more).map(|member| GzDecoder::new(member.into_inner()));
+        }
+        Ok(0)
+    }
 }
 
 pub fn is_compressed(head: &[u8]) -> bool {

@@ -125,7 +125,7 @@ impl<'a> Job<'a> {
         // One full check of the cache is enough: the planner's, or else rank 0's.
         let checks = self.expected_input.is_none() && self.cluster.is_root();
         let verify = if checks { Verify::Always } else { Verify::IfStale };
-        let prepare = || Corpus::for_rank(&self.run, verify, self.observer());
+        let prepare = || Corpus::unchecked(&self.run, verify, self.observer());
         // Rank 0 goes first, so that ranks which share a cache fill it once.
         let first = self.cluster.is_root().then(prepare).transpose()?;
         self.cluster.barrier();

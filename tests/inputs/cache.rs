@@ -2,7 +2,7 @@ use std::fs::{self, File};
 use std::process::Stdio;
 
 use super::*;
-use crate::common::BINARY;
+use crate::common::{BINARY, Outcome};
 
 const SPEC: &str = "[corpus]\npath = 'text'\nmin_count = 1\n[word2vec]\n";
 
@@ -38,7 +38,7 @@ fn messages_that_cannot_be_written_stop_nothing() {
 #[test]
 fn whatever_is_passed_over_gets_a_warning() {
     let sandbox = with_text("");
-    let text = [b"the caf\xe9 ", "x".repeat(2000).as_bytes()].concat();
+    let text = [b"the the caf\xe9 ", "x".repeat(2000).as_bytes()].concat();
     sandbox.write("twins/a", &text).write("twins/b", &text).write("vocab", "My words\nthe 2\nTotal 2\n");
     sandbox.write("spec.toml", SPEC.replace("'text'", "'twins'\nvocabulary = 'vocab'\non_invalid = 'skip'"));
     let messages = sandbox.vecsweep(&["prepare", "spec.toml"]).exits(0).stderr;
@@ -125,10 +125,29 @@ fn a_rank_notices_damage_that_came_after_planning() {
 fn the_key_of_an_entry_stays_the_same_from_release_to_release() {
     let sandbox = Sandbox::new();
     sandbox.prepare(&[], &[("corpus.synthetic", "100 words")]).unwrap();
-    let key = r#"{"revision":2,"documents":false,"path":[],"synthetic":[100,2000],"min_count":1,"encoding":"utf-8"}"#;
-    assert!(
-        sandbox.path(format!("cache/corpus-{:.24}.tokens", blake3::hash(key.as_bytes()).to_hex())).exists()
-    );
+    let key = r#"{"revision":3,"documents":false,"path":[],"synthetic":[100,2000],"min_count":1,"encoding":"utf-8"}"#;
+    let stem = format!("/corpus-{:.24}.", blake3::hash(key.as_bytes()).to_hex());
+    assert!(sandbox.cache().list().unwrap()[0].path.to_string_lossy().contains(&stem));
+}
+
+#[test]
+fn hosts_with_their_own_copies_keep_their_own_entries() {
+    let sandbox = with_text(TEXT);
+    // Each host sees another file under the same path.
+    sandbox.write("first", TEXT).write("second", TEXT);
+    let prepares_on = |host: &str| {
+        let script = format!("hostname {host}; mount --bind {host} text; exec {BINARY} prepare spec.toml");
+        let outcome = Outcome::of(sandbox.program("unshare", &["-rum", "sh", "-ec", &script]));
+        outcome.exits(0).stderr.contains("preparing")
+    };
+    if Outcome::of(sandbox.program("unshare", &["-rum", "true"])).code != Some(0) {
+        eprintln!("skipped: this machine allows no user namespaces");
+        return;
+    }
+    assert_eq!(["first", "second", "first", "second"].map(prepares_on), [true, true, false, false]);
+    sandbox.write("first", "other text");
+    assert_eq!(["first", "second"].map(prepares_on), [true, false]);
+    assert_eq!(sandbox.cache().list().unwrap().len(), 2);
 }
 
 #[test]

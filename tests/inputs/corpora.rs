@@ -62,6 +62,14 @@ fn every_member_of_a_compressed_file_is_read() {
 }
 
 #[test]
+fn gzip_may_be_padded_with_zeros_but_with_nothing_else() {
+    let padded = [COMPRESSORS[0](TEXT.as_bytes()), vec![0; 100_000]].concat();
+    assert_eq!(read(&padded, &[]).unwrap(), TEXT);
+    assert_eq!(read(padded.repeat(2), &[]).unwrap(), TEXT.repeat(2));
+    assert_refused(read([&padded[..], b"and some more text"].concat(), &[]), &["damaged"]);
+}
+
+#[test]
 fn a_compressed_file_that_is_cut_short_is_refused() {
     let mut rng = fastrand::Rng::with_seed(1);
     for compress in COMPRESSORS {
@@ -116,7 +124,7 @@ fn long_lines_are_kept_and_long_tokens_dropped() {
     let line = "word ".repeat(600_000) + &"é".repeat(500) + "\n";
     assert_eq!(read(&line, &[]).unwrap(), line);
     assert_eq!(read(format!("a {} b", "x".repeat(1001)), &[]).unwrap(), "a b\n");
-    let unbroken = format!("a\n{} b", "語".repeat(6 << 20));
+    let unbroken = format!("a\n{} b", "é".repeat(9 << 20));
     assert_refused(read(&unbroken, &[]), &["line 2", "without whitespace"]);
     assert_eq!(read(&unbroken, &[("corpus.on_invalid", "skip")]).unwrap(), "a\nb\n");
 }
@@ -144,6 +152,29 @@ fn prose_becomes_lower_case_words() {
     let prose = "“Don’t,” said _Ann_—it's 3.5 km/h!\r\nCAFE\u{301}, café; ΟΔΟΣ. hy\u{ad}phen </s> New_York";
     let words = "don't said ann it's 3.5 km h\ncafé café οδος hyphen\nnew_york\n";
     assert_eq!(read(prose, &[("corpus.tokenize", "words")]).unwrap(), words);
+}
+
+#[test]
+fn spaced_words_stay_whole_in_every_script() {
+    let words = [("corpus.tokenize", "words")];
+    let lines = [
+        "แมว กิน ปลา วิ่ง เร็วๆ",
+        "ແມວ ກິນ ປາ",
+        "ឆ្មា ស៊ី ត្រី",
+        "ကြောင် ငါး စား",
+        "བོད་སྐད ཞི་མི",
+        "我们 喜欢 t恤 3月 北京_大学",
+        "猫 が 座った 食べる コーヒー 人々",
+        "고양이가 생선을 먹는다",
+        "बिल्ली मछली खाती",
+        "می\u{200c}خواهم ماهی",
+    ];
+    for line in lines {
+        assert_eq!(read(line, &words).unwrap(), format!("{line}\n"));
+        let punctuated = line.split(' ').map(|word| format!("「{word}」，")).join("");
+        assert_eq!(read(punctuated, &words).unwrap(), format!("{line}\n"));
+    }
+    assert_eq!(read("ឆ្មា\u{200b}ស៊ី\u{200b}ត្រី។", &words).unwrap(), "ឆ្មា ស៊ី ត្រី\n");
 }
 
 #[test]

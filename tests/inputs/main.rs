@@ -4,6 +4,7 @@ mod cache;
 #[path = "../common/mod.rs"]
 mod common;
 mod corpora;
+mod nothing_to_learn;
 mod synthetic;
 mod word_lists;
 

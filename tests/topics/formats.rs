@@ -34,7 +34,7 @@ fn documents_keep_their_line_numbers_in_each_file() {
 fn a_line_end_may_straddle_two_buffers() {
     // One of three paddings puts a buffer's end between CR and LF.
     for padding in ["", " ", "  "] {
-        let sandbox = sandbox(format!("{padding}a{}b", " \r\n".repeat(60_000)));
+        let sandbox = sandbox(format!("{padding}a{}b c", " \r\n".repeat(60_000)));
         let rows = table(&sandbox, &sandbox.run("t", &[])[0], "document-topics.csv");
         assert_eq!(column(&rows, "line"), ["1", "60001"]);
     }

@@ -140,7 +140,7 @@ fn the_stated_memory_is_near_the_peak_with_either_sampler() {
     let corpus = planted(30_000);
     for topics in ["topics.topics=150", "topics.topics=400"] {
         let options = [topics, "topics.sweeps=4", "topics.warm_up=0", "topics.top_topics=1"];
-        assert_memory_is_stated(&sandbox(&corpus), &sandbox("a"), "t", &options);
+        assert_memory_is_stated(&sandbox(&corpus), &sandbox("a b"), "t", &options);
     }
 }
 

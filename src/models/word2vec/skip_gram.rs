@@ -45,6 +45,7 @@ impl<'a> SkipGram<'a> {
         let batch_size = own.batch_size.or_else(|| 2 * own.window);
         job.record_resolved([("word2vec.batch_size", (batch_size as i64).into())]);
         let Settings { seed, output, .. } = job.run.settings();
+        corpus.check_learnable(&job.run.settings().corpus)?;
         let counts = corpus.vocabulary().counts();
         let window = own.window as u32;
         let subsampler = Subsampler::new(counts, own.sample);
