@@ -208,6 +208,40 @@ fn divergence_ends_a_run_early_and_saves_no_vectors() {
     assert!(syncs.last().unwrap().number("progress") < 0.1);
 }
 
+/// Lines like shopping histories: a few items are very common, and an item is often bought many times in a row.
+fn histories(longest_run: usize) -> String {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut run = || {
+        let item = (300.0 * random.f64().powi(3)) as u32;
+        format!("item{item} ").repeat(random.usize(1..=longest_run))
+    };
+    (0..20).map(|_| (0..400 / longest_run).map(|_| run()).join("")).join("\n")
+}
+
+#[test]
+fn defaults_learn_from_wide_windows_and_from_words_that_repeat() {
+    for longest_run in [1, 30] {
+        let sandbox = small();
+        sandbox.write("items.txt", histories(longest_run));
+        let settings =
+            ["corpus.path=items.txt", "word2vec.sample=0", "word2vec.epochs=2", "eval.analogies=[]"];
+        for run in sandbox
+            .run("small", &[&settings[..], &["sweep.grid.word2vec.window=[5, 15, 120, 1000]"]].concat())
+        {
+            assert!(run.number("loss") < 3.0, "{run:?}");
+        }
+    }
+}
+
+#[test]
+fn pword2vec_s_defaults_last_hundreds_of_epochs_on_a_small_corpus() {
+    let sandbox = Sandbox::new();
+    sandbox.write("items.txt", histories(30));
+    sandbox.vecsweep(&["word2vec", "-train", "items.txt", "-output", "items.vec", "-iter", "400"]).exits(0);
+    let vectors = Vectors::read(&sandbox.path("items.vec")).unwrap();
+    assert!(vectors.matrix().iter().all(|value| value.abs() < 4.0));
+}
+
 #[test]
 fn a_model_too_large_for_memory_is_refused_before_it_is_allocated() {
     let sandbox = small();

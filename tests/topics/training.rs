@@ -54,7 +54,8 @@ fn inference_gives_a_held_out_document_its_row_again() {
     sandbox.write("new.txt", format!("\n{shouted}\nnothing known"));
     let mut rows = infer(&sandbox, run, "new.txt");
     assert_eq!(column(&rows, "line"), ["2", "3"]);
-    assert_eq!((rows[1].text("tokens"), rows[1].text("topic")), ("0", ""));
+    assert_eq!(rows[1].text("tokens"), "0");
+    assert!(rows[1].0.iter().all(|(column, cell)| column.contains("topic") == cell.is_empty()), "{rows:?}");
     rows[0].0.insert("line".into(), "10".into());
     assert_eq!(rows[0].0, table(&sandbox, run, "document-topics.csv")[9].0);
 

@@ -86,18 +86,30 @@ impl DocumentTable {
         format!("{},tokens,trained,topic,{topics}\n", self.labels([FILE_COLUMN, "line", "key"]).join(","))
     }
 
-    pub fn row(&self, document: Document, bag: Bag, trained: bool, mixture: &[CacheLine]) -> Vec<u8> {
-        let mixture = &floats(mixture)[..self.topics];
-        let tokens = bag.size();
+    /// The cells before the shares.
+    fn row_start(&self, document: Document, tokens: String, trained: bool, topic: String) -> Vec<u8> {
         let file = self.files.get(document.file).map_or("", String::as_str);
         let labels =
             [spreadsheet_safe(file), document.line.to_string().into(), spreadsheet_safe(document.key)];
-        let topic = if tokens > 0 { argmax(mixture.iter().copied()).0.to_string() } else { String::new() };
-        let cells =
-            self.labels(labels).chain([tokens.to_string(), trained.to_string(), topic].map(Into::into));
+        let cells = self.labels(labels).chain([tokens, trained.to_string(), topic].map(Into::into));
         let mut table = csv::WriterBuilder::new().buffer_capacity(256).from_writer(Vec::new());
         cells.into_iter().try_for_each(|cell| table.write_field(&*cell)).expect("memory takes any bytes");
-        let mut row = table.into_inner().expect("memory takes any bytes");
+        table.into_inner().expect("memory takes any bytes")
+    }
+
+    /// The row of a new document that has no known word, and so no topics.
+    pub fn empty_row(&self, document: Document) -> Vec<u8> {
+        let mut row = self.row_start(document, "0".into(), false, String::new());
+        row.extend(std::iter::repeat_n(b',', self.top_topics.map_or(self.topics, |top| 2 * top)));
+        row.push(b'\n');
+        row
+    }
+
+    pub fn row(&self, document: Document, bag: Bag, trained: bool, mixture: &[CacheLine]) -> Vec<u8> {
+        let mixture = &floats(mixture)[..self.topics];
+        let tokens = bag.size();
+        let topic = if tokens > 0 { argmax(mixture.iter().copied()).0.to_string() } else { String::new() };
+        let mut row = self.row_start(document, tokens.to_string(), trained, topic);
         if let Some(top) = self.top_topics {
             let ranked =
                 (0..self.topics).k_smallest_by_key(top, |&topic| (Reverse(mixture[topic].to_bits()), topic));

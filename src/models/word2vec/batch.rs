@@ -28,6 +28,8 @@ pub struct Minibatches {
     /// Batch n finds its centre word and then each negative at these offsets from n × `ids_per_batch`.
     pub offsets: Vec<usize>,
     bits: Vec<u64>,
+    /// For each position that the centres reach, how often its word occurs in a batch's length up to there.
+    occurrences: Vec<u32>,
 }
 
 pub struct BatchSampler {
@@ -43,6 +45,28 @@ pub struct BatchSampler {
 const DRAWN_AHEAD: usize = 4096;
 /// The most batches between two uses of a draw. After many more its row would have left the cache.
 const LONGEST_GAP: usize = 128;
+
+/// A word that occurs n times in a batch takes n steps along one stale gradient, which acts as n times the learning
+/// rate. Beyond this rate it overshoots, and its row can grow without bound.
+const MAX_RATE_OF_A_WORD: f32 = 0.25;
+/// `auto` is a whole window up to this. A much larger batch overshoots even without repeats.
+const MAX_AUTO_BATCH_SIZE: usize = 30;
+
+pub fn auto_batch_size(window: usize) -> usize {
+    (2 * window).min(MAX_AUTO_BATCH_SIZE)
+}
+
+/// Sets `occurrences` to how often each word occurs among itself and the `reach` words before it.
+#[inline(always)]
+fn count_occurrences(words: &[u32], reach: usize, occurrences: &mut Vec<u32>) {
+    occurrences.clear();
+    occurrences.resize(words.len(), 1);
+    for back in 1..words.len().min(reach + 1) {
+        for ((count, word), earlier) in occurrences[back..].iter_mut().zip(&words[back..]).zip(words) {
+            *count += u32::from(word == earlier);
+        }
+    }
+}
 
 /// The fewest uses of each draw that take no more draws than `reuse` would.
 pub fn uses_of_a_draw(negative: usize, reuse: usize) -> usize {
@@ -63,21 +87,43 @@ impl BatchSampler {
     }
 
     /// Replaces `out` by the batches of some centres from `from` on, and returns the first centre that is left.
+    ///
+    /// A window in which a word repeats too often for the learning rate `lr` is cut into smaller batches.
     #[inline(always)]
-    pub fn draw(&self, text: &ContextWindows, from: u32, rng: &mut CounterRng, out: &mut Minibatches) -> u32 {
-        let Minibatches { batches, output_ids, offsets, bits } = out;
+    pub fn draw(
+        &self,
+        text: &ContextWindows,
+        from: u32,
+        lr: f32,
+        rng: &mut CounterRng,
+        out: &mut Minibatches,
+    ) -> u32 {
+        let Minibatches { batches, output_ids, offsets, bits, occurrences } = out;
         let ids_per_batch = self.ids_per_batch();
         let gap = LONGEST_GAP.min((2 * self.window as usize + 1) * self.batches_per_centre());
         let most = (DRAWN_AHEAD / ids_per_batch).max(4 * self.uses * gap).div_ceil(self.batches_per_centre());
         let centres = from..text.centres.end.min(from + most as u32);
 
+        let first_reached = from.saturating_sub(self.window);
+        let reached =
+            &text.words[first_reached as usize..text.words.len().min((centres.end + self.window) as usize)];
+        count_occurrences(reached, self.batch_size.min(2 * self.window) as usize, occurrences);
+        let max_repeats = ((MAX_RATE_OF_A_WORD / lr) as u32).max(1);
+        let repeats_too_often =
+            |counts: &[u32]| counts.iter().fold(0, |most, &count| most.max(count)) > max_repeats;
+        // Prose hardly ever does, and is spared the check of each window.
+        let may_need_cuts = repeats_too_often(occurrences);
+
         batches.clear();
         rng.fill(bits, centres.len());
         for (centre, &bits) in centres.clone().zip(bits.iter()) {
             let window = text.window(centre, 1 + below(bits, self.window.into()) as u32);
+            let in_window = (window.start - first_reached) as usize..(window.end - first_reached) as usize;
+            let needs_cuts = may_need_cuts && repeats_too_often(&occurrences[in_window]);
+            let batch_size = if needs_cuts { max_repeats.min(self.batch_size) } else { self.batch_size };
             let mut start = window.start + 1;
             while start < window.end {
-                let end = window.end.min(start + self.batch_size);
+                let end = window.end.min(start + batch_size);
                 batches.push(Minibatch { first: window.start, centre, start, end });
                 start = end;
             }
@@ -116,7 +162,7 @@ pub(super) mod tests {
 
     pub fn draw_once(sampler: &BatchSampler, text: &ContextWindows, seed: u64) -> Minibatches {
         let mut drawn = Minibatches::default();
-        sampler.draw(text, text.centres.start, &mut CounterRng::new(seed), &mut drawn);
+        sampler.draw(text, text.centres.start, 0.01, &mut CounterRng::new(seed), &mut drawn);
         drawn
     }
 
@@ -149,6 +195,26 @@ pub(super) mod tests {
         }
         assert_eq!(radii.iter().sum::<i32>(), 19_980);
         assert!(radii[1..].iter().all(|count| (count - 4995).abs() < 250), "{radii:?}");
+    }
+
+    #[test]
+    fn no_batch_holds_a_word_much_more_often_than_its_rate_allows() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for (window, (lr, allowed)) in iproduct!([5, 15, 200], [(0.04, 6), (0.1, 2), (1.0, 1)]) {
+            let runs = (0..60).flat_map(|_| std::iter::repeat_n(random.u32(..40), random.usize(1..20)));
+            let words = runs.collect_vec();
+            let text = read_all(&words, 0..words.len(), window);
+            let sampler =
+                BatchSampler::new(window, auto_batch_size(window as usize) as u32, 1, 1, uniform(1));
+            let mut drawn = Minibatches::default();
+            sampler.draw(&text, 0, lr, &mut CounterRng::new(1), &mut drawn);
+            let most = drawn
+                .batches
+                .iter()
+                .flat_map(|batch| context(&text.words, batch).into_iter().counts().into_values());
+            // The word that stands in for the centre can add one.
+            assert!((allowed..=allowed + 1).contains(&most.max().unwrap()), "window {window} at {lr}");
+        }
     }
 
     #[test]

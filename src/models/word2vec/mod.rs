@@ -14,7 +14,7 @@ mod settings;
 mod skip_gram;
 mod tile;
 
-use batch::uses_of_a_draw;
+use batch::{auto_batch_size, uses_of_a_draw};
 use settings::Word2VecSettings;
 pub use skip_gram::SkipGram;
 
@@ -22,7 +22,7 @@ use super::embeddings::{self, CONTEXT_VECTORS, SavedVectors, VECTORS, VOCABULARY
 use super::{Input, Output, SavedModel, Scores, Trainer, register};
 use crate::corpus::Corpus;
 use crate::io::Observer;
-use crate::spec::{Auto, Model, RunSpec};
+use crate::spec::{Model, RunSpec};
 use crate::train::{self, RowModel};
 use crate::worker::Job;
 
@@ -59,10 +59,12 @@ impl Trainer for Word2Vec {
 
     fn no_effect_reason(&self, key: &str, run: &RunSpec, input: &Input) -> Option<String> {
         let own: Word2VecSettings = run.model_settings();
-        match (key, own.batch_size) {
-            ("word2vec.batch_size", Auto::Set(size)) if size < 2 * own.window => None,
-            ("word2vec.batch_size", _) => Some("each covers the whole window".into()),
-            ("word2vec.negative_reuse", _) => {
+        match key {
+            "word2vec.batch_size" => {
+                let size = own.batch_size.or_else(|| auto_batch_size(own.window));
+                (size >= 2 * own.window).then(|| "each covers the whole window".into())
+            }
+            "word2vec.negative_reuse" => {
                 let uses = uses_of_a_draw(own.negative, own.negative_reuse);
                 Some(format!("with {} negatives, each uses a draw {uses} times", own.negative))
             }

@@ -15,7 +15,7 @@ pub(super) const KEYS: &[Key] = keys! {
     Hashed "word2vec.learning_rate": Number(1e-9, 1e3), "0.05", "The starting rate, which falls linearly.";
     Hashed "word2vec.epochs": Integer(1, 1_000_000), "5", "Passes over the corpus.";
     Hashed "word2vec.batch_size": Either(&AUTO, &Integer(1, 1_000_000)), "'auto'",
-        "Context words that share one draw of negatives; `auto` is the whole window.";
+        "Context words that share one draw of negatives; `auto` is the whole window, up to 30. A window in which one word repeats often is cut into smaller batches.";
     Hashed "word2vec.init_range": Number(1e-9, 1e3), "8", "Input rows start uniform in ± `init_range / dim`.";
 };
 

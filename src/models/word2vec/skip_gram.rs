@@ -2,7 +2,7 @@
 
 use fearless_simd::dispatch;
 
-use super::batch::{BatchSampler, Minibatches};
+use super::batch::{BatchSampler, Minibatches, auto_batch_size};
 use super::kernel::{SgnsKernel, SgnsTask};
 use super::settings::Word2VecSettings;
 use crate::corpus::Corpus;
@@ -42,7 +42,7 @@ fn noise_weight(count: f64) -> f64 {
 impl<'a> SkipGram<'a> {
     pub fn new(job: &mut Job, corpus: &'a Corpus) -> anyhow::Result<Self> {
         let own: Word2VecSettings = job.run.model_settings();
-        let batch_size = own.batch_size.or_else(|| 2 * own.window);
+        let batch_size = own.batch_size.or_else(|| auto_batch_size(own.window));
         job.record_resolved([("word2vec.batch_size", (batch_size as i64).into())]);
         let Settings { seed, output, .. } = job.run.settings();
         corpus.check_learnable(&job.run.settings().corpus)?;
@@ -88,6 +88,10 @@ impl<'a> SkipGram<'a> {
         work(Embedding { rows: model.rows(matrix), dim: model.dim(), word: &word, read: &read })
     }
 
+    fn learning_rate(&self, span: &TokenSpan) -> f32 {
+        self.workload.learning_rate_at(span.progress) as f32
+    }
+
     /// Draws the minibatches of `span` into `scratch`, and calls `work` for every few hundred.
     #[inline(always)]
     fn draw_batches(&self, scratch: &mut Scratch, span: &TokenSpan, mut work: impl FnMut(&mut Scratch)) {
@@ -95,7 +99,13 @@ impl<'a> SkipGram<'a> {
         let mut rng = self.text.step_rng(span);
         let mut centre = scratch.windows.centres.start;
         while centre < scratch.windows.centres.end {
-            centre = self.sampler.draw(&scratch.windows, centre, &mut rng, &mut scratch.drawn);
+            centre = self.sampler.draw(
+                &scratch.windows,
+                centre,
+                self.learning_rate(span),
+                &mut rng,
+                &mut scratch.drawn,
+            );
             work(scratch);
         }
     }
@@ -113,7 +123,7 @@ impl RowModel for SkipGram<'_> {
     }
 
     fn train(&self, scratch: &mut Scratch, rows: [WorkerRows; 2], _: AuxState, span: &TokenSpan) -> Loss {
-        let lr = self.workload.learning_rate_at(span.progress) as f32;
+        let lr = self.learning_rate(span);
         let mut loss = Loss::default();
         scratch.kernel.measure_next();
         dispatch!(simd::level(), simd => self.draw_batches(scratch, span, #[inline(always)] |scratch| {
