@@ -123,6 +123,8 @@ pub(super) const RUNNING_KEYS: &[Key] = keys! {
 
     NotHashed "eval.analogies": List(&Path), "", "Analogy sets to score.";
     NotHashed "eval.similarity": List(&Path), "", "Word-similarity sets to score.";
+    NotHashed "eval.analogy_columns": List(&Column), "", "The columns of a question's four words, in each analogy set that has them.";
+    NotHashed "eval.similarity_columns": List(&Column), "", "The columns of the two words and the rating, in each similarity set that has them.";
     NotHashed "eval.restrict_vocab": Integer(1, MANY), "300000", "Score with only this many leading words.";
     NotHashed "eval.during": Integer(0, 10_000), "0", "Also score this many times during training, with the clock stopped.";
 

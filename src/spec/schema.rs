@@ -67,6 +67,7 @@ fn type_schema(accepted: &ValueType) -> Value {
         ValueType::Choice(names) => {
             json!({ "anyOf": [{ "enum": names }, { "type": "string", "pattern": in_any_case(names) }] })
         }
+        ValueType::Column => json!({ "type": ["string", "integer"], "minimum": 1 }),
         ValueType::Bytes => json!({ "type": ["string", "number"] }),
         ValueType::Text
         | ValueType::Encoding

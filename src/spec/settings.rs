@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde::Deserialize;
 
 use super::units::{Bytes, Period, Time, Words};
+use crate::io::table::Column;
 
 /// The tables that models share, as typed values. Those that the run's model does not use hold their defaults.
 #[derive(Clone, Debug, Deserialize)]
@@ -151,6 +152,10 @@ pub struct EvalSettings {
     pub analogies: Vec<PathBuf>,
     #[serde(default)]
     pub similarity: Vec<PathBuf>,
+    #[serde(default)]
+    pub analogy_columns: Vec<Column>,
+    #[serde(default)]
+    pub similarity_columns: Vec<Column>,
     pub restrict_vocab: usize,
     pub during: usize,
 }

@@ -19,6 +19,8 @@ pub enum ValueType {
     Flag,
     Choice(&'static [&'static str]),
     Text,
+    /// A table's column, by name or by number from 1.
+    Column,
     Encoding,
     Path,
     Words,
@@ -64,6 +66,8 @@ impl ValueType {
             Self::Flag => value.as_bool().or_else(|| lower(value)?.parse().ok()).map(Value::from),
             Self::Choice(names) => lower(value).filter(|name| names.contains(&&**name)).map(Value::from),
             Self::Text => value.as_str().filter(|text| !text.is_empty()).map(Value::from),
+            Self::Column if value.is_str() => Self::Text.canonical(value, folder),
+            Self::Column => Self::Integer(1, i64::MAX).canonical(value, folder),
             Self::Encoding => encoding_rs::Encoding::for_label_no_replacement(value.as_str()?.as_bytes())
                 .map(|encoding| encoding.name().to_lowercase().into()),
             Self::Path => absolute(value.as_str().filter(|text| !text.is_empty())?, folder).map(Value::from),
@@ -93,6 +97,7 @@ impl ValueType {
             Self::Flag => "true or false".into(),
             Self::Choice(names) => names.iter().map(|name| format!("{name:?}")).join(" or "),
             Self::Text => "text".into(),
+            Self::Column => "a column's name or its number from 1".into(),
             Self::Encoding => r#"an encoding such as "utf-8", "latin1" or "shift_jis""#.into(),
             Self::Path => "a path".into(),
             Self::Words => r#"a count such as "2M words""#.into(),

@@ -1,0 +1,56 @@
+//! Finds a column by its name or number.
+
+use std::fmt;
+use std::num::NonZeroUsize;
+
+use anyhow::{Context, bail};
+use itertools::Itertools;
+
+use super::rows::Row;
+
+/// A column as a user names it. In a spec, `2` is a number and `"2"` is a name.
+#[derive(Clone, Debug, PartialEq, serde::Deserialize, serde::Serialize)]
+#[serde(untagged)]
+pub enum Column {
+    Number(NonZeroUsize),
+    Name(String),
+}
+
+impl Column {
+    /// Its place from 0. `first` is the header, or for a number any row.
+    pub fn find(&self, first: &Row) -> anyhow::Result<usize> {
+        let place = match self {
+            Self::Number(number) => first.cells().nth(number.get() - 1).map(|_| number.get() - 1),
+            Self::Name(name) => match first.texts().positions(|own| own == *name).at_most_one() {
+                Ok(place) => place.or_else(|| first.column(&[name])),
+                Err(_) => bail!("several columns are named {self}; give the number of one"),
+            },
+        };
+        let names = || first.texts().take(20).map(|name| format!("`{name:.30}`")).join(", ");
+        place.with_context(|| format!("there is no column {self}; line {} has {}", first.line, names()))
+    }
+}
+
+impl Row {
+    /// The only column with one of these names. Case, spaces and underscores do not count.
+    pub fn column(&self, names: &[&str]) -> Option<usize> {
+        let plain = |name: &str| name.to_lowercase().replace([' ', '_'], "");
+        let names = names.iter().map(|name| plain(name)).collect_vec();
+        self.texts().positions(|own| names.contains(&plain(&own))).exactly_one().ok()
+    }
+}
+
+impl From<&str> for Column {
+    fn from(text: &str) -> Self {
+        text.parse().map_or_else(|_| Self::Name(text.into()), Self::Number)
+    }
+}
+
+impl fmt::Display for Column {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Number(number) => write!(f, "{number}"),
+            Self::Name(name) => write!(f, "{name:?}"),
+        }
+    }
+}
