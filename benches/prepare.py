@@ -2,29 +2,41 @@
 
     prepare.py compare VECSWEEP CORPUS       cold and warm, beside gensim's build_vocab
     prepare.py scale VECSWEEP CORPUS...      time and peak memory of one cold preparation each
+    prepare.py formats VECSWEEP CORPUS       the same text as plain lines, JSON Lines, CSV and Parquet
     prepare.py grow CORPUS TIMES OUTPUT      write a corpus TIMES as long, with a larger vocabulary
     prepare.py distinct MILLIONS OUTPUT      write a corpus in which that many million tokens occur once
 
-Run `compare` with a Python that has gensim; its CORPUS may be compressed, or a folder.
+Run `compare` with a Python that has gensim; its CORPUS may be compressed, or a folder. `formats` needs pyarrow.
 Caches go under TMPDIR.
 """
 
 import argparse
 import collections
+import csv
 import importlib
+import itertools
 import json
+import multiprocessing
 import os
 import statistics
 import subprocess
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 
-def prepare(vecsweep: str, corpus: Path, cache: str) -> tuple[float, float, dict[str, str]]:
-    """Seconds and peak megabytes of `vecsweep prepare`, and what it printed."""
+class Prepared(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    peak_mb: float
+    printed: dict[str, str]
+
+
+def prepare(vecsweep: str, corpus: Path, cache: str, corpus_format: str = "lines") -> Prepared:
     spec = Path(cache, "spec.toml")
-    spec.write_text(f"[corpus]\npath = {json.dumps(str(corpus.resolve()), ensure_ascii=False)}\n[word2vec]\n")
+    path = json.dumps(str(corpus.resolve()), ensure_ascii=False)
+    spec.write_text(f'[corpus]\npath = {path}\nformat = "{corpus_format}"\n[word2vec]\n')
     command, environment = [vecsweep, "prepare", str(spec)], os.environ | {"VECSWEEP_CACHE": cache}
     started = time.perf_counter()
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as child:
@@ -33,7 +45,8 @@ def prepare(vecsweep: str, corpus: Path, cache: str) -> tuple[float, float, dict
         _, status, usage = os.wait4(child.pid, 0)
     if status != 0:
         raise SystemExit(f"vecsweep failed on {corpus}")
-    return time.perf_counter() - started, usage.ru_maxrss / 1024, printed
+    seconds = time.perf_counter() - started
+    return Prepared(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, printed)
 
 
 def compare(vecsweep: str, corpus: Path, repeats: int) -> None:
@@ -42,7 +55,7 @@ def compare(vecsweep: str, corpus: Path, repeats: int) -> None:
     for _ in range(repeats):
         with tempfile.TemporaryDirectory() as cache:
             for state in ("cold", "warm"):
-                elapsed, _, printed = prepare(vecsweep, corpus, cache)
+                elapsed, _, _, printed = prepare(vecsweep, corpus, cache)
                 seconds[state].append(elapsed)
         # One dimension, so that allocating the model is not held against gensim.
         model = word2vec.Word2Vec(min_count=5, vector_size=1)
@@ -63,10 +76,55 @@ def scale(vecsweep: str, corpora: list[Path]) -> None:
     print("corpus,megabytes,tokens,vocabulary,cold_s,warm_s,peak_mb")
     for corpus in corpora:
         with tempfile.TemporaryDirectory() as cache:
-            cold, peak, printed = prepare(vecsweep, corpus, cache)
-            warm, _, _ = prepare(vecsweep, corpus, cache)
+            cold, _, peak, printed = prepare(vecsweep, corpus, cache)
+            warm = prepare(vecsweep, corpus, cache).seconds
         size = f"{corpus.stat().st_size >> 20},{printed['tokens']},{printed['vocabulary']}"
         print(f"{corpus.name},{size},{cold:.2f},{warm:.3f},{peak:.0f}", flush=True)
+
+
+def convert(corpus: Path, output: Path) -> None:
+    """Writes a row for each line, with an id beside the text, and with each library's default settings."""
+    with corpus.open(encoding="utf-8") as lines:
+        rows = ({"id": number, "text": line.rstrip("\n")} for number, line in enumerate(lines))
+        if output.suffix == ".parquet":
+            arrow, parquet = importlib.import_module("pyarrow"), importlib.import_module("pyarrow.parquet")
+            schema = arrow.schema({"id": arrow.int64(), "text": arrow.string()})
+            with parquet.ParquetWriter(output, schema) as writer:
+                while group := list(itertools.islice(rows, 1 << 20)):
+                    writer.write_table(arrow.Table.from_pylist(group, schema))
+            return
+        with output.open("w", encoding="utf-8", newline="") as file:
+            if output.suffix == ".jsonl":
+                file.writelines(json.dumps(row) + "\n" for row in rows)
+            else:
+                table = csv.DictWriter(file, ["id", "text"])
+                table.writeheader()
+                table.writerows(rows)
+
+
+def formats(vecsweep: str, corpus: Path, repeats: int) -> None:
+    print("file,megabytes,seconds,cpu_seconds,peak_mb")
+    fingerprints: set[str] = set()
+    for suffix, corpus_format in {"txt": "lines", "jsonl": "jsonl", "csv": "table", "parquet": "table"}.items():
+        with tempfile.TemporaryDirectory() as folder:
+            file = corpus if suffix == "txt" else Path(folder, f"corpus.{suffix}")
+            if file != corpus:
+                # A child's peak memory includes its parent's, so this process must stay small.
+                converter = multiprocessing.Process(target=convert, args=(corpus, file))
+                converter.start()
+                converter.join()
+            runs = []
+            for _ in range(repeats):
+                with tempfile.TemporaryDirectory() as cache:
+                    runs.append(prepare(vecsweep, file, cache, corpus_format))
+            megabytes = file.stat().st_size >> 20
+        fingerprints.update(run.printed["fingerprint"] for run in runs)
+        seconds = statistics.median(run.seconds for run in runs)
+        cpu_seconds = statistics.median(run.cpu_seconds for run in runs)
+        peak = max(run.peak_mb for run in runs)
+        print(f"{suffix},{megabytes},{seconds:.2f},{cpu_seconds:.2f},{peak:.0f}", flush=True)
+    if len(fingerprints) > 1:
+        raise SystemExit("the formats gave different tokens")
 
 
 def grow(corpus: Path, times: int, output: Path) -> None:
@@ -102,6 +160,12 @@ def main() -> None:
     command.set_defaults(action=scale)
     command.add_argument("vecsweep")
     command.add_argument("corpora", type=Path, nargs="+")
+
+    command = commands.add_parser("formats")
+    command.set_defaults(action=formats)
+    command.add_argument("vecsweep")
+    command.add_argument("corpus", type=Path)
+    command.add_argument("--repeats", type=int, default=3)
 
     command = commands.add_parser("grow")
     command.set_defaults(action=grow)

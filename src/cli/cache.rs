@@ -48,6 +48,7 @@ fn table(files: &[CacheFile]) -> Table {
             Some(entry) => {
                 [entry.summary.tokens.to_string(), entry.vocabulary.len().to_string(), entry.summary.source]
             }
+            None if file.is_piped() => ["", "", "(the copy of a pipe)"].map(String::from),
             None if file.is_unfinished() => ["", "", "(unfinished)"].map(String::from),
             None => ["", "", "(damaged, or from another release)"].map(String::from),
         };

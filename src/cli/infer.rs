@@ -12,6 +12,7 @@ const KEYS: &[&str] = &[
     "corpus.on_invalid",
     "corpus.tokenize",
     "corpus.format",
+    "corpus.text_column",
     "topics.binary",
     "topics.max_terms",
     "topics.top_topics",

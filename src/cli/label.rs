@@ -7,8 +7,15 @@ use super::trained::Trained;
 use crate::models::senses::{self, LabelFormat};
 
 /// The settings that labelling reads.
-const KEYS: &[&str] =
-    &["corpus.encoding", "corpus.on_invalid", "corpus.tokenize", "senses.window", "senses.sample"];
+const KEYS: &[&str] = &[
+    "corpus.encoding",
+    "corpus.on_invalid",
+    "corpus.tokenize",
+    "corpus.format",
+    "corpus.text_column",
+    "senses.window",
+    "senses.sample",
+];
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:

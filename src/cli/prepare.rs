@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::terminal::Terminal;
-use crate::corpus::{self, Corpus, Verify};
+use crate::corpus::{self, Corpus, Pipes, Verify};
 use crate::models::CATALOG;
 use crate::spec::{Origin, RunSpec, Sweep};
 
@@ -38,7 +38,9 @@ impl Prepare {
         if let Some(problem) = distinct.iter().find_map(|run| corpus::missing_input(&run.settings().corpus)) {
             return Err(refusal(&problem).into());
         }
+        let mut pipes = Pipes::default();
         for (index, run) in distinct.into_iter().enumerate() {
+            let run = &pipes.replace_in(run, &Terminal::default())?;
             let corpus = Corpus::unchecked(run, Verify::Always, &Terminal::default())?;
             let mut out = std::io::stdout().lock();
             write!(out, "{}", if index > 0 { "\n" } else { "" })?;

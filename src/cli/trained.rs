@@ -1,12 +1,11 @@
 //! The arguments of a command that applies a trained model to new text.
 
-use std::fs::File;
 use std::io;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use crate::corpus::Opened;
+use crate::corpus::{Opened, StoredBytes};
 use crate::models::CATALOG;
 use crate::record::{Experiment, RunFolder};
 use crate::spec::{Model, Origin, RunSpec, Sweep};
@@ -50,12 +49,13 @@ impl Trained {
 
         let open = |path: &PathBuf| -> Result<Opened> {
             anyhow::ensure!(!path.is_dir(), "{} is a folder; name the files in it", path.display());
-            let file = File::open(path).with_context(|| format!("cannot open {}", path.display()))?;
-            Ok((path.display().to_string(), Ok(Box::new(file))))
+            let bytes =
+                StoredBytes::of_file(path).with_context(|| format!("cannot open {}", path.display()))?;
+            Ok((path.display().to_string(), Ok(bytes)))
         };
         let mut sources = files.iter().map(open).collect::<Result<Vec<_>>>()?;
         if sources.is_empty() {
-            sources.push(("standard input".into(), Ok(Box::new(io::stdin()))));
+            sources.push(("standard input".into(), Ok(StoredBytes::of_stream(io::stdin()))));
         }
         Ok((folder, trained, sources))
     }

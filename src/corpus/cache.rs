@@ -1,7 +1,7 @@
 //! The folder of prepared corpora. An entry is written under a private name and renamed, so nothing is locked.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
@@ -9,14 +9,16 @@ use std::time::{Duration, Instant, SystemTime};
 use anyhow::{Context, Result, ensure};
 use indicatif::{HumanBytes, HumanCount};
 use itertools::Itertools;
+use tempfile::NamedTempFile;
 
-use super::cache_name::{self, EntryKind, FINISHED, UNFINISHED};
+use super::cache_name::{self, EntryKind, FINISHED, PIPED, UNFINISHED};
 use super::documents::encode_documents;
 use super::encode::encode_tokens;
 use super::entry::{Entry, Verify, host_name};
 use super::first_pass::{TOKEN_BYTES, WorkSizes};
 use super::sources::Preparation;
 use crate::io::atomic::if_present;
+use crate::io::{Cancelled, Observer};
 
 const VARIABLE: &str = "VECSWEEP_CACHE";
 /// An unfinished entry that has not grown for this long was left by a killed process.
@@ -37,6 +39,10 @@ impl CacheFile {
     /// Gives `None` if the entry is unfinished or damaged.
     pub fn open(&self) -> Option<Entry> {
         if self.is_unfinished() { None } else { open(&self.path, Verify::IfStale) }
+    }
+
+    pub fn is_piped(&self) -> bool {
+        self.path.extension() == Some(PIPED.as_ref())
     }
 
     pub fn is_unfinished(&self) -> bool {
@@ -78,11 +84,7 @@ impl Cache {
         let files = preparation.texts.len();
         let files = if files > 1 { format!(" ({files} files)") } else { String::new() };
         preparation.observer.note(&format!("preparing {}{files}", preparation.name()));
-        fs::create_dir_all(&self.folder).with_context(|| self.unwritable())?;
-        self.make_room(preparation.likely_tokens().saturating_mul(TOKEN_BYTES))?;
-        let suffix = format!(".{UNFINISHED}");
-        let temp_file = tempfile::Builder::new().prefix(&stem).suffix(&suffix).tempfile_in(&self.folder);
-        let temp_file = temp_file.with_context(|| self.unwritable())?;
+        let temp_file = self.begin_file(&stem, preparation.likely_tokens().saturating_mul(TOKEN_BYTES))?;
         // A source's errors come wrapped in its name, so a bare one is the cache's.
         self.write_entry(kind, preparation, temp_file.as_file()).map_err(|error| {
             let is_bare = error.chain().count() == 1 && error.is::<io::Error>();
@@ -98,6 +100,37 @@ impl Cache {
         let entry = Entry::open(&file, Verify::IfStale);
         let entry = entry.with_context(|| format!("cannot map {}", path.display()))?;
         entry.with_context(|| format!("{} did not read back as written", path.display()))
+    }
+
+    /// Copies a stream to a file that is named by its content, so that the same text finds its entries again.
+    pub(super) fn save_input(&self, mut input: impl Read, observer: &dyn Observer) -> Result<PathBuf> {
+        // Users cannot read each other's files, so each gets other names.
+        let mut content = blake3::Hasher::new();
+        content.update(&rustix::process::geteuid().as_raw().to_le_bytes());
+        let mut copy = self.begin_file(&cache_name::stem_of(content.finalize()), 0)?;
+        let mut block = Vec::new();
+        while input.by_ref().take(1 << 20).read_to_end(&mut block)? > 0 {
+            ensure!(!observer.is_cancelled(), Cancelled);
+            content.update(&block);
+            copy.write_all(&block).with_context(|| self.unwritable())?;
+            block.clear();
+        }
+        ensure!(copy.as_file().metadata()?.len() > 0, "it is empty; pipe the corpus into this command");
+        let path = std::path::absolute(self.folder.join(cache_name::stem_of(content.finalize()) + PIPED))?;
+        // Replacing an earlier copy would outdate its entries.
+        if !path.exists() {
+            copy.as_file().sync_data().with_context(|| self.unwritable())?;
+            copy.persist(&path).map_err(io::Error::from).with_context(|| self.unwritable())?;
+        }
+        Ok(path)
+    }
+
+    fn begin_file(&self, stem: &str, likely_bytes: u64) -> Result<NamedTempFile> {
+        fs::create_dir_all(&self.folder).with_context(|| self.unwritable())?;
+        self.make_room(likely_bytes)?;
+        let suffix = format!(".{UNFINISHED}");
+        let file = tempfile::Builder::new().prefix(stem).suffix(&suffix).tempfile_in(&self.folder);
+        file.with_context(|| self.unwritable())
     }
 
     /// Removes the entries that this user prepared on this host from earlier states of the same files. Another host's

@@ -1,7 +1,7 @@
 //! The names of the cache's files: `corpus-KEY.STAMP.tokens`, and `corpus-KEY.RANDOM.partial` while one is written.
 //!
 //! The key stands for the settings, and the stamp for the user and the state of the files. So those who share a cache
-//! but have their own copies of a corpus get their own entries.
+//! but have their own copies of a corpus get their own entries. The copy of what a pipe gave is `corpus-HASH.piped`.
 
 use std::path::Path;
 
@@ -15,6 +15,7 @@ const PREFIX: &str = "corpus-";
 const KEY_DIGITS: usize = 24;
 pub const FINISHED: &str = "tokens";
 pub const UNFINISHED: &str = "partial";
+pub const PIPED: &str = "piped";
 
 /// What an entry holds before its vocabulary.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -25,7 +26,7 @@ pub enum EntryKind {
 
 pub fn is_entry(path: &Path) -> bool {
     let parts = path.file_name().and_then(|name| name.to_str()?.strip_prefix(PREFIX)?.split_once('.'));
-    let has_ending = |rest: &str| [FINISHED, UNFINISHED].iter().any(|ending| rest.ends_with(ending));
+    let has_ending = |rest: &str| [FINISHED, UNFINISHED, PIPED].iter().any(|ending| rest.ends_with(ending));
     parts.is_some_and(|(key, rest)| key.len() == KEY_DIGITS && has_ending(rest))
 }
 
@@ -40,6 +41,7 @@ pub fn stem(kind: EntryKind, settings: &CorpusSettings) -> String {
         synthetic,
         synthetic_vocabulary,
         format,
+        text_column,
         min_count,
         tokenize,
         vocabulary,
@@ -54,11 +56,8 @@ pub fn stem(kind: EntryKind, settings: &CorpusSettings) -> String {
         "documents": kind == EntryKind::Documents,
         "path": Vec::from_iter(path.iter().map(|path| path.to_string_lossy())),
         "synthetic": synthetic.map(|words| (words.0, synthetic_vocabulary)),
-        "format": match format {
-            CorpusFormat::Lines => None,
-            CorpusFormat::Ldac => Some("ldac"),
-            CorpusFormat::Contexts => Some("contexts"),
-        },
+        "format": (*format != CorpusFormat::Lines).then(|| format.name()),
+        "text_column": text_column,
         "min_count": min_count,
         "tokenize": match tokenize {
             Tokenize::Whitespace => None,
@@ -75,5 +74,9 @@ pub fn stem(kind: EntryKind, settings: &CorpusSettings) -> String {
         },
     });
     key.as_object_mut().expect("it is an object").retain(|_, value| !value.is_null());
-    format!("{PREFIX}{}.", &blake3::hash(key.to_string().as_bytes()).to_hex()[..KEY_DIGITS])
+    stem_of(blake3::hash(key.to_string().as_bytes()))
+}
+
+pub fn stem_of(hash: blake3::Hash) -> String {
+    format!("{PREFIX}{}.", &hash.to_hex()[..KEY_DIGITS])
 }

@@ -9,11 +9,12 @@ use anyhow::{Context, Result, ensure};
 use foldhash::HashMap;
 use itertools::Itertools;
 
-use super::chunks::{CHUNK_BYTES, Chunks, Opened};
+use super::chunks::{CHUNK_BYTES, Chunks};
 use super::encode::{Encoded, NO_GIVEN_WORD, check_any_words};
 use super::formats::LineParser;
 use super::records::{Document, Records, Term};
 use super::selection::Selection;
+use super::source_text::Opened;
 use super::sources::Preparation;
 use super::spill::Spill;
 use super::tokenise::is_separator;
@@ -28,7 +29,7 @@ fn parse_lines(
     parser: &mut LineParser,
     mut visit: impl FnMut(&str, Document, &LineParser) -> Result<()>,
 ) -> Result<(blake3::Hash, Vec<String>)> {
-    let mut chunks = Chunks::new(sources, settings, CHUNK_BYTES)?;
+    let mut chunks = Chunks::new(sources, settings, CHUNK_BYTES);
     chunks.for_each_line(|file, name, line, text| {
         if !parser.keeps_blank_lines && text.chars().all(is_separator) {
             return Ok(());

@@ -66,7 +66,7 @@ struct Buffers {
 pub fn count(preparation: &Preparation, file: &File, folder: &Path, sizes: WorkSizes) -> Result<FirstPass> {
     let settings = preparation.settings;
     let (mut meter, opened) = preparation.open("counting words");
-    let mut chunks = Chunks::new(opened, settings, sizes.chunk_bytes)?;
+    let mut chunks = Chunks::new(opened, settings, sizes.chunk_bytes);
     let new_lane = |lane| Ok((lane, Buffers::default(), Spill::new(folder)?));
     let mut lanes = (0..sizes.lanes).map(new_lane).collect::<io::Result<Vec<_>>>()?;
     let mut spans = Vec::new();

@@ -39,12 +39,12 @@ impl LineParser {
         self.terms.clear();
         let mut key = "";
         match settings.format {
-            CorpusFormat::Lines => {
+            CorpusFormat::Lines | CorpusFormat::Jsonl | CorpusFormat::Table => {
                 self.text.push_str(line);
                 self.tokeniser.split(&mut self.text, settings.tokenize, &mut self.counter, &mut self.tokens);
                 self.terms.extend(self.tokens.ids.iter().map(|id| (id & !LINE_START, 1)));
             }
-            CorpusFormat::Ldac => self.parse_ldac(line).context(LDAC_HINT)?,
+            CorpusFormat::Ldac | CorpusFormat::Mm => self.parse_ldac(line).context(LDAC_HINT)?,
             CorpusFormat::Contexts => key = self.parse_contexts(line).context(CONTEXTS_HINT)?,
         }
         let tokens = self.terms.iter().fold(0, |sum, term| term.1.saturating_add(sum));

@@ -5,7 +5,9 @@
 //! | --- | --- |
 //! | `cache`, `cache_name`, `entry` | The folder of prepared corpora, its files' names, and their content |
 //! | `sources`, `synthetic` | The files that the settings name, and generated text in their place |
-//! | `chunks` | Decompressing and decoding the sources, in chunks or in lines |
+//! | `pipes` | Copying standard input and pipes into the cache |
+//! | `source_text`, `decode`, `structured` | The text of one source: plain, or a column of JSON Lines or a table |
+//! | `chunks` | The text of all sources, in chunks or in lines |
 //! | `tokenise`, `unicode_words` | Splitting text into tokens |
 //! | `unsegmented` | Recognising text that has no spaces between its words |
 //! | `counter`, `spill` | Counting words in memory, and moving the counts to disk |
@@ -19,18 +21,22 @@ mod cache;
 mod cache_name;
 mod chunks;
 mod counter;
+mod decode;
 mod documents;
 mod encode;
 mod entry;
 mod first_pass;
 mod formats;
 mod pipeline;
+mod pipes;
 mod progress;
 mod records;
 mod renumber;
 mod selection;
+mod source_text;
 mod sources;
 mod spill;
+mod structured;
 pub mod synthetic;
 mod tokenise;
 mod unicode_words;
@@ -46,12 +52,14 @@ use itertools::Itertools;
 
 pub use cache::{Cache, CacheFile};
 use cache_name::EntryKind;
-pub use chunks::Opened;
 pub use documents::{read_documents, read_lines};
 pub use entry::Verify;
+pub use pipes::Pipes;
 pub use records::{Document, Records, Term};
+pub use source_text::{Opened, StoredBytes};
 use sources::Preparation;
-pub use sources::{input_files, missing_input};
+pub use sources::{input_files, layout_of_first_file, missing_input};
+pub use structured::Layout;
 pub use tokenise::LINE_START;
 pub use vocabulary::Vocabulary;
 pub use word_lists::word_list;

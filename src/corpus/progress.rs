@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
-use crate::io::decompress::Stream;
+use super::source_text::StoredBytes;
 use crate::io::{Cancelled, Observer, Progress};
 
 const BETWEEN_REPORTS: Duration = Duration::from_millis(100);
@@ -36,9 +36,12 @@ impl<'a> ProgressMeter<'a> {
     }
 
     /// Gives a function that wraps a stream, so that its bytes count as steps when they are read.
-    pub fn count_bytes_read<R: Read + Send + 'static>(&self) -> impl Fn(R) -> Stream<'static> + use<R> {
+    pub fn count_bytes_read(&self) -> impl Fn(StoredBytes) -> StoredBytes + use<> {
         let done = self.done.clone();
-        move |stream| Box::new(Metered(stream, done.clone()))
+        move |mut bytes| {
+            bytes.stream = Box::new(Metered(bytes.stream, done.clone()));
+            bytes
+        }
     }
 
     /// Counts steps, and reports if that is due.

@@ -1,7 +1,7 @@
 //! The files that `corpus.path` names: listed in order, opened, and watched for changes.
 
-use std::fs::{self, File, Metadata};
-use std::os::unix::fs::MetadataExt;
+use std::fs::{self, Metadata};
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Component, Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -10,21 +10,45 @@ use itertools::Itertools;
 use walkdir::{DirEntry, WalkDir};
 
 use super::cache_name;
-use super::chunks::Opened;
 use super::progress::ProgressMeter;
+use super::source_text::{Opened, StoredBytes};
+use super::structured::Layout;
 use super::synthetic::SyntheticText;
-use crate::io::Observer;
 use crate::io::decompress::has_compressed_extension;
-use crate::spec::CorpusSettings;
+use crate::io::{Observer, Silent};
+use crate::spec::{CorpusFormat, CorpusSettings, STANDARD_INPUT};
 
 /// Why the corpus's inputs cannot be found, if they cannot. Nothing is read.
 pub fn missing_input(settings: &CorpusSettings) -> Option<String> {
     input_files(settings).err().map(|error| format!("{error:#}"))
 }
 
-/// Every file that preparing this corpus would read, including its word lists.
+/// Every file that preparing this corpus would read, including its word lists. Pipes are left out.
 pub fn input_files(settings: &CorpusSettings) -> Result<Vec<PathBuf>> {
-    Ok(Preparation::new(settings, &crate::io::Silent)?.files().map(|file| file.path.clone()).collect())
+    let settings = without_pipes(settings);
+    Ok(Preparation::new(&settings, &Silent)?.files().map(|file| file.path.clone()).collect())
+}
+
+/// The settings that the corpus's first file plainly needs, if it is not plain text. No pipe is read.
+pub fn layout_of_first_file(settings: &CorpusSettings) -> Result<Option<Layout>> {
+    let texts = Preparation::new(&without_pipes(settings), &Silent)?.texts;
+    let Some(Source { path, .. }) = texts.iter().find(|text| text.metadata.len() > 0) else {
+        return Ok(None);
+    };
+    let name = path.display().to_string();
+    let bytes = StoredBytes::of_file(path).with_context(|| name.clone())?;
+    bytes.layout(&name, settings).context(name)
+}
+
+/// Whether only this process can read it, or only once. A descriptor's path may lead to a file, but not for a rank.
+pub fn is_pipe(path: &Path) -> bool {
+    let is_descriptor = [STANDARD_INPUT, "/dev/fd", "/proc/self/fd"].iter().any(|own| path.starts_with(own));
+    is_descriptor || path.metadata().is_ok_and(|found| found.file_type().is_fifo())
+}
+
+fn without_pipes(settings: &CorpusSettings) -> CorpusSettings {
+    let path = settings.path.iter().filter(|path| !is_pipe(path)).cloned().collect();
+    CorpusSettings { path, ..settings.clone() }
 }
 
 /// What a corpus is prepared from, with its files as they were when they were listed.
@@ -37,6 +61,11 @@ pub struct Preparation<'a> {
 
 impl<'a> Preparation<'a> {
     pub fn new(settings: &'a CorpusSettings, observer: &'a dyn Observer) -> Result<Self> {
+        let has_columns = matches!(settings.format, CorpusFormat::Jsonl | CorpusFormat::Table);
+        ensure!(
+            has_columns || settings.text_column.is_none(),
+            "corpus.text_column needs corpus.format = \"jsonl\" or \"table\""
+        );
         let texts = list(&settings.path).context("corpus.path")?;
         let lists =
             [("corpus.vocabulary", &settings.vocabulary), ("corpus.stop_words", &settings.stop_words)];
@@ -99,11 +128,12 @@ impl<'a> Preparation<'a> {
         let meter = ProgressMeter::new(self.observer, task, words.unwrap_or(stored_bytes));
         let generate = |words| -> Opened {
             let text = SyntheticText::new(words, self.settings.synthetic_vocabulary);
-            ("corpus.synthetic".into(), Ok(Box::new(text)))
+            ("corpus.synthetic".into(), Ok(StoredBytes::of_stream(text)))
         };
         let metered = meter.count_bytes_read();
-        let open =
-            move |text: &Source| (text.path.display().to_string(), File::open(&text.path).map(&metered));
+        let open = move |text: &Source| {
+            (text.path.display().to_string(), StoredBytes::of_file(&text.path).map(&metered))
+        };
         (meter, words.map(generate).into_iter().chain(self.texts.iter().map(open)))
     }
 }

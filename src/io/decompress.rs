@@ -9,9 +9,13 @@ use infer::archive::{is_bz2, is_gz, is_xz, is_zst};
 pub type Stream<'a> = Box<dyn Read + Send + 'a>;
 
 /// The stream's first 8 KB, and the whole stream.
-pub fn peek<'a>(mut stream: impl Read + Send + 'a) -> io::Result<(Vec<u8>, Stream<'a>)> {
-    let mut head = Vec::with_capacity(8192);
-    stream.by_ref().take(8192).read_to_end(&mut head)?;
+pub fn peek<'a>(stream: impl Read + Send + 'a) -> io::Result<(Vec<u8>, Stream<'a>)> {
+    peek_up_to(stream, 8192)
+}
+
+pub fn peek_up_to<'a>(mut stream: impl Read + Send + 'a, bytes: usize) -> io::Result<(Vec<u8>, Stream<'a>)> {
+    let mut head = Vec::with_capacity(bytes);
+    stream.by_ref().take(bytes as u64).read_to_end(&mut head)?;
     Ok((head.clone(), Box::new(Cursor::new(head).chain(stream))))
 }
 

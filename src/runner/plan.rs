@@ -7,6 +7,7 @@ use anyhow::bail;
 use itertools::Itertools;
 
 use super::planned_run::PlannedRun;
+use crate::corpus::Pipes;
 use crate::io::Observer;
 use crate::models::{Input, Scoring, trainer_of};
 use crate::record::{Experiment, RESULT_COLUMNS, RunEntry};
@@ -23,6 +24,7 @@ pub struct Plan {
 /// Remembers inputs and evaluation sets, since most runs share theirs.
 #[derive(Default)]
 pub struct Planner {
+    pipes: Pipes,
     inputs: HashMap<String, Input>,
     scorings: HashMap<String, Scoring>,
 }
@@ -46,6 +48,7 @@ impl Planner {
         label: String,
         observer: &dyn Observer,
     ) -> anyhow::Result<PlannedRun> {
+        let spec = &self.pipes.replace_in(spec, observer)?;
         let read_by =
             cells(spec, |key| key.role == Role::Input || key.split().0 == "corpus") + spec.model().name;
         let input = remembered(&mut self.inputs, read_by, || trainer_of(spec).input(spec, observer))?;

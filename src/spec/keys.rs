@@ -62,11 +62,12 @@ pub(crate) use keys;
 pub(super) const INPUT_KEYS: &[Key] = keys! {
     Hashed "seed": Integer(0, MANY), "1", "The source of all randomness in training.";
 
-    Input "corpus.path": List(&Path), "", "Files, folders or globs; plain or compressed.";
+    Input "corpus.path": List(&Path), "", "Files, folders or globs; plain or compressed. `-` is standard input.";
     Hashed "corpus.synthetic": Words, "", "Generate this much text with word groups and endings for a model to find, in place of `path`.";
     Hashed "corpus.synthetic_vocabulary": Integer(16, 100_000_000), "2000", "Distinct words in the generated text.";
-    Hashed "corpus.format": Choice(&["lines", "ldac", "contexts"]), "'lines'",
-        "Text, or for `[topics]` one of two formats of counted terms.";
+    Hashed "corpus.format": Choice(&["lines", "jsonl", "table", "ldac", "mm", "contexts"]), "'lines'",
+        "Plain text, JSON Lines, or a table in CSV, TSV or Parquet. The others hold counted terms, for `[topics]`.";
+    Hashed "corpus.text_column": Column, "", "The column or key that holds the text of `jsonl` or `table`. Unset, it is the one named `text`.";
     Hashed "corpus.min_count": Integer(1, MANY), "5", "Rarer words are dropped.";
     Hashed "corpus.tokenize": Choice(&["whitespace", "words"]), "'whitespace'",
         "`words` takes lower-cased Unicode words from raw prose.";

@@ -40,4 +40,4 @@ pub use schema::schema;
 pub use settings::*;
 pub use sweep::Sweep;
 pub use units::{Bytes, Period, Time, Words};
-pub use value_type::ValueType;
+pub use value_type::{STANDARD_INPUT, ValueType};

@@ -1,7 +1,7 @@
 //! One validated run: a value for every key that its model uses.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 use serde::de::DeserializeOwned;
@@ -12,7 +12,7 @@ use super::catalog::{Catalog, Model};
 use super::error::{Origin, SpecError, unknown_key};
 use super::keys::{Key, Role, replaces};
 use super::relocate::SAVED_IN;
-use super::settings::{Auto, CorpusFormat, Placement, Settings};
+use super::settings::{Auto, Placement, Settings};
 use super::units::Period;
 
 type Values = BTreeMap<&'static str, Value>;
@@ -79,7 +79,7 @@ impl RunSpec {
                 "there is no input: set `corpus.path` or `corpus.synthetic`".into(),
             ));
         }
-        if corpus.format != CorpusFormat::Lines && !self.model.reads_documents {
+        if corpus.format.has_counts() && !self.model.reads_documents {
             let readers = self.catalog.models.iter().filter(|model| model.reads_documents);
             let readers = readers.map(|model| model.name).join("] or [");
             let message = format!("only [{readers}] reads counted terms: vectors need the words in order");
@@ -141,6 +141,12 @@ impl RunSpec {
         let mut written = self.written.clone();
         written.extend(values);
         Self::from_values(self.catalog, self.model, written)
+    }
+
+    /// The same run on other files, whose paths must be absolute.
+    pub(crate) fn with_corpus_path(&self, paths: &[PathBuf]) -> Self {
+        let paths = paths.iter().map(|path| Value::from(&*path.to_string_lossy()));
+        self.with([("corpus.path", Value::Array(paths.collect()))])
     }
 
     /// The same run with `name` unset.

@@ -73,12 +73,24 @@ pub(crate) use choices;
 choices! {
     Tokenize { Whitespace, Words }
     OnInvalid { Error, Replace, Skip }
-    CorpusFormat { Lines, Ldac, Contexts }
+    CorpusFormat { Lines, Jsonl, Table, Ldac, Mm, Contexts }
     Merge { Adaptive, Average }
     Wire { Bf16, F32, Int8 }
     RowsSent { Touched, All }
     Placement { Tiered, Replicated, Sharded }
     OutputFormat { Binary, Text, Npy, None }
+}
+
+impl CorpusFormat {
+    /// As a spec spells it.
+    pub fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+
+    /// Whether it holds counted terms, and not words in their order.
+    pub fn has_counts(self) -> bool {
+        matches!(self, Self::Ldac | Self::Mm | Self::Contexts)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -90,6 +102,7 @@ pub struct CorpusSettings {
     pub synthetic: Option<Words>,
     pub synthetic_vocabulary: usize,
     pub format: CorpusFormat,
+    pub text_column: Option<Column>,
     pub min_count: u64,
     pub tokenize: Tokenize,
     pub vocabulary: Option<PathBuf>,

@@ -9,6 +9,9 @@ use toml::Value;
 use super::error::{Origin, SpecError};
 use super::units::{Bytes, Period, Time, Words};
 
+/// The path that `-` stands for.
+pub const STANDARD_INPUT: &str = "/dev/stdin";
+
 /// What a key accepts.
 #[derive(Clone, Copy, Debug)]
 pub enum ValueType {
@@ -136,6 +139,7 @@ fn quantity<T: FromStr + ToString>(value: &Value) -> Option<Value> {
 
 /// Where a path leads that a file in `folder` names.
 pub(super) fn resolve(text: &str, folder: &Path) -> PathBuf {
+    let text = if text == "-" { STANDARD_INPUT } else { text };
     let in_home = text.strip_prefix("~/").and_then(|below| Some(dirs::home_dir()?.join(below)));
     in_home.unwrap_or_else(|| folder.join(text))
 }

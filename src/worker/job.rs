@@ -14,7 +14,7 @@ use serde_json::json;
 
 use super::logger::RunLogger;
 use crate::cluster::{Cluster, Hosts, peak_rss_bytes};
-use crate::corpus::{Corpus, Verify};
+use crate::corpus::{Corpus, Pipes, Verify};
 use crate::io::{Observer, atomic};
 use crate::math::simd;
 use crate::record::{self, Columns, Payload, RESULT_COLUMNS, Started, Totals};
@@ -122,6 +122,7 @@ impl<'a> Job<'a> {
 
     /// For a model whose input is more than its corpus, and which therefore calls `check_input` itself.
     pub fn open_corpus_unchecked(&mut self) -> anyhow::Result<Corpus> {
+        self.replace_pipes()?;
         // One full check of the cache is enough: the planner's, or else rank 0's.
         let checks = self.expected_input.is_none() && self.cluster.is_root();
         let verify = if checks { Verify::Always } else { Verify::IfStale };
@@ -136,6 +137,19 @@ impl<'a> Job<'a> {
             json!({ "vocabulary_size": corpus.vocabulary().len(), "corpus_digest": corpus.digest() }),
         );
         Ok(corpus)
+    }
+
+    /// Without a runner, no pipe has been read yet. A launcher gives its standard input to rank 0 alone.
+    fn replace_pipes(&mut self) -> anyhow::Result<()> {
+        let replace = || Pipes::default().replace_in(&self.run, self.observer());
+        let replaced = self.cluster.is_root().then(replace).transpose()?;
+        let paths = replaced.map(|run| run.settings().corpus.path.clone());
+        // Where there is no pipe, each rank keeps its own paths.
+        let changed = paths.filter(|paths| *paths != self.run.settings().corpus.path);
+        if let Some(paths) = self.cluster.broadcast_json(changed) {
+            self.run = self.run.with_corpus_path(&paths);
+        }
+        Ok(())
     }
 
     /// Fails unless all ranks have this fingerprint, and the run was planned with it.

@@ -1,6 +1,6 @@
 use std::io::Read;
 
-use vecsweep::corpus::{Opened, missing_input, read_lines};
+use vecsweep::corpus::{Opened, StoredBytes, missing_input, read_lines};
 
 use super::*;
 
@@ -136,7 +136,7 @@ fn a_source_has_as_many_lines_as_an_editor_shows() {
         [("", &[]), ("\n", &[""]), ("a", &["a"]), ("a\n", &["a"]), ("a\n\nb\n\n", &["a", "", "b", ""])];
     for ((text, expected), line_end) in cases.into_iter().cartesian_product(["\n", "\r\n", "\r"]) {
         let bytes = std::io::Cursor::new(text.replace('\n', line_end));
-        let source: Opened = ("text".into(), Ok(Box::new(bytes)));
+        let source: Opened = ("text".into(), Ok(StoredBytes::of_stream(bytes)));
         let mut lines = Vec::new();
         let visit = |_: &str, _, tokens: &[&str]| {
             lines.push(tokens.join(" "));
@@ -222,7 +222,8 @@ fn missing_inputs_are_found_without_reading() {
     assert_refused(check("txet", &[]), &["corpus.path", "txet"]);
     assert_refused(check("*.gz", &[]), &["no file matches"]);
     assert_refused(check("empty", &[]), &["no files"]);
-    assert_refused(check("fifo", &[]), &["is a pipe"]);
+    assert_eq!(check("fifo", &[]), Ok(()));
+    assert_refused(check("fif?", &[]), &["is a pipe"]);
     assert_refused(check("text", &[("corpus.stop_words", "absent")]), &["corpus.stop_words", "absent"]);
     assert_refused(check("text", &[("corpus.stop_words", "/dev/zero")]), &["corpus.stop_words", "device"]);
     assert_refused(check("text", &[("corpus.vocabulary", "/dev/zero")]), &["corpus.vocabulary", "device"]);

@@ -5,6 +5,8 @@ mod cache;
 mod common;
 mod corpora;
 mod nothing_to_learn;
+mod pipes;
+mod structured;
 mod synthetic;
 mod word_lists;
 

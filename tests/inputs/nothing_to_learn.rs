@@ -1,6 +1,7 @@
 //! Corpora that would leave a model untrained, and those that only look so.
 
 use super::*;
+use crate::common::Outcome;
 
 const MODELS: [&str; 3] = ["word2vec", "senses", "topics"];
 
@@ -32,6 +33,19 @@ fn a_word_on_each_line_is_refused_by_every_way_in() {
     sandbox.vecsweep(&["word2vec", "-train", "text", "-output", "vectors"]).exits(1).says(cause);
     assert!(!sandbox.path("vectors").exists());
     sandbox.vecsweep(&["word2vec", "-train", "text", "-save-vocab", "counts"]).exits(0);
+
+    let this = std::env::current_exe().unwrap();
+    let library = sandbox.program(this.to_str().unwrap(), &["--ignored", "the_library_call_is_refused"]);
+    assert!(Outcome::of(library).exits(0).stdout.contains("1 passed"));
+}
+
+#[test]
+#[ignore = "the test above starts it in its sandbox, which has a cache of its own"]
+fn the_library_call_is_refused() {
+    let run =
+        RunSpec::from_pairs(&vecsweep::models::CATALOG, "word2vec", &[("corpus.path", "text")]).unwrap();
+    let trained = vecsweep::word_vectors(run, &vecsweep::io::Silent);
+    assert_refused(trained.map_err(|error| error.to_string()), &["its lines have one token each"]);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! The three formats of documents.
+//! The formats of documents.
 
 use std::io::{Write, read_to_string};
 
@@ -52,6 +52,67 @@ fn counts_are_filtered_limited_and_made_binary() {
 
     let prepared = sandbox(corpus).vecsweep(&["prepare", "t.toml", "--set", ldac]).exits(0).stdout;
     assert!(prepared.contains("tokens       10\nvocabulary   3\n"), "{prepared}");
+}
+
+#[test]
+fn a_matrix_gives_its_counts_in_any_order_and_spelling() {
+    let mm = ["corpus.format=mm"];
+    let by_row = "%%MatrixMarket matrix coordinate integer general\n%\n4 9 4\n1 2 3\n1 9 1\n4 2 2\n4 5 1\n";
+    let by_column = "%%MatrixMarket matrix coordinate real general\r\n4 9 4    \r\n\
+        4 2 2.0\r\n1\t2\t3.000e+00\r\n4 5 1\r\n1 9 1.0";
+    for matrix in [by_row, by_column] {
+        assert_eq!(counted(matrix, &mm), "2=5,5=1,9=1");
+        let sandbox = sandbox(matrix);
+        let rows = table(&sandbox, &sandbox.run("t", &mm)[0], "document-topics.csv");
+        assert_eq!((column(&rows, "line"), column(&rows, "tokens")), (vec!["1", "4"], vec!["4", "3"]));
+    }
+    assert_eq!(
+        counted("%%MatrixMarket matrix coordinate pattern general\n1 3 2\n1 1\n1 3\n", &mm),
+        "1=1,3=1"
+    );
+
+    for (sound, faulty, message) in [
+        ("4 5 1\n", "", "announces 4 entries, but there are 3"),
+        ("4 5 1", "4 5 0.25", "line 7: `4 5 0.25` is not"),
+        ("4 5 1", "0 5 1", "rows from 1 to 4"),
+        ("coordinate", "array", "takes a sparse matrix"),
+        ("general", "symmetric", "takes a sparse matrix"),
+    ] {
+        sandbox(by_row.replace(sound, faulty))
+            .vecsweep(&["run", "t.toml", "--set", mm[0]])
+            .exits(2)
+            .says(message);
+    }
+}
+
+#[test]
+fn counts_are_not_taken_for_text_and_init_writes_their_format() {
+    let matrix = "%%MatrixMarket matrix coordinate real general\n2 2 2\n1 1 6\n2 2 7\n";
+    for (counts, line) in [(matrix, "format = \"mm\""), ("2 0:6 1:2\n0\n1 1:5\n", "format = \"ldac\"")] {
+        let sandbox = sandbox(counts);
+        sandbox.vecsweep(&["run", "t.toml"]).exits(2).says(line);
+        sandbox.vecsweep(&["init", "corpus.txt"]).exits(0);
+        assert_eq!(sandbox.run("experiment", &["topics.sweeps=5"])[0].number("vocabulary_size"), 2.0);
+    }
+}
+
+#[test]
+fn a_row_is_one_document_for_training_and_for_infer() {
+    let sandbox = sandbox("id,body\n7,\"a b\nc\"\n8,\n9,a c\n");
+    let run = &sandbox.run("t", &["corpus.format=table", "corpus.text_column=body"])[0];
+    let expected = (vec!["1", "3"], vec!["3", "2"]);
+    let rows = table(&sandbox, run, "document-topics.csv");
+    assert_eq!((column(&rows, "line"), column(&rows, "tokens")), expected);
+
+    let infer = |file, options: &[&str]| sandbox.vecsweep(&[&["infer", "results/t", file], options].concat());
+    sandbox.write("new.jsonl", "{\"body\": \"a b\\nc\"}\n{\"body\": null}\n{\"body\": \"a c\"}\n");
+    sandbox.write("new.txt", "a b c\n\na c\n");
+    let from_table = infer("corpus.txt", &[]).exits(0).stdout;
+    let rows = sandbox.write("inferred.csv", &from_table).csv("inferred.csv");
+    assert_eq!((column(&rows, "line"), column(&rows, "tokens")), expected);
+    assert_eq!(infer("new.jsonl", &["--set", "corpus.format=jsonl"]).exits(0).stdout, from_table);
+    assert_eq!(infer("new.txt", &["--set", "corpus.format=lines"]).exits(0).stdout, from_table);
+    infer("new.txt", &[]).exits(1).says("corpus.format = \"lines\"");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 //! | Part | Job |
 //! | --- | --- |
 //! | `file_names` | The documents' table after the corpus's files are renamed |
-//! | `formats` | The three formats of documents |
+//! | `formats` | The formats of documents |
 //! | `ranks` | The agreement of several ranks |
 //! | `training` | What is learned, scored and written |
 

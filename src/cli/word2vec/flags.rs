@@ -11,7 +11,7 @@ use crate::vectors::Format;
 
 /// Each flag, the spec key that it sets, pWord2Vec's default, and its help.
 const FLAGS: [(&str, &str, &str, &str); 20] = [
-    ("-train", "corpus.path", "", "the text to train on"),
+    ("-train", "corpus.path", "", "the text to train on; - is standard input"),
     ("-output", "", "", "where to save the vectors"),
     ("-size", "word2vec.dim", "100", "numbers in a vector"),
     ("-window", "word2vec.window", "5", "the farthest context word"),
@@ -51,7 +51,7 @@ pub struct Request {
 impl<'a> Flags<'a> {
     /// As in pWord2Vec, the first mention of a flag wins.
     pub fn parse(words: &'a [String]) -> Result<Self, SpecError> {
-        let is_flag = |word: &str| word.starts_with('-') && word.parse::<f64>().is_err();
+        let is_flag = |word: &str| word.starts_with('-') && word != "-" && word.parse::<f64>().is_err();
         let mut found = Self::default();
         let mut words = words.iter().map(String::as_str).peekable();
         while let Some(flag) = words.next() {

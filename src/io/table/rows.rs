@@ -61,6 +61,18 @@ impl Row {
     }
 }
 
+/// A row of these cells, such as the names of the columns in a file that is not delimited text.
+impl FromIterator<String> for Row {
+    fn from_iter<Cells: IntoIterator<Item = String>>(cells: Cells) -> Self {
+        let mut row = Self::default();
+        for cell in cells {
+            row.bytes.extend(cell.bytes());
+            row.ends.push(row.bytes.len());
+        }
+        row
+    }
+}
+
 /// Reads rows in a known dialect. It passes over empty lines, but gives a row of empty cells.
 pub struct Rows<R> {
     input: R,
