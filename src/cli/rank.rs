@@ -4,24 +4,33 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use rustix::process::Signal;
+use signal_hook::consts::SIGTERM;
 
 use crate::cluster::Cluster;
 use crate::io::{Cancelled, Observer, Progress, Silent, take_heartbeat};
+use crate::math::simd;
 use crate::models::{CATALOG, Scores, trainer_of};
-use crate::record::{Event, RunFolder, Status};
+use crate::record::{Event, RunFolder, Started, Status, StopRequest};
 use crate::runner::die_with_parent;
 use crate::spec::{RunSpec, Sweep};
 use crate::worker::{EarlyExit, Job, Recording, RunLogger};
 
 const BETWEEN_HEARTBEATS: Duration = Duration::from_millis(100);
 
-static STOP_REQUESTED: AtomicBool = AtomicBool::new(false);
+static STOP_REQUESTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+
+/// A scheduler sends SIGTERM to the ranks too, some time before it kills them. That is time for a checkpoint.
+pub fn stop_on_sigterm() -> io::Result<()> {
+    signal_hook::flag::register(SIGTERM, STOP_REQUESTED.clone()).map(drop)
+}
 
 pub fn send(event: Event) -> io::Result<()> {
-    io::stdout().lock().write_all(event.to_line().as_bytes())
+    let mut out = io::stdout().lock();
+    event.to_lines().iter().try_for_each(|line| out.write_all(line.as_bytes()))
 }
 
 /// Passes notes and progress to the runner. A runner that has gone is noticed by `keep_in_touch`.
@@ -49,7 +58,7 @@ pub fn observer(cluster: &Cluster) -> &'static dyn Observer {
 /// Sends heartbeats and watches for a request to stop. Without a runner, nobody holds the run's lease, so it ends.
 fn keep_in_touch(folder: &RunFolder) {
     while !take_heartbeat() || send(Event::Alive).is_ok() {
-        STOP_REQUESTED.fetch_or(folder.stop_request().exists(), Ordering::Relaxed);
+        STOP_REQUESTED.fetch_or(StopRequest::is_made(folder), Ordering::Relaxed);
         std::thread::sleep(BETWEEN_HEARTBEATS);
     }
     std::process::exit(1);
@@ -99,15 +108,24 @@ pub fn first_run(cluster: &Cluster, spec: &Path) -> anyhow::Result<RunSpec> {
 /// Trains the run whose spec is in `folder`.
 pub fn train(cluster: &Cluster, folder: RunFolder, run_id: String, input: String) -> anyhow::Result<()> {
     let run = first_run(cluster, &folder.spec())?;
+    let levels = cluster.all_gather_json(&simd::level_name().to_owned());
     let logger = if cluster.is_root() {
         let watched = folder.clone();
         std::thread::spawn(move || keep_in_touch(&watched));
-        let announce = |started| _ = send(Event::Started(started));
+        let announce = Box::new(move |mut started: Started| {
+            for (rank, level) in started.ranks.iter_mut().zip(&levels) {
+                rank.insert("simd".into(), level.as_str().into());
+            }
+            send(Event::Started(started)).ok();
+        });
         RunLogger::recording(&ToRunner, Recording { run_id, folder, announce }, run.settings())
     } else {
         RunLogger::new(&Silent)
     };
     let mut job = Job::new(run, cluster, logger)?;
+    if let Some(ranks_per_host) = job.run.settings().cluster.ranks_per_host {
+        job.hosts.check_placement(ranks_per_host)?;
+    }
     job.expected_input = Some(input);
     let Scores { digest, columns } = trainer_of(&job.run).train(&mut job)?;
     if job.run.settings().eval.during > 0 && !columns.is_empty() {

@@ -12,7 +12,7 @@ use super::terminal::{Terminal, say};
 use crate::models::CATALOG;
 use crate::record::{Experiment, Status};
 use crate::report;
-use crate::runner::slurm::{self, Array};
+use crate::runner::slurm::{self, Array, Submission};
 use crate::runner::{Action, Launcher, Plan, Planner, Runner, Signals, Site, check_expectations};
 use crate::spec::{SpecError, Sweep};
 
@@ -91,13 +91,13 @@ impl Run {
     /// Does or submits what is left of one spec, and tells whether nothing failed.
     fn carry_out(&self, plan: &mut Plan, runner: &Runner) -> anyhow::Result<bool> {
         let site = &runner.launcher.site;
-        let local = match slurm::submits(site) {
+        let Submission { local, is_whole } = match slurm::submits(site) {
             true => slurm::submit(plan, site, runner.observer, |job| self.print(job))?,
-            false => plan.runs.clone(),
+            false => Submission { local: plan.runs.clone(), is_whole: true },
         };
         let all_done = runner.run_all(&plan.experiment, &local)?;
         if local.len() < plan.runs.len() {
-            return Ok(all_done);
+            return Ok(all_done && is_whole);
         }
         runner.follow_edited_sets(plan)?;
 

@@ -7,7 +7,9 @@ use itertools::Itertools;
 
 use super::output::{print_json, refresh, summary};
 use super::selection;
+use super::terminal::say;
 use crate::record::{self, Experiment, RunState};
+use crate::runner::slurm::{self, Job};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -27,15 +29,23 @@ impl Status {
     pub fn execute(self) -> anyhow::Result<()> {
         for experiment in selection::experiments(&self.dir)? {
             // Somebody else's folder can be read, though it cannot be brought up to date.
-            let states = refresh(&experiment).or_else(|_| experiment.states().map(|(listed, _)| listed))?;
+            // The queue is read first, so that a job which ends meanwhile is not taken for a cancelled one.
+            let jobs = slurm::jobs(&experiment).unwrap_or_else(|error| {
+                say!("{}: its Slurm jobs are not shown: {error:#}", experiment.0.display());
+                Default::default()
+            });
+            let mut states =
+                refresh(&experiment).or_else(|_| experiment.states().map(|(listed, _)| listed))?;
+            let note = |state: &mut RunState| note_job(state, jobs.get(&state.entry.run_id)?);
+            let job_states = states.iter_mut().map(note).collect_vec();
             if self.json {
                 print_json(&experiment, &states);
                 continue;
             }
             let mut out = BufWriter::new(stdout().lock());
             writeln!(out, "{}: {}", experiment.0.display(), summary(&states))?;
-            for state in &states {
-                writeln!(out, "{}", describe(&experiment, state).trim_end())?;
+            for (state, job_state) in states.iter().zip(job_states) {
+                writeln!(out, "{}", describe(&experiment, state, job_state).trim_end())?;
             }
             out.flush()?;
         }
@@ -43,11 +53,31 @@ impl Status {
     }
 }
 
-fn describe(experiment: &Experiment, RunState { entry, status, error, absence, .. }: &RunState) -> String {
+/// Gives the run the id of a job that has not begun it, and tells what has become of that job.
+fn note_job(state: &mut RunState, job: &Job) -> Option<&'static str> {
+    let id = job.id().into();
+    let has_begun = job.id().is_some() && state.results.get("job_id") == Some(&id);
+    let job_state = match state.status {
+        record::Status::Running | record::Status::Done => return None,
+        _ if has_begun => return None,
+        _ if job.is_in_queue => "queued",
+        record::Status::Pending => {
+            state.error = Some("its job left the queue before the run began".into());
+            "cancelled"
+        }
+        _ => return None,
+    };
+    state.results.insert("job_id".into(), id);
+    Some(job_state)
+}
+
+fn describe(experiment: &Experiment, state: &RunState, job_state: Option<&str>) -> String {
+    let RunState { entry, status, error, absence, results } = state;
     let has_checkpoint =
         *status != record::Status::Done && experiment.folder(&entry.run_id).checkpoint().exists();
     let redo = experiment.redo_folder(&entry.run_id).0;
     let remarks = [
+        results.get("job_id").and_then(|id| id.as_str()).map(|id| format!("job {id}")),
         error.as_ref().map(|error| error.lines().join(" ")),
         absence.clone(),
         has_checkpoint.then(|| "has a checkpoint".into()),
@@ -56,5 +86,6 @@ fn describe(experiment: &Experiment, RunState { entry, status, error, absence, .
     let remarks = remarks.into_iter().flatten().join("; ");
     let remarks = (!remarks.is_empty()).then(|| format!("({remarks})"));
     let details = [&entry.label].into_iter().chain(&remarks).filter(|part| !part.is_empty()).join("  ");
+    let status = job_state.map_or(status.to_string(), String::from);
     format!("{}  {status:11}  {details}", entry.run_id)
 }

@@ -6,6 +6,7 @@ use bytemuck::Pod;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::launched::Launched;
 use super::message::{MAX_MESSAGE_BYTES, ReceiveBuffer, Traffic};
 use super::world::{World, library};
 
@@ -30,25 +31,32 @@ impl Cluster {
 
     /// Joins the `ranks` processes that a launcher started. A single rank does not start MPI.
     pub fn init(ranks: usize) -> anyhow::Result<Self> {
-        if ranks == 1 {
+        Self::join(Launched::Exactly(ranks))
+    }
+
+    /// Joins however many processes the user's own launcher started, if there is one.
+    pub fn init_as_launched() -> anyhow::Result<Self> {
+        Self::join(Launched::here())
+    }
+
+    fn join(launched: Launched) -> anyhow::Result<Self> {
+        if launched == Launched::Exactly(1) {
             return Ok(Self::single_process());
         }
         anyhow::ensure!(cfg!(feature = "mpi"), WITHOUT_MPI);
         let world = World::init()?;
+        let size = world.size();
+        let (agrees, ranks) = match launched {
+            Launched::Exactly(ranks) => (size == ranks, ranks.to_string()),
+            Launched::AtLeast(ranks) => (size >= ranks, format!("{ranks} or more")),
+        };
         anyhow::ensure!(
-            world.size() == ranks,
-            "{ranks} ranks were launched, and MPI sees {}: the launcher does not belong to this build's library, {}. \
+            agrees,
+            "{ranks} ranks were launched, and MPI sees {size}: the launcher does not belong to this build's library, {}. \
              Use one that does (`launcher` in a site file); srun may need --mpi=pmix",
-            world.size(),
             library().unwrap_or_default()
         );
-        Ok(Self { rank: world.rank(), size: ranks, world: Some(world) })
-    }
-
-    /// How many ranks the launcher of this process says that it started.
-    pub fn launched_size() -> usize {
-        let names = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"];
-        names.iter().find_map(|name| std::env::var(name).ok()?.parse().ok()).unwrap_or(1)
+        Ok(Self { rank: world.rank(), size, world: Some(world) })
     }
 
     /// Ends MPI in good order. A rank that fails must exit without this, or it would wait for the others.

@@ -110,6 +110,18 @@ impl Hosts {
         self.0.iter().map(|rank| rank.host.as_str()).unique().collect()
     }
 
+    /// Fails unless the ranks fill as few hosts as `ranks_per_host` allows, and none has more.
+    pub fn check_placement(&self, ranks_per_host: usize) -> anyhow::Result<()> {
+        let ranks_on = self.0.iter().counts_by(|rank| rank.host.as_str());
+        let is_packed = ranks_on.len() == self.0.len().div_ceil(ranks_per_host);
+        anyhow::ensure!(
+            is_packed && ranks_on.values().all(|&ranks| ranks <= ranks_per_host),
+            "cluster.ranks_per_host = {ranks_per_host}, but the launcher put {}: check the site's hosts and options",
+            self.names().iter().map(|host| format!("{} on {host}", ranks_on[host])).join(" and ")
+        );
+        Ok(())
+    }
+
     /// The cores that every rank can have to itself; zero when there are more ranks than cores.
     pub fn cores_per_rank(&self) -> usize {
         let ranks_on = self.0.iter().counts_by(|rank| (&rank.host, &rank.cpu_mask));

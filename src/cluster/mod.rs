@@ -10,6 +10,7 @@
 //! | `stream` | Bytes of unknown length, to and from rank 0 |
 //! | `file`, `mpi_io` | Files that all ranks read or write together |
 //! | `hosts` | Each rank's host, cores and memory |
+//! | `launched` | What the launcher's variables say of the number of ranks |
 //! | `affinity` | Which CPUs a rank's threads run on |
 //! | `world`, `without_mpi` | The calls into MPI, and their stand-in for a build without it |
 
@@ -17,6 +18,7 @@ mod affinity;
 mod communicator;
 pub mod file;
 mod hosts;
+mod launched;
 mod message;
 #[cfg(feature = "mpi")]
 mod mpi_io;

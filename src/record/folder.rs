@@ -45,7 +45,6 @@ files! {
     scores: "scores.csv",
     checkpoint: "checkpoint.bin",
     damaged_checkpoint: "checkpoint.damaged",
-    /// Asks the run to checkpoint and stop. Unlike a signal, a file gets through every launcher.
     stop_request: "stop",
     /// In a redo folder, it records that `--force` allowed the old result to be deleted.
     force_marker: "forced",

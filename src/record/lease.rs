@@ -92,7 +92,9 @@ fn holder(lease: &Path) -> Option<(String, bool)> {
     let alive = if PROCESS_TABLE.as_deref() == Some(table) {
         start_time(process).as_deref() == Some(started)
     } else {
-        lease.metadata().ok()?.modified().ok()?.elapsed().unwrap_or_default() < LAPSES_AFTER
+        // An NFS client keeps a file's times for up to a minute, unless the file is opened.
+        let found = File::open(lease).and_then(|file| file.metadata()).or_else(|_| lease.metadata());
+        found.ok()?.modified().ok()?.elapsed().unwrap_or_default() < LAPSES_AFTER
     };
     Some((name.to_owned(), alive))
 }
@@ -112,5 +114,18 @@ mod tests {
         assert!(Lease::live(folder.path()).is_empty());
         let ours = Lease::try_take(folder.path(), "run").unwrap().unwrap();
         assert!(ours.is_held() && Lease::live(folder.path()).contains("run"));
+    }
+
+    #[test]
+    fn another_host_s_lease_is_opened_so_that_its_time_is_fresh() {
+        use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
+
+        let folder = tempfile::tempdir().unwrap();
+        let theirs = folder.path().join("run.elsewhere.1.1");
+        File::create(&theirs).unwrap();
+        let watch = inotify::init(CreateFlags::NONBLOCK).unwrap();
+        inotify::add_watch(&watch, &theirs, WatchFlags::OPEN).unwrap();
+        assert!(Lease::live(folder.path()).contains("run"));
+        assert!(rustix::io::read(&watch, &mut [0; 256]).is_ok());
     }
 }

@@ -40,6 +40,7 @@ pub struct Manifest {
     pub build: String,
     pub commit: Option<String>,
     pub mpi_library: Option<String>,
+    /// Rank 0's level. Each entry of `ranks` has its own.
     pub simd: Option<String>,
     pub launch: String,
     /// Only variables that are known to hold no secret.
@@ -134,8 +135,9 @@ impl Manifest {
         self.results.get("repeatable") == Some(&true.into())
     }
 
-    /// Whether a SIMD level gives the same bytes as the run's. All do but SSE2, which has no fused multiply-add.
+    /// Whether a SIMD level gives the same bytes as the run's.
     pub fn rounds_like(&self, level: &str) -> bool {
+        // All round alike but SSE2, which has no fused multiply-add.
         self.simd.iter().all(|own| (own == "sse2") == (level == "sse2"))
     }
 }

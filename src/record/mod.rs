@@ -10,7 +10,7 @@
 //! | `earlier`, `replace`, `archive` | Keeping what is displaced: files, whole results, and rows without a folder |
 //! | `versioned`, `migrate` | Format versions, and reading older ones |
 //! | `lease` | Which runner works on which run |
-//! | `events` | What a running job tells its runner |
+//! | `events`, `stop_request` | What a running job tells its runner, and how the runner asks it to stop |
 //!
 //! Two rules hold throughout. A file is deleted only on request, and only if a manifest shows that vecsweep wrote
 //! it; anything else that is in the way goes to an [`Earlier`] folder. And whatever is derived records a digest
@@ -32,6 +32,7 @@ mod migrate;
 mod replace;
 mod rows;
 mod state;
+mod stop_request;
 mod table;
 mod versioned;
 
@@ -39,7 +40,7 @@ pub use checkpoint::Payload;
 pub(crate) use checksum::{Checksum, Comparison, Condition, SavedFile};
 pub(crate) use csv_file::CsvFile;
 pub use earlier::Earlier;
-pub(crate) use events::{Event, Started};
+pub(crate) use events::{Event, EventReader, Reading, Started};
 pub(crate) use experiment::Experiment;
 pub use folder::RunFolder;
 pub(crate) use index::RunEntry;
@@ -50,6 +51,7 @@ pub(crate) use replace::{finish_redo, move_in};
 pub(crate) use rows::eval_digest_cell;
 pub use rows::{Columns, SyncKind, SyncRow, Times, Totals, columns};
 pub(crate) use state::RunState;
+pub(crate) use stop_request::StopRequest;
 pub(crate) use table::{RESULT_COLUMNS, typed_rows};
 pub(crate) use versioned::{is_damaged, read_json, unless_damaged, write_json};
 

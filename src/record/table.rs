@@ -13,7 +13,7 @@ use crate::io::atomic;
 use crate::io::text::spreadsheet_safe;
 
 /// Always present, after the keys. A model's own columns and the scores follow them.
-pub const RESULT_COLUMNS: [&str; 24] = [
+pub const RESULT_COLUMNS: [&str; 25] = [
     "threads",
     "replicas",
     "period_s",
@@ -38,6 +38,7 @@ pub const RESULT_COLUMNS: [&str; 24] = [
     "revision",
     "input_digest",
     "eval_digest",
+    "job_id",
 ];
 
 fn build(runs: &[RunState]) -> CsvFile {

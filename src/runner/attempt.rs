@@ -10,19 +10,23 @@ use anyhow::{Context, ensure};
 use itertools::Itertools;
 use serde_json::json;
 
+use super::allocation;
 use super::launch::Launch;
 use super::planned_run::PlannedRun;
 use super::process::{Process, ProcessEvent};
 use super::signals::Signals;
 use crate::cluster;
 use crate::io::{Observer, Progress, atomic};
-use crate::record::{self, Earlier, Event, Lease, Manifest, RunFolder, SavedFile, Started, Status};
+use crate::record::{
+    self, Earlier, Event, Lease, Manifest, RunFolder, SavedFile, Started, Status, StopRequest,
+};
 
 const BETWEEN_LOGGED_PROGRESS: Duration = Duration::from_secs(5);
 /// A pause this long in the runner's own loop means that it was suspended.
 const SUSPENDED_AFTER: Duration = Duration::from_secs(5);
 /// How long a run that is over its time limit may go on to reach a checkpoint.
 const CHECKPOINT_GRACE: Duration = Duration::from_secs(30);
+const GARBLED: &str = "the launcher lost or changed lines of the ranks' output; see log.txt";
 const RECORDED_VARIABLES: [&str; 12] = [
     "LOADEDMODULES",
     "OMPI_MCA_btl",
@@ -43,12 +47,14 @@ pub struct Attempt<'a> {
     folder: &'a RunFolder,
     manifest: Manifest,
     log: File,
+    stop_request: StopRequest,
     observer: &'a dyn Observer,
     last_logged: Instant,
     start: Instant,
     earlier_wall_s: f64,
     /// The first reason to end, which is the cause; whatever follows is its effect.
     cause: Option<(Status, String)>,
+    started: bool,
     finished: bool,
 }
 
@@ -64,7 +70,6 @@ impl<'a> Attempt<'a> {
         atomic::create_folder(&folder.0)?;
         atomic::check_writable(&folder.manifest())?;
         atomic::remove_unfinished(&folder.0)?;
-        atomic::remove(&folder.stop_request())?;
         let previous = record::unless_damaged(Manifest::read(folder))?;
         clear_the_way(run, folder, previous.is_some(), observer)?;
 
@@ -91,6 +96,7 @@ impl<'a> Attempt<'a> {
                 "build": record::build(),
                 "revision": run.spec.model().revision,
                 "input_digest": run.input_digest(),
+                "job_id": allocation::job_id(),
             })),
             ..Manifest::default()
         };
@@ -110,11 +116,13 @@ impl<'a> Attempt<'a> {
             folder,
             manifest,
             log,
+            stop_request: StopRequest::prepare(folder)?,
             observer,
             last_logged: start,
             start,
             earlier_wall_s,
             cause: None,
+            started: false,
             finished: false,
         })
     }
@@ -134,7 +142,9 @@ impl<'a> Attempt<'a> {
         let process = Process::start(launch, self.log.try_clone()?.into())?;
         let exit = self.watch(process, lease, signals)?;
         let (status, error) = match self.cause.take() {
-            _ if self.finished => (Status::Done, None),
+            _ if self.finished && self.started => (Status::Done, None),
+            // Without its pinned values and digest, the result could not be repeated or trusted.
+            _ if self.finished => (Status::Failed, Some(GARBLED.into())),
             Some((status, error)) => (status, Some(error)),
             None if signals.want_stop() => (Status::Interrupted, Some("stopped by a signal".into())),
             None => (Status::Failed, Some(self.explain(exit, logged_before))),
@@ -226,9 +236,9 @@ impl<'a> Attempt<'a> {
         }
     }
 
-    fn request_stop(&self, process: &mut Process) {
+    fn request_stop(&mut self, process: &mut Process) {
         let takes_checkpoints = self.run.spec.settings().checkpoint.every.get().is_some();
-        if takes_checkpoints && File::create_new(self.folder.stop_request()).is_ok() {
+        if takes_checkpoints && self.stop_request.make().is_ok() {
             self.observer.note("  stopping at the next checkpoint; Ctrl-C twice stops at once");
         } else {
             process.end();
@@ -280,7 +290,17 @@ impl<'a> Attempt<'a> {
                 .not_repeatable_because
                 .get_or_insert(format!("it began with {before} and went on with {simd}"));
         }
-        self.manifest.simd = Some(simd);
+        self.manifest.simd = Some(simd.clone());
+        for (rank, info) in ranks.iter().enumerate() {
+            let level = info.get("simd").and_then(serde_json::Value::as_str).unwrap_or(&simd);
+            if !self.manifest.rounds_like(level) && self.manifest.not_repeatable_because.is_none() {
+                let reason = format!("rank 0 used {simd} and rank {rank} used {level}");
+                self.observer
+                    .note(&format!("  {reason}, so it will not repeat; VECSWEEP_SIMD=sse2 suits both"));
+                self.manifest.not_repeatable_because = Some(reason);
+            }
+        }
+        self.started = true;
         self.manifest.pinned = pinned;
         self.manifest.ranks = ranks;
         self.add_results(results);

@@ -8,11 +8,12 @@
 //! | `update` | Makes scores and files from those that a run has saved |
 //! | `attempt`, `carry_over` | One attempt at training, and one that continues an earlier revision's checkpoint |
 //! | `launch`, `process`, `signals`, `site` | The command that starts the ranks, and the processes that it makes |
-//! | `slurm` | Queues jobs that each do one run |
+//! | `slurm`, `allocation` | Queues jobs that do the runs, and describes the job that this process is in |
 //! | `expectations` | Holds the results to the spec's `[[expect]]` tables |
 //! | `verify`, `clean` | Checks finished runs, and removes their models |
 
 mod action;
+mod allocation;
 mod attempt;
 mod carry_over;
 pub mod clean;

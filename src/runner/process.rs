@@ -10,7 +10,7 @@ use anyhow::Context;
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::launch::Launch;
-use crate::record::Event;
+use crate::record::{Event, EventReader, Reading};
 
 /// How long a launcher gets to end its ranks before it is killed, and its pipe to empty after it has exited.
 const GRACE: Duration = Duration::from_secs(3);
@@ -26,6 +26,8 @@ pub enum ProcessEvent {
 pub struct Process {
     child: Child,
     lines: Receiver<String>,
+    events: EventReader,
+    end_signal: Signal,
     kill_at: Option<Instant>,
     exited_at: Option<Instant>,
 }
@@ -43,10 +45,11 @@ impl Process {
         command.args(&launch.argv[1..]).envs(launch.environment.iter().cloned());
         // In a group of its own, Ctrl-C does not reach it before it can take a checkpoint.
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(stderr).process_group(0);
+        let end_signal = launch.end_signal;
         #[allow(unsafe_code)]
         // SAFETY: the closure makes one system call, and neither allocates nor locks.
         unsafe {
-            command.pre_exec(|| die_with_parent(Signal::TERM));
+            command.pre_exec(move || die_with_parent(end_signal));
         }
         let mut child = command.spawn().with_context(|| format!("cannot start {}", launch.argv[0]))?;
 
@@ -56,7 +59,7 @@ impl Process {
             let mut lines = stdout.split(b'\n').map_while(Result::ok);
             lines.try_for_each(|line| sender.send(String::from_utf8_lossy(&line).into_owned()))
         });
-        Ok(Self { child, lines, kill_at: None, exited_at: None })
+        Ok(Self { child, lines, events: EventReader::default(), end_signal, kill_at: None, exited_at: None })
     }
 
     /// Waits only a moment.
@@ -67,7 +70,13 @@ impl Process {
         // Asked first, so that all it wrote before it exited is read below.
         let exited = self.child.try_wait()?;
         match self.lines.recv_timeout(Duration::from_millis(50)) {
-            Ok(line) => return Ok(Event::parse(&line).map_or(ProcessEvent::Line(line), ProcessEvent::Event)),
+            Ok(line) => {
+                return Ok(match self.events.read(&line) {
+                    Reading::Event(event) => ProcessEvent::Event(event),
+                    Reading::Piece => ProcessEvent::Quiet,
+                    Reading::Other => ProcessEvent::Line(line),
+                });
+            }
             Err(RecvTimeoutError::Disconnected) if exited.is_none() => {
                 std::thread::sleep(Duration::from_micros(500))
             }
@@ -85,7 +94,7 @@ impl Process {
     /// Ends the job: politely first, so that the launcher cleans up on other hosts.
     pub fn end(&mut self) {
         if self.kill_at.is_none() {
-            self.signal(Signal::TERM);
+            self.signal(self.end_signal);
             self.kill_at = Some(Instant::now() + GRACE);
         }
     }

@@ -27,12 +27,14 @@ pub struct Slurm {
     pub memory: Option<String>,
     pub warning_s: Option<u32>,
     pub exclusive: Option<bool>,
+    pub max_running: Option<usize>,
+    pub runs_per_task: Option<usize>,
     pub modules: Vec<String>,
     pub options: Vec<String>,
 }
 
 const TEXTS: ValueType = ValueType::List(&ValueType::Text);
-const KEYS: [(&str, ValueType); 11] = [
+const KEYS: [(&str, ValueType); 13] = [
     ("launcher", ValueType::Text),
     ("launcher_options", TEXTS),
     ("hosts", TEXTS),
@@ -42,16 +44,13 @@ const KEYS: [(&str, ValueType); 11] = [
     ("slurm.memory", ValueType::Text),
     ("slurm.warning_s", ValueType::Integer(1, 65_535)),
     ("slurm.exclusive", ValueType::Flag),
+    ("slurm.max_running", ValueType::Integer(1, 1_000_000)),
+    ("slurm.runs_per_task", ValueType::Integer(1, 1_000_000)),
     ("slurm.modules", TEXTS),
     ("slurm.options", TEXTS),
 ];
 
 impl Site {
-    /// The launcher's options without their dashes, and without the values between them.
-    pub fn option_names(&self) -> impl Iterator<Item = &str> {
-        self.launcher_options.iter().filter_map(|word| Some(word.strip_prefix('-')?.trim_start_matches('-')))
-    }
-
     pub fn read(path: Option<&Path>) -> Result<Self, SpecError> {
         let Some(path) = path else { return Ok(Self::default()) };
         let mut site = Table::new();
@@ -64,6 +63,13 @@ impl Site {
                     let words = written.as_str().filter(|_| name.ends_with("options")).and_then(shlex::split);
                     let written = words.map_or(written, Value::from);
                     let value = value_type.check(&name, &written, Path::new("."), &origin)?;
+                    let mut texts = value.as_array().into_iter().flatten().filter_map(Value::as_str);
+                    if name == "slurm.options" && texts.any(sets_array) {
+                        return Err(origin.error(
+                            "`slurm.options` cannot have --array, since vecsweep numbers the tasks; \
+                             `slurm.max_running` limits how many run at once",
+                        ));
+                    }
                     match name.strip_prefix("slurm.") {
                         Some(name) => slurm.get_or_insert_with(Table::new).insert(name.into(), value),
                         None => site.insert(name, value),
@@ -82,4 +88,9 @@ impl Site {
         site.hosts = hosts.filter(|host| !host.is_empty()).map(String::from).collect();
         Ok(site)
     }
+}
+
+/// `sbatch` also takes `-a`, and any start of an option's name that is not ambiguous.
+fn sets_array(option: &str) -> bool {
+    option.starts_with("-a") || option.starts_with("--ar")
 }

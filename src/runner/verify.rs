@@ -45,6 +45,8 @@ impl Retrainer<'_> {
         let unscored = ["eval.analogies", "eval.similarity", "eval.during", "limits.time"];
         let spec = Sweep::load(&CATALOG, &folder.spec(), &[])?.runs.swap_remove(0);
         let spec = unscored.into_iter().fold(spec, |spec, key| spec.without(key));
+        // Nor does the placement, which these hosts may not allow.
+        let spec = spec.without("cluster.ranks_per_host");
         let recorded = |column: &str| manifest.results.get(column).filter(|value| !value.is_null());
         let revision = spec.model().revision;
         ensure!(
@@ -61,7 +63,9 @@ impl Retrainer<'_> {
         let scratch_folder = RunFolder(scratch.path().join(&run.id));
         let mut launch = self.launcher.launch_run(&run, &scratch_folder)?;
         // SSE2 rounds differently. A CPU that lacks the level takes its own best.
-        launch.environment.extend(manifest.simd.clone().map(|level| ("VECSWEEP_SIMD", level)));
+        if let Some(level) = &manifest.simd {
+            launch.set_on_ranks("VECSWEEP_SIMD", level);
+        }
         let again = Attempt::new(&run, &scratch_folder, Default::default(), self.observer)?.run(
             &launch,
             None,

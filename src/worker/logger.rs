@@ -38,7 +38,7 @@ pub(crate) struct Recording {
     pub run_id: String,
     pub folder: RunFolder,
     /// Tells the runner that training begins.
-    pub announce: fn(Started),
+    pub announce: Box<dyn Fn(Started) + Send + Sync>,
 }
 
 /// A running job's clock, logs and checkpoints.

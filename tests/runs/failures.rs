@@ -164,6 +164,8 @@ fn ctrl_c_takes_a_checkpoint_in_runs_of_every_kind() {
     for (kind, repeats) in kinds {
         let (sandbox, settings) = (long(), [kind, &["checkpoint.every=1h"]].concat());
         let running = Running::past(&sandbox, 3, &settings);
+        // Over NFS, a rank that had once found this file missing would go on thinking so.
+        assert!(running.folder.join("stop").exists());
         running.signal(RUNNER, Signal::INT);
         running.ended().0.exits(1).says("stopped at a checkpoint");
         let (vectors, syncs) = result(&sandbox, &settings);

@@ -9,9 +9,13 @@ mod examples;
 #[cfg(feature = "mpi")]
 mod failures;
 mod generated;
+#[cfg(feature = "mpi")]
+mod launchers;
 mod library;
 #[cfg(feature = "mpi")]
 mod ranks;
+#[cfg(feature = "mpi")]
+mod real_slurm;
 mod slurm;
 mod specs;
 mod stored;

@@ -201,7 +201,7 @@ fn the_tree_is_right_for_any_rank_count_root_and_length() {
 #[test]
 #[ignore = "the test above starts it under mpirun"]
 fn one_rank_of_the_tree() {
-    let cluster = Cluster::init(Cluster::launched_size()).unwrap();
+    let cluster = Cluster::init_as_launched().unwrap();
     for (root, length) in itertools::iproduct!(0..cluster.size(), [0, 1, 2, 5000]) {
         // A bit for each rank shows one that is missed or counted twice.
         let mut values = (1..=length).map(|index| index << cluster.rank()).collect_vec();

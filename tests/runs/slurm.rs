@@ -1,4 +1,5 @@
 //! What is handed to Slurm. Stand-ins for `sbatch` and `squeue` keep a queue in a folder; the jobs really run.
+//! The queue is another cluster's, as under `--clusters`.
 
 use std::fs;
 
@@ -24,10 +25,10 @@ fn cluster() -> Sandbox {
         "bin/sbatch",
         r#"printf '%s\n' "$@" >arguments
         for task in $(seq 0 "$(sed -n 's/^--array=0-//p' arguments)"); do echo "$task $PWD" >>"$QUEUE"; done
-        echo '77;cluster'"#,
+        echo '77;far'"#,
     );
     sandbox
-        .script("bin/squeue", r#"cat "$QUEUE""#)
+        .script("bin/squeue", r#"case "$*" in *--clusters=far*) echo 'CLUSTER: far'; cat "$QUEUE"; esac"#)
         .script("bin/module", r#"printf '%s\n' "$@" >>"$QUEUE.modules""#);
     sandbox
 }
@@ -141,6 +142,10 @@ fn a_refused_submission_and_a_bad_site_file_are_reported() {
     submit(&sandbox, &[], &[])
         .exits(2)
         .says("site.toml:2: unknown key `slurm.partiton`; did you mean `slurm.partition`?");
+    for option in ["--array=0-3%2", "-a 0-3"] {
+        sandbox.write("site.toml", format!("[slurm]\noptions = '{option}'"));
+        submit(&sandbox, &[], &[]).exits(2).says("site.toml:2: `slurm.options` cannot have --array");
+    }
 }
 
 #[test]

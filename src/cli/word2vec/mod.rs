@@ -46,7 +46,7 @@ impl Word2vec {
                 std::env::set_var(NO_SHARED_MEMORY_FILES.0, NO_SHARED_MEMORY_FILES.1);
             }
         }
-        let cluster = Cluster::init(Cluster::launched_size())?;
+        let cluster = Cluster::init_as_launched()?;
         let request = match self.read(&cluster) {
             Ok(request) => request,
             // Every rank has the same flags and so the same complaint.

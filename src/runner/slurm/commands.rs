@@ -1,11 +1,32 @@
 //! How Slurm's commands are called, and how an experiment's jobs are found again.
 
-use std::path::PathBuf;
+use std::env;
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
+use serde::{Deserialize, Serialize};
 
 use crate::record::Experiment;
+
+/// When the queue is full, `sbatch` says this and tries again for two minutes.
+const RETRYING: &str = "sleeping and retrying";
+/// What `sbatch` says of an array above `MaxArraySize`, of a limit on a user's jobs, and of `MaxJobCount`.
+const LIMIT_WORDS: [&str; 3] = ["job array specification", "submit limit", RETRYING];
+
+/// A refusal that a smaller array might not meet.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct OverLimit(String);
+
+/// An array that Slurm has accepted.
+#[derive(Serialize, Deserialize)]
+pub struct Receipt {
+    pub job_id: String,
+    /// It is known only if `--clusters` or its variable chose it.
+    pub cluster: Option<String>,
+}
 
 pub fn arrays_folder(experiment: &Experiment) -> PathBuf {
     experiment.0.join("slurm")
@@ -17,9 +38,50 @@ pub fn job_name(experiment: &Experiment) -> String {
     format!("vecsweep-{}", &blake3::hash(path.as_os_str().as_encoded_bytes()).to_hex()[..8])
 }
 
-pub fn ask(command: &mut Command) -> anyhow::Result<String> {
-    let program = command.get_program().display().to_string();
-    let output = command.stdin(Stdio::null()).output().with_context(|| format!("cannot start {program}"))?;
-    ensure!(output.status.success(), "{program} failed: {}", String::from_utf8_lossy(&output.stderr).trim());
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+/// `words` is the whole command, which runs in `folder`.
+pub fn sbatch(words: &[String], folder: &Path) -> anyhow::Result<Receipt> {
+    let mut command = Command::new(&words[0]);
+    command.args(&words[1..]).current_dir(folder);
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = command.spawn().context("cannot start sbatch")?;
+    let mut said = Vec::new();
+    for line in BufReader::new(child.stderr.take().expect("it is piped")).split(b'\n') {
+        let line = String::from_utf8_lossy(&line?).into_owned();
+        let is_retrying = line.contains(RETRYING);
+        said.push(line);
+        if is_retrying {
+            child.kill()?;
+            break;
+        }
+    }
+    let output = child.wait_with_output()?;
+    let said = said.join("; ");
+    if !output.status.success() {
+        ensure!(LIMIT_WORDS.iter().any(|words| said.contains(words)), "sbatch failed: {said}");
+        bail!(OverLimit(said));
+    }
+    // A site's wrapper may print lines of its own first.
+    let answer = String::from_utf8_lossy(&output.stdout);
+    let mut fields = answer.trim().lines().last().unwrap_or_default().split(';').map(String::from);
+    Ok(Receipt { job_id: fields.next().unwrap_or_default(), cluster: fields.next() })
+}
+
+/// The experiment's tasks that are waiting or running on a cluster, each as its array's folder name and its index.
+pub fn squeue(experiment: &Experiment, cluster: Option<&str>) -> anyhow::Result<Vec<(String, usize)>> {
+    let mut command = Command::new("squeue");
+    command.args(["--noheader", "--all", "--array", "--format=%K %Z"]);
+    command.arg(format!("--name={}", job_name(experiment)));
+    command.args(cluster.map(|cluster| format!("--clusters={cluster}")));
+    // These are the user's filters, which would hide jobs.
+    command.env_remove("SLURM_CLUSTERS");
+    for (name, _) in env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"SQUEUE_")) {
+        command.env_remove(name);
+    }
+    let output = command.stdin(Stdio::null()).output().context("cannot start squeue")?;
+    ensure!(output.status.success(), "squeue failed: {}", String::from_utf8_lossy(&output.stderr).trim());
+    let task = |line: &str| {
+        let (index, folder) = line.trim().split_once(' ')?;
+        Some((Path::new(folder).file_name()?.to_str()?.to_owned(), index.parse().ok()?))
+    };
+    Ok(String::from_utf8_lossy(&output.stdout).lines().filter_map(task).collect())
 }
