@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::terminal::say;
 use crate::eval::{DEFAULT_RESTRICT_VOCAB, Sets};
+use crate::io::table::Column;
 use crate::models::embeddings::plain_rows;
 use crate::models::senses::SenseFile;
 use crate::report::{Style, Table};
@@ -24,6 +25,12 @@ pub struct Eval {
     /// Lines of two words and a rating
     #[arg(long, value_name = "FILE", group = "sets")]
     similarity: Vec<PathBuf>,
+    /// The columns of a question's four words, by name or by number from 1
+    #[arg(long, value_name = "A,B,C,D", value_delimiter = ',')]
+    analogy_columns: Vec<Column>,
+    /// The columns of the two words and the rating, by name or by number from 1
+    #[arg(long, value_name = "WORD,WORD,RATING", value_delimiter = ',')]
+    similarity_columns: Vec<Column>,
     /// Score with only this many leading words
     #[arg(long, value_name = "N", default_value_t = DEFAULT_RESTRICT_VOCAB)]
     restrict_vocab: NonZeroUsize,
@@ -34,7 +41,12 @@ pub struct Eval {
 
 impl Eval {
     pub fn execute(self) -> anyhow::Result<()> {
-        let sets = Sets::read(&self.analogies, &self.similarity)?;
+        let sets = Sets::read_columns(
+            &self.analogies,
+            &self.analogy_columns,
+            &self.similarity,
+            &self.similarity_columns,
+        )?;
         sets.warnings().iter().for_each(|warning| say!("warning: {warning}"));
         let limit = self.restrict_vocab.get();
         let vectors = read(&super::selection::vectors_file(&self.vectors)?, limit)?;

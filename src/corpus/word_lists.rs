@@ -1,5 +1,6 @@
 //! Vocabulary and stop-word files, as programs write them and as spreadsheets save them.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::path::Path;
 
@@ -9,9 +10,10 @@ use itertools::Itertools;
 
 use super::tokenise::{MAX_TOKEN_BYTES, is_separator};
 use super::unicode_words::for_each_word;
-use super::vocab_format::{VocabFormat, unquoted};
+use super::vocab_format::VocabFormat;
 use super::vocabulary::LINE_END;
 use crate::io::Observer;
+use crate::io::table::Table;
 use crate::spec::{CorpusSettings, OnInvalid, Tokenize};
 
 pub type WordCount = (Box<str>, u64);
@@ -25,7 +27,7 @@ pub fn stop_words(settings: &CorpusSettings) -> Result<HashSet<String>> {
 pub fn word_list(path: &Path, tokenize: Tokenize) -> std::io::Result<HashSet<String>> {
     let text = crate::io::text::read(path)?;
     let mut words = HashSet::new();
-    let lines = rows(&text).map(|(_, line)| line).filter(|line| !line.starts_with("# "));
+    let lines = text.split(['\n', '\r', '\u{feff}']).filter(|line| !line.trim_start().starts_with("# "));
     for entry in lines.flat_map(|line| line.split(is_separator)).filter(|entry| !entry.is_empty()) {
         for word in entry.split([',', ';']).map(unquoted).chain([entry.into(), unquoted(entry)]) {
             match tokenize {
@@ -48,20 +50,31 @@ pub fn vocabulary(path: &Path, settings: &CorpusSettings, observer: &dyn Observe
 
 /// Unless `strict`, words that no token could match are passed over, and repeated words are added up.
 fn parse_vocabulary(text: &str, strict: bool, observer: &dyn Observer) -> Result<Vec<WordCount>> {
-    let format = VocabFormat::of(&rows(text).map(|(_, row)| row).take(1000).collect_vec());
-    for (line, title) in rows(text).take(format.titles) {
-        let warning = format!("warning: line {line} of corpus.vocabulary was taken for a title: {title:.80}");
-        observer.note(&warning);
+    // A quote between tabs is part of the word, as it is in a corpus, so tabs count as spaces.
+    let delimiters: &[u8] =
+        if text.starts_with(LINE_END) && text[LINE_END.len()..].starts_with(' ') { b" " } else { b";,| " };
+    let mut table = Table::new(text.as_bytes(), delimiters)?;
+    let format = VocabFormat::of(&mut table);
+    // A row with a number in it is data, and must not vanish as a title when it is faulty.
+    let has_number = |cell: Cow<str>| cell.trim_start_matches('-').starts_with(char::is_numeric);
+    let titles = table.sample.iter().take(5).position(|row| row.texts().any(has_number)).unwrap_or(0);
+    let has_header = table.rows.lines > 0;
+    if !has_header && let Some(title) = table.skip(titles) {
+        let (line, title) = (title.line, title.texts().join(" "));
+        observer
+            .note(&format!("warning: line {line} of corpus.vocabulary was taken for a title: {title:.80}"));
     }
     let mut words = Vec::<WordCount>::new();
     let mut seen = HashMap::default();
     let mut total = 0u64;
-    let data = rows(text).skip(format.titles + format.header_rows);
-    for (line, row) in data.filter(|(_, row)| !format.is_empty(row)) {
-        let Some((word, count)) = format.read(row) else {
+    for row in table.rows.filter_ok(|row| !row.is_blank()) {
+        let row = row?;
+        let line = row.line;
+        let Some((word, count)) = format.read(&row) else {
             bail!(
-                "line {line}: expected a word and a whole number, as in `the 1061396`, not `{row:.80}`; \
-                 further columns need a header that names `word` and `count`"
+                "line {line}: expected a word and a whole number, as in `the 1061396`, not `{:.80}`; \
+                 further columns need a header that names `word` and `count`",
+                row.texts().join(" ")
             );
         };
         total = total.checked_add(count).with_context(|| format!("line {line}: the counts pass 2^64"))?;
@@ -73,7 +86,7 @@ fn parse_vocabulary(text: &str, strict: bool, observer: &dyn Observer) -> Result
         if !matchable || word == LINE_END {
             continue;
         }
-        let (first, index) = *seen.entry(word.clone()).or_insert((line, words.len()));
+        let (first, index) = *seen.entry(word.to_string()).or_insert((line, words.len()));
         match words.get_mut(index) {
             None => words.push((word.into(), count)),
             Some(_) if strict => bail!("line {line}: `{word}` is also on line {first}; keep one of them"),
@@ -84,11 +97,9 @@ fn parse_vocabulary(text: &str, strict: bool, observer: &dyn Observer) -> Result
     Ok(words)
 }
 
-/// Lines that are not blank, with their numbers.
-fn rows(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    crate::io::text::numbered_lines(text)
-        .map(|(number, line)| (number, line.trim_matches([' ', '\t', '\u{feff}', '\u{1a}'])))
-        .filter(|(_, line)| !line.is_empty())
+fn unquoted(entry: &str) -> Cow<'_, str> {
+    let inner = entry.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+    inner.map_or(entry.into(), |inner| inner.replace("\"\"", "\"").into())
 }
 
 #[cfg(test)]

@@ -1,157 +1,180 @@
-//! Analogy and similarity sets as people save them: any common delimiter, titles, column names, empty rows.
+//! Finds the words and ratings in the rows of analogy and similarity sets.
 
-use std::borrow::Cow;
-
-use anyhow::ensure;
+use anyhow::{bail, ensure};
+use itertools::Itertools;
 
 use super::analogy::Section;
 use super::lexicon::Lexicon;
 use super::similarity::RatedPair;
+use crate::io::table::{Column, DecimalMark, Row, Table, is_number, is_text};
 
-/// Spaces come last, because the other delimiters allow a phrase in a field.
-const DELIMITERS: [char; 5] = ['\t', ';', ',', '|', ' '];
+const WORD_NAMES: [&[&str]; 4] = [
+    &["word1", "wordone", "worda", "w1", "a"],
+    &["word2", "wordtwo", "wordb", "w2", "b"],
+    &["word3", "wordthree", "wordc", "w3", "c"],
+    &["word4", "wordfour", "wordd", "w4", "d", "target", "expected", "answer"],
+];
+const SECTION_NAMES: &[&str] = &["section", "category", "type", "relation"];
+/// A mean goes before any other rating.
+const RATING_NAMES: [&[&str]; 2] = [
+    &["mean", "average", "avg", "human(mean)"],
+    &["score", "rating", "similarity", "sim", "relatedness", "simlex999"],
+];
 
 pub struct Parsed<T> {
     pub items: Vec<T>,
     pub warning: Option<String>,
+    /// Whether the set has the columns that the user named.
+    pub has_named: bool,
 }
 
 impl<T> Parsed<T> {
-    fn new(items: Vec<T>, skipped: &[usize], form: &str) -> anyhow::Result<Self> {
+    fn new(items: Vec<T>, skipped: &[usize], form: &str, has_named: bool) -> anyhow::Result<Self> {
         ensure!(!items.is_empty(), "no line holds {form}");
         let warning = skipped.first().map(|first| {
             format!("skipped {} line(s), from line {first} on; each should hold {form}", skipped.len())
         });
-        Ok(Self { items, warning })
+        Ok(Self { items, warning, has_named })
     }
 }
 
-pub fn analogies(text: &str, lexicon: &mut Lexicon) -> anyhow::Result<Parsed<Section>> {
+pub fn analogies(
+    mut table: Table,
+    named: &[Column],
+    lexicon: &mut Lexicon,
+) -> anyhow::Result<Parsed<Section>> {
+    let by_name = |row: &Row| WORD_NAMES.iter().map(|names| row.column(names)).collect::<Option<Vec<_>>>();
+    let header =
+        table.take_header(|row| has_names(row, named) || by_name(row).is_some() || row.numbers_columns());
+    let given = places(named, header.as_ref(), &table);
+    let has_named = given.is_some();
+    let words = given.or_else(|| by_name(header.as_ref()?));
+    let index = usize::from(header.as_ref().is_some_and(|header| header.cell(0).is_empty()));
+    let section = header.and_then(|header| header.column(SECTION_NAMES));
+
+    let rows = data(table)?;
+    let first_title = rows.iter().find(|row| section_title(row).is_some()).map_or(0, |row| row.line);
     let mut sections = vec![Section { title: String::new(), questions: Vec::new() }];
     let mut skipped = Vec::new();
-    let first_section = lines(text).find(|(_, line)| section_title(line).is_some()).map(|(number, _)| number);
-    for (number, line) in lines(text) {
-        let started = sections.len() > 1 || !sections[0].questions.is_empty();
-        if let Some(title) = section_title(line) {
-            sections.push(Section { title: title.to_owned(), questions: Vec::new() });
-            continue;
+    for row in &rows {
+        let in_column = section.map(|column| row.text(column).trim_start_matches([':', ' ']).to_owned());
+        let title = section_title(row).or(in_column);
+        if let Some(title) = title.filter(|title| *title != sections[sections.len() - 1].title) {
+            sections.push(Section { title, questions: Vec::new() });
         }
-        match splittings(line).find_map(|(_, fields)| <[_; 4]>::try_from(fields).ok()) {
-            Some(words) if !started && names_analogy_columns(&words) => {}
-            // Above the first section, four words are likelier a title than a question.
-            Some(_) if first_section.is_some_and(|first| number < first) => skipped.push(number),
+        let columns = words.clone().unwrap_or_else(|| (index..row.width()).collect());
+        let question = columns.into_iter().map(|column| row.text(column)).collect_array::<4>();
+        // Above the first section, four words are likelier a title than a question.
+        match question.filter(|words| row.line > first_title && words.iter().all(|word| !word.is_empty())) {
+            _ if section_title(row).is_some() => {}
             Some(words) => {
-                let section = sections.len() - 1;
-                sections[section].questions.push(words.map(|word| lexicon.intern(&word)));
+                let last = sections.len() - 1;
+                sections[last].questions.push(words.map(|word| lexicon.intern(&word)));
             }
-            None => skipped.push(number),
+            None => skipped.push(row.line),
         }
     }
     sections.retain(|section| !section.questions.is_empty());
-    Parsed::new(sections, &skipped, "the four words of a question, under a line like \": section\"")
+    let form =
+        "the four words of a question, in columns that --analogy-columns or eval.analogy_columns can name";
+    Parsed::new(sections, &skipped, form, has_named)
 }
 
-fn section_title(line: &str) -> Option<&str> {
-    let title = line.trim_start_matches('"').strip_prefix(':')?;
-    (line.starts_with(": ") || line.split_whitespace().count() != 4).then(|| title.trim_matches(is_padding))
+fn section_title(row: &Row) -> Option<String> {
+    let line = row.texts().join(" ");
+    let title = line.strip_prefix(':')?;
+    (title.starts_with(' ') || row.width() < 4).then(|| title.trim().to_owned())
 }
 
-fn names_analogy_columns(fields: &[Cow<str>; 4]) -> bool {
-    fields.concat().eq_ignore_ascii_case("abcd") || fields.iter().all(|field| word_column(field).is_some())
+pub fn pairs(mut table: Table, named: &[Column], lexicon: &mut Lexicon) -> anyhow::Result<Parsed<RatedPair>> {
+    let is_header = |row: &Row| {
+        let has_words = row.column(WORD_NAMES[0]).and(row.column(WORD_NAMES[1])).is_some();
+        let is_rated = RATING_NAMES.iter().any(|names| row.column(names).is_some());
+        let is_labelled = !row.cells().any(is_number) || row.column(&["word1"]).is_some();
+        row.width() > 2
+            && is_labelled
+            && (has_words || is_rated)
+            && row
+                .cells()
+                .skip(1)
+                .filter(|cell| !cell.is_empty())
+                .all(|cell| is_text(cell) || is_number(cell))
+    };
+    let header = table.take_header(|row| has_names(row, named) || is_header(row) || row.numbers_columns());
+    let given = places(named, header.as_ref(), &table).and_then(|places| places.try_into().ok());
+    let [left, right, rating] =
+        given.map_or_else(|| pair_columns(&table, &header.unwrap_or_default()), Ok)?;
+
+    let (delimiter, width) = (table.dialect.delimiter, table.width);
+    let rows = data(table)?;
+    let mark = DecimalMark::of(rows.iter().map(|row| row.cell(rating)))?;
+    let (pairs, skipped): (Vec<_>, Vec<_>) = rows
+        .iter()
+        .map(|row| {
+            // An empty cell between spaces, or a decimal comma between commas, would move the columns.
+            let is_shifted =
+                (delimiter == b' ' && row.width() < width) || (delimiter == b',' && row.width() > width);
+            let rating = mark.parse(row.cell(rating)).filter(|rating| rating.is_finite() && !is_shifted);
+            let rating = rating.ok_or(row.line)?;
+            Ok::<_, usize>(RatedPair {
+                words: [left, right].map(|column| lexicon.intern(&row.text(column))),
+                rating,
+            })
+        })
+        .partition_result();
+    Parsed::new(pairs, &skipped, "two words and a rating", given.is_some())
 }
 
-/// The number in a column name like "Word 1" or "word_2".
-fn word_column(name: &str) -> Option<u8> {
-    let name = name.to_lowercase();
-    name.strip_prefix("word")?.trim_start_matches([' ', '_']).parse().ok()
-}
-
-pub fn pairs(text: &str, lexicon: &mut Lexicon) -> anyhow::Result<Parsed<RatedPair>> {
-    let mut pairs = Vec::new();
-    let mut skipped = Vec::new();
-    let mut word_columns = None;
-    // Where most lines are delimited, a title like "Ratings of 2024" is no pair.
-    let delimited = lines(text).filter(|(_, line)| line.contains(['\t', ';', '|']) || !line.contains(' '));
-    let spaces_delimit = 2 * delimited.count() <= lines(text).count();
-    for (number, line) in lines(text) {
-        if let Some(named) = pairs.is_empty().then(|| named_word_columns(line)).flatten() {
-            word_columns = Some(named);
-            continue;
-        }
-        let mut plausible = splittings(line)
-            .filter(|&(delimiter, _)| delimiter != ' ' || spaces_delimit || !pairs.is_empty());
-        match plausible.find_map(|(delimiter, fields)| pair(&fields, delimiter, word_columns, lexicon)) {
-            Some(pair) => pairs.push(pair),
-            None => skipped.push(number),
+/// The columns that the header names, or else the first two of words and the only one of numbers after them.
+fn pair_columns(table: &Table, header: &Row) -> anyhow::Result<[usize; 3]> {
+    const REMEDY: &str =
+        "name the two words' and the rating's with --similarity-columns or eval.similarity_columns";
+    let has_numbers = |column: &usize| {
+        let cells = table
+            .sample
+            .iter()
+            .filter(|row| row.width() > 2 && !is_comment(row))
+            .map(|row| row.cell(*column));
+        let (numbers, others): (Vec<_>, Vec<_>) = cells.partition(|cell| is_number(cell));
+        2 * numbers.len() > others.into_iter().filter(|cell| is_text(cell)).count()
+    };
+    let (numbers, texts): (Vec<_>, Vec<_>) = (0..table.width).partition(has_numbers);
+    let named = header.column(WORD_NAMES[0]).zip(header.column(WORD_NAMES[1]));
+    let Some((left, right)) = named.or(texts.into_iter().next_tuple()).filter(|_| !numbers.is_empty()) else {
+        bail!("no line holds two words and a rating in columns of their own; {REMEDY}")
+    };
+    if let Some(rating) = RATING_NAMES.iter().find_map(|names| header.column(names)) {
+        return Ok([left, right, rating]);
+    }
+    // Numbers before the words are an index, unless there are no others.
+    let (after, before): (Vec<_>, Vec<_>) = numbers.into_iter().partition(|&column| column > left.max(right));
+    match (&after[..], &before[..]) {
+        (&[rating], _) | (&[], &[rating]) => Ok([left, right, rating]),
+        _ => {
+            let columns = before.iter().chain(&after).map(|column| column + 1).join(", ");
+            bail!("any of the columns {columns} could hold the rating; {REMEDY}")
         }
     }
-    let form = "two words and then a rating, unless a header names the columns word1 and word2";
-    Parsed::new(pairs, &skipped, form)
 }
 
-fn pair(
-    fields: &[Cow<str>],
-    delimiter: char,
-    named: Option<[usize; 2]>,
-    lexicon: &mut Lexicon,
-) -> Option<RatedPair> {
-    let [left, right] = named.unwrap_or([0, 1]);
-    let words = [fields.get(left)?, fields.get(right)?];
-    let rating = match named {
-        // Other columns may come between, as the part of speech does in SimLex-999.
-        Some(_) => {
-            let later = left.max(right);
-            let others = if fields.len() == 3 { 0..3 } else { later + 1..fields.len() };
-            others.filter(|column| ![left, right].contains(column)).find_map(|column| rating(&fields[column]))
-        }
-        // A decimal comma would look the same as a further column.
-        None if delimiter == ',' && fields.len() > 3 => None,
-        None => rating(fields.get(2)?),
-    }?;
-    Some(RatedPair { words: words.map(|word| lexicon.intern(word)), rating })
+fn has_names(row: &Row, named: &[Column]) -> bool {
+    named.iter().any(|column| matches!(column, Column::Name(_)))
+        && named.iter().all(|column| column.find(row).is_ok())
 }
 
-/// Where "word1" and "word2" stand, if the line names them.
-fn named_word_columns(line: &str) -> Option<[usize; 2]> {
-    splittings(line).find_map(|(_, fields)| {
-        let place = |number| fields.iter().position(|field| word_column(field) == Some(number));
-        Some([place(1)?, place(2)?])
-    })
-}
-
-fn rating(field: &str) -> Option<f64> {
-    field.replace(',', ".").parse().ok().filter(|rating: &f64| rating.is_finite())
-}
-
-fn is_padding(c: char) -> bool {
-    c.is_whitespace() || c == '"' || DELIMITERS.contains(&c)
-}
-
-/// The numbered lines that are neither empty nor comments.
-fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    crate::io::text::numbered_lines(text)
-        .map(|(number, line)| (number, line.trim_matches(' ')))
-        .filter(|(_, line)| !line.chars().all(is_padding) && !line.trim_start_matches('"').starts_with('#'))
-}
-
-/// The line's fields under each delimiter that could part them.
-fn splittings(line: &str) -> impl Iterator<Item = (char, Vec<Cow<'_, str>>)> {
-    let possible = DELIMITERS.into_iter().filter(|&delimiter| delimiter == ' ' || line.contains(delimiter));
-    possible.map(|delimiter| (delimiter, fields(line, delimiter)))
-}
-
-fn fields(line: &str, delimiter: char) -> Vec<Cow<'_, str>> {
-    let fields: Vec<Cow<str>> = if line.contains('"') {
-        let mut reader = csv::ReaderBuilder::new();
-        reader.delimiter(delimiter as u8).has_headers(false);
-        let record = reader.from_reader(line.as_bytes()).records().flatten().next().unwrap_or_default();
-        record.iter().map(|field| field.trim().to_owned().into()).collect()
-    } else if delimiter == ' ' {
-        line.split_whitespace().map(Cow::from).collect()
-    } else {
-        line.split(delimiter).map(|field| field.trim().into()).collect()
+/// Where the columns that the user named are, if the set has them all.
+fn places(named: &[Column], header: Option<&Row>, table: &Table) -> Option<Vec<usize>> {
+    let place = |column: &Column| match column {
+        Column::Number(number) => (number.get() <= table.width).then(|| number.get() - 1),
+        Column::Name(_) => column.find(header?).ok(),
     };
-    // An unnamed index column keeps its place, and padding does not.
-    let stays = |(column, field): &(usize, Cow<str>)| *column == 0 && delimiter != ' ' || !field.is_empty();
-    fields.into_iter().enumerate().filter(stays).map(|(_, field)| field).collect()
+    named.iter().map(place).collect::<Option<_>>().filter(|_| !named.is_empty())
+}
+
+fn is_comment(row: &Row) -> bool {
+    row.cell(0).starts_with(b"#")
+}
+
+fn data(table: Table) -> std::io::Result<Vec<Row>> {
+    table.rows.filter_ok(|row| !row.is_blank() && !is_comment(row)).collect()
 }

@@ -16,9 +16,10 @@ mod similarity;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use itertools::Itertools;
 
+use crate::io::table::{Column, DELIMITERS, Table};
 use crate::vectors::Vectors;
 use lexicon::Lexicon;
 pub use score::Score;
@@ -37,26 +38,51 @@ pub struct Sets {
 
 impl Sets {
     pub fn read(analogies: &[PathBuf], similarity: &[PathBuf]) -> anyhow::Result<Self> {
+        Self::read_columns(analogies, &[], similarity, &[])
+    }
+
+    /// Each list of columns applies to the sets of its kind that have them all. An empty list names none.
+    pub fn read_columns(
+        analogies: &[PathBuf],
+        analogy_columns: &[Column],
+        similarity: &[PathBuf],
+        similarity_columns: &[Column],
+    ) -> anyhow::Result<Self> {
         if let Some(name) = analogies.iter().chain(similarity).map(|path| name(path)).duplicates().next() {
             bail!("two evaluation sets are named {name:?}; a score is named after its file, so rename one");
         }
+        ensure!(
+            [0, 4].contains(&analogy_columns.len()) && [0, 3].contains(&similarity_columns.len()),
+            "name four columns for analogies, and for similarity three: the two words' and the rating's"
+        );
         let mut sets = Self::default();
-        sets.analogies = analogies.iter().map(|path| sets.read_one(path, files::analogies)).try_collect()?;
-        sets.similarity = similarity.iter().map(|path| sets.read_one(path, files::pairs)).try_collect()?;
+        sets.analogies = sets.read_kind(analogies, analogy_columns, files::analogies)?;
+        sets.similarity = sets.read_kind(similarity, similarity_columns, files::pairs)?;
         Ok(sets)
     }
 
-    fn read_one<T>(
+    fn read_kind<T>(
         &mut self,
-        path: &Path,
-        parse: fn(&str, &mut Lexicon) -> anyhow::Result<files::Parsed<T>>,
-    ) -> anyhow::Result<(String, Vec<T>)> {
-        let parsed = crate::io::text::read(path)
-            .map_err(anyhow::Error::from)
-            .and_then(|text| parse(&text, &mut self.lexicon))
-            .with_context(|| format!("cannot read the evaluation set {}", path.display()))?;
-        self.warnings.extend(parsed.warning.map(|warning| format!("{}: {warning}", path.display())));
-        Ok((name(path), parsed.items))
+        paths: &[PathBuf],
+        columns: &[Column],
+        parse: fn(Table, &[Column], &mut Lexicon) -> anyhow::Result<files::Parsed<T>>,
+    ) -> anyhow::Result<Vec<(String, Vec<T>)>> {
+        let mut sets = Vec::new();
+        let mut is_named = columns.is_empty();
+        for path in paths {
+            let mut read = || {
+                // Text that was copied from a web page has no-break spaces.
+                let text = crate::io::text::read(path)?.replace('\u{a0}', " ");
+                parse(Table::new(text.as_bytes(), DELIMITERS)?, columns, &mut self.lexicon)
+            };
+            let parsed =
+                read().with_context(|| format!("cannot read the evaluation set {}", path.display()))?;
+            self.warnings.extend(parsed.warning.map(|warning| format!("{}: {warning}", path.display())));
+            is_named |= parsed.has_named;
+            sets.push((name(path), parsed.items));
+        }
+        ensure!(is_named, "no evaluation set of that kind has the columns {}", columns.iter().join(", "));
+        Ok(sets)
     }
 
     /// These tell of lines that were skipped, as gensim skips them.

@@ -16,11 +16,6 @@ pub fn read(path: &Path) -> io::Result<String> {
     Ok(text.into_owned())
 }
 
-/// Each line with its number, whichever of LF, CRLF and CR ends it.
-pub fn numbered_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    (1..).zip(text.lines().flat_map(|line| line.split('\r')))
-}
-
 /// Puts an apostrophe before a cell that a spreadsheet would run as a formula.
 pub fn spreadsheet_safe(cell: &str) -> Cow<'_, str> {
     let formula = cell.starts_with(['\t', '\r']) || cell.trim_start().starts_with(['=', '+', '-', '@']);

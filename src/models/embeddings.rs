@@ -105,7 +105,8 @@ impl Evaluation {
         // The digest must stand for what was parsed, so a file that is saved meanwhile is read again.
         loop {
             let digest = scoring_digest(eval)?;
-            let sets = Sets::read(&eval.analogies, &eval.similarity)?;
+            let EvalSettings { analogies, analogy_columns, similarity, similarity_columns, .. } = eval;
+            let sets = Sets::read_columns(analogies, analogy_columns, similarity, similarity_columns)?;
             if scoring_digest(eval)? == digest {
                 return Ok(Self { sets, restrict_vocab: eval.restrict_vocab, digest });
             }
@@ -136,6 +137,9 @@ fn scoring_digest(eval: &EvalSettings) -> anyhow::Result<String> {
     }
     let mut hash = blake3::Hasher::new();
     hash.update(format!("{} {}", eval.restrict_vocab, eval.analogies.len()).as_bytes());
+    for column in eval.analogy_columns.iter().chain(&eval.similarity_columns) {
+        hash.update(format!(" {column}").as_bytes());
+    }
     for set in set_files(eval) {
         let unreadable = || format!("cannot read {}", set.display());
         // A pipe or a device could block for ever, and would not give the same text twice.

@@ -7,6 +7,7 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use crate::io::atomic;
+use crate::io::table::{DecimalMark, PROSE_DELIMITERS, Row, Table};
 use crate::io::text::{self, spreadsheet_safe};
 
 #[derive(Default)]
@@ -28,29 +29,19 @@ impl CsvFile {
     }
 
     fn parse(text: &str) -> anyhow::Result<Self> {
-        // A spreadsheet may put a title or a `sep=` line above the header.
-        let above = text.find("run_id").and_then(|at| text[..at].rfind(['\n', '\r']));
-        let text = &text[above.map_or(0, |end| end + 1)..];
-        // No column's name holds a delimiter, so the first one that occurs is the file's.
-        let delimiter = text.bytes().find(|byte| b",;\t".contains(byte)).unwrap_or(b',');
-        let mut reader =
-            csv::ReaderBuilder::new().delimiter(delimiter).flexible(true).from_reader(text.as_bytes());
-        let header = reader.headers()?.iter().map(|name| name.trim().to_owned()).collect_vec();
-        ensure!(header.iter().any(|name| name == "run_id"), "it has no run_id column");
-        let mut records: Vec<_> = reader.into_records().try_collect()?;
+        let mut table = Table::new(text.as_bytes(), PROSE_DELIMITERS)?;
+        let header = table
+            .take_header(|row| row.texts().any(|name| name == "run_id"))
+            .context("it has no run_id column")?;
+        let header: Vec<String> = header.texts().take(header.width()).map_into().collect();
+        let mut rows: Vec<_> = table.rows.filter_ok(|row| !row.is_blank()).try_collect()?;
         // A killed writer may have left part of a row.
-        records.pop_if(|last| last.len() < header.len() && !text.ends_with(['\n', '\r']));
-
-        let restore = |cell: &str| {
-            let with_point = cell.replace(',', ".");
-            let has_decimal_comma = delimiter != b',' && with_point.parse::<f64>().is_ok();
-            if has_decimal_comma { with_point } else { cell.to_owned() }
+        rows.pop_if(|last| last.cells().count() < header.len() && !text.ends_with(['\n', '\r']));
+        let mark = DecimalMark::of(rows.iter().flat_map(Row::cells))?;
+        let cells = |row: &Row| {
+            row.plain_texts(mark).pad_using(header.len(), |_| String::new()).take(header.len()).collect()
         };
-        let row = |record: &csv::StringRecord| {
-            (0..header.len()).map(|column| restore(record.get(column).unwrap_or_default())).collect()
-        };
-        let rows = records.iter().filter(|record| !record.iter().all(str::is_empty)).map(row).collect();
-        Ok(Self { header, rows })
+        Ok(Self { rows: rows.iter().map(cells).collect(), header })
     }
 
     /// The cell of `row` under `column`. It is empty if there is no such column.

@@ -8,10 +8,11 @@ use anyhow::Context;
 use itertools::{Itertools, chain};
 
 use super::contents::Report;
-use super::logs;
+use super::logs::{self, Log};
 use super::run_table::RunTable;
 use super::unlike::RESOLVED;
 use crate::io::atomic;
+use crate::io::table::Row;
 use crate::io::text::spreadsheet_safe;
 
 /// Whether the file starts with the header that `join_syncs` writes.
@@ -37,9 +38,9 @@ pub fn join_syncs(reports: &[Report], output: &Path) -> anyhow::Result<()> {
     // Models log different columns, so all headers are read first.
     let mut logged = vec!["run_id".to_owned()];
     for (_, _, path) in &sources {
-        for name in logs::open(path)?.headers().with_context(|| logs::unreadable(path))? {
-            if !logged.iter().any(|known| known == name) && !settings.contains(&name) {
-                logged.push(name.to_owned());
+        for name in Log::open(path)?.header {
+            if !logged.contains(&name) && !settings.contains(&name.as_str()) {
+                logged.push(name);
             }
         }
     }
@@ -51,11 +52,12 @@ pub fn join_syncs(reports: &[Report], output: &Path) -> anyhow::Result<()> {
         for (runs, run, path) in sources {
             let cells = [runs.name.as_str()].into_iter().chain(settings.iter().map(|key| run.text(key)));
             let mut row: csv::ByteRecord = cells.map(|cell| spreadsheet_safe(cell).into_owned()).collect();
-            let mut reader = logs::open(&path)?;
-            let header = reader.headers()?;
-            let places = logged.iter().map(|name| header.iter().position(|own| own == name)).collect_vec();
-            let mut record = csv::StringRecord::new();
-            while reader.read_record(&mut record).with_context(|| logs::unreadable(&path))? {
+            let mut log = Log::open(&path)?;
+            let places =
+                logged.iter().map(|name| log.header.iter().position(|own| own == name)).collect_vec();
+            let mut logged_row = Row::default();
+            while log.read(&mut logged_row).with_context(|| logs::unreadable(&path))? {
+                let record = logged_row.plain_texts(log.mark).collect_vec();
                 row.truncate(1 + settings.len());
                 for place in &places {
                     row.push_field(spreadsheet_safe(place.map_or("", |place| &record[place])).as_bytes());

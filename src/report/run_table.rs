@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use itertools::Itertools;
 
+use crate::io::table::{DecimalMark, PROSE_DELIMITERS, Row, Table};
 use crate::io::text::unguard;
 use crate::spec::{Catalog, Key, Model, Role, SpecError};
 
@@ -86,23 +87,24 @@ impl RunTable {
 
     fn parse(catalog: &'static Catalog, path: &Path) -> anyhow::Result<Self> {
         let text = crate::io::text::read(path)?;
-        let mut reader =
-            csv::ReaderBuilder::new().trim(csv::Trim::All).flexible(true).from_reader(text.as_bytes());
-        let columns = reader.headers()?.iter().map(str::to_owned).collect_vec();
-        ensure!(
-            ["run_id", "status"].iter().all(|needed| columns.iter().any(|column| column == needed)),
-            "its first line must name the columns, with run_id and status among them and commas between"
-        );
+        let mut table = Table::new(text.as_bytes(), PROSE_DELIMITERS)?;
+        let header = table
+            .take_header(|row| ["run_id", "status"].iter().all(|name| row.texts().any(|own| own == *name)));
+        let header = header.context("a line must name the columns, with run_id and status among them")?;
+        let columns: Vec<String> = header.texts().take(header.width()).map_into().collect();
         let folder = path.with_file_name(".").canonicalize()?;
+        let records: Vec<_> = table.rows.filter_ok(|row| !row.is_blank()).try_collect()?;
+        let mark = DecimalMark::of(records.iter().flat_map(Row::cells))?;
         let mut rows = Vec::new();
-        for record in reader.into_records().filter_ok(|record| !record.iter().all(str::is_empty)) {
-            let record = record?;
-            let cells = columns.iter().cloned().zip(record.iter().map(unguard)).collect();
+        for record in records {
+            let cells =
+                columns.iter().cloned().zip(record.plain_texts(mark).map(|cell| unguard(&cell))).collect();
             let run = RunRow { cells, experiment_dir: folder.clone() };
             ensure!(
-                record.len() == columns.len() && !run.text("status").is_empty(),
+                (record.width()..=record.cells().count()).contains(&columns.len())
+                    && !run.text("status").is_empty(),
                 "line {} is not a run: it needs a status, and a cell for each column",
-                record.position().map_or(0, csv::Position::line)
+                record.line
             );
             rows.push(run);
         }

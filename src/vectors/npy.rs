@@ -74,8 +74,14 @@ impl Header {
         Ok(Self { shape: Shape::new(rows, dim)?, number_bytes, by_column, offset: start + length })
     }
 
-    /// Copies one row out of the bytes that follow the header.
-    pub fn read_row(&self, body: &[u8], index: usize, values: &mut [f32]) {
+    /// Copies one row out of the bytes that follow the header. `round` takes a column and its 64-bit number.
+    pub fn read_row(
+        &self,
+        body: &[u8],
+        index: usize,
+        values: &mut [f32],
+        mut round: impl FnMut(usize, f64) -> f32,
+    ) {
         let first = if self.by_column { index } else { index * self.shape.dim };
         let step = if self.by_column { self.shape.rows } else { 1 };
         let body = &body[first * self.number_bytes..];
@@ -84,7 +90,12 @@ impl Header {
             values.iter_mut().set_from(numbers.map(|&bytes| f32::from_le_bytes(bytes)));
         } else {
             let numbers = body.as_chunks().0.iter().step_by(step);
-            values.iter_mut().set_from(numbers.map(|&bytes| f64::from_le_bytes(bytes) as f32));
+            values.iter_mut().set_from(
+                numbers
+                    .take(self.shape.dim)
+                    .enumerate()
+                    .map(|(column, &bytes)| round(column, f64::from_le_bytes(bytes))),
+            );
         }
     }
 }
@@ -119,7 +130,7 @@ impl RowReader for NpyReader<'_> {
         let shape = Shape { rows: count.min(self.words.len() - first), ..self.header.shape };
         self.rows_read += shape.rows;
         Vectors::parse_rows(first, shape, |index, values| {
-            self.header.read_row(self.body, first + index, values);
+            self.header.read_row(self.body, first + index, values, |_, number| number as f32);
             Ok(self.words[first + index].clone())
         })
     }

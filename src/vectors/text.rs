@@ -3,12 +3,11 @@
 use anyhow::{Context, ensure};
 use itertools::Itertools;
 
-use super::line::{LineFormat, fields, is_separator};
+use super::line::LineFormat;
 use super::matrix::{RowReader, Vectors};
 use super::shape::Shape;
+use crate::io::table::{DecimalMark, Table};
 
-/// Titles and column names may take this many lines.
-const MAX_HEADINGS: usize = 10;
 /// A number takes at least a separator and a digit.
 const LEAST_BYTES_PER_NUMBER: usize = 2;
 
@@ -26,36 +25,32 @@ pub struct TextReader<'a> {
 impl<'a> TextReader<'a> {
     /// Reads the headings, and learns the format from the first row.
     pub fn new(file: &'a [u8]) -> anyhow::Result<Self> {
-        let mut rest = file;
-        let mut declared = None;
-        let mut format = None;
-        for line in lines(file).take(MAX_HEADINGS + 1) {
-            if declared.is_none()
-                && let Some(shape) = header(line)?
-            {
-                declared = Some(shape);
-            } else if let Some(found) = LineFormat::of(line) {
-                if !found.names_columns(line) {
-                    format = Some(found);
-                    break;
-                }
-            } else if declared.is_some() || has_decimals(line) {
-                // A damaged first row must not pass for a title.
-                format = Some(LineFormat::of_damaged(line));
-                break;
+        let first = lines(file).next().context(NOT_VECTORS)?;
+        let declared = header(first)?;
+        let body = if declared.is_some() { after(file, first) } else { file };
+        let (format, rest) = match declared {
+            Some(Shape { dim, .. }) if !first.iter().any(|byte| b",;".contains(byte)) => {
+                (LineFormat::spaced(dim), body)
             }
-            rest = after(file, line);
-        }
-        let format = match declared {
-            Some(Shape { dim, .. }) => {
-                LineFormat { dim, delimiter: format.map_or(b' ', |found| found.delimiter) }
-            }
-            None => format.context(NOT_VECTORS)?,
+            _ => table_format(body, declared)?,
         };
         let is_vocabulary = format.dim == 1 && file.starts_with(b"</s> ");
         ensure!(!is_vocabulary, "it is a vocabulary, with counts and no vectors");
         Ok(Self { file, rest, format, declared_rows: declared.map(|shape| shape.rows), rows_read: 0 })
     }
+}
+
+/// The format of the rows, and the text from the first of them on.
+fn table_format(text: &[u8], declared: Option<Shape>) -> anyhow::Result<(LineFormat, &[u8])> {
+    // Spaces go before tabs, since some programs put a tab after the word and spaces between the numbers.
+    let mut table = Table::new(text, b";, \t")?;
+    table.skip_headings(true);
+    let first = table.sample.iter().find(|row| row.width() > 1).context(NOT_VECTORS)?;
+    let dim = declared.map_or(first.width() - 1, |shape| shape.dim);
+    let mark = DecimalMark::of(table.sample.iter().flat_map(|row| row.cells().skip(1)))?;
+    let ends = memchr::memchr2_iter(b'\n', b'\r', text).filter(|&end| !text[end..].starts_with(b"\r\n"));
+    let start = ends.take(table.rows.lines).last().unwrap_or(0);
+    Ok((LineFormat { dialect: table.dialect, mark, dim }, &text[start..]))
 }
 
 impl RowReader for TextReader<'_> {
@@ -95,7 +90,8 @@ impl RowReader for TextReader<'_> {
 
 /// The shape, if the line is two whole numbers.
 pub fn header(line: &[u8]) -> anyhow::Result<Option<Shape>> {
-    let Some((rows, dim)) = fields(line).collect_tuple() else { return Ok(None) };
+    let fields = line.split(is_separator).filter(|field| !field.is_empty());
+    let Some((rows, dim)) = fields.collect_tuple() else { return Ok(None) };
     if !line.trim_ascii_start().starts_with(rows) || !rows.iter().chain(dim).all(u8::is_ascii_digit) {
         return Ok(None);
     }
@@ -104,14 +100,11 @@ pub fn header(line: &[u8]) -> anyhow::Result<Option<Shape>> {
 }
 
 pub fn opens_with_rows(body: &[u8], dim: usize) -> bool {
-    lines(body).take(3).all(|line| LineFormat::of(line).is_some_and(|format| format.dim == dim))
+    lines(body).take(3).all(|line| LineFormat::spaced(dim).parse(line, &mut vec![0.0; dim]).is_ok())
 }
 
-fn has_decimals(line: &[u8]) -> bool {
-    let decimal = |w: &[u8]| w[0].is_ascii_digit() && b".,".contains(&w[1]) && w[2].is_ascii_digit();
-    fields(line).skip(1).filter(|field| fast_float2::parse::<f32, _>(field).is_ok()).count() * 2
-        >= fields(line).count()
-        && line.windows(3).any(decimal)
+fn is_separator(byte: &u8) -> bool {
+    b" \t\r,;".contains(byte)
 }
 
 /// The lines that hold anything, whichever way they end.

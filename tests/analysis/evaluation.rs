@@ -153,6 +153,9 @@ fn sets_as_people_save_them_score_alike() {
         |text| {
             format!("\"{}", text.replace(['\t', ' '], "\",\"").replace('\n', "\"\n\""))
                 .replace(":\",\"", ": ")
+                .strip_suffix('"')
+                .unwrap()
+                .to_owned()
         },
     ];
     for change in changes {
@@ -166,6 +169,12 @@ fn sets_as_people_save_them_score_alike() {
     let reversed = rows().map(|row| row.iter().rev().join(",") + "\n").join("");
     for pairs in [
         titled,
+        rows().map(|row| format!("{}\t{}\tV\t{}\tNONE\n", row[0], row[1], row[2])).join(""),
+        format!(
+            "word1,word2,r1,mean\n{}a,b,3,NA\n",
+            rows().map(|row| format!("{},{},1,{}\n", row[0], row[1], row[2])).join("")
+        ),
+        format!(",0,1,2\n{indexed}"),
         format!("sim,word2,word1\n{reversed}"),
         format!("word1\tword2\tPOS\tscore\tsd\n{with_tags}"),
         format!(",word1,word2,sim\n{indexed}"),
@@ -182,9 +191,24 @@ fn bad_sets_are_refused_and_bad_lines_are_told_of() {
     let error = |analogies, pairs| format!("{:#}", score(analogies, pairs).unwrap_err());
     assert!(error(PAIRS, PAIRS).contains("a.txt: no line holds the four words"));
     assert!(error(ANALOGIES, ANALOGIES).contains("p.txt: no line holds two words"));
-    assert!(error(ANALOGIES, "king,queen,8,5\n").contains("no line holds"));
+    assert!(error(ANALOGIES, "king,queen,8,5\n").contains("columns 3, 4 could hold the rating"));
     let same_name = Sets::read(&["x/a.txt".into()], &["y/a.tsv".into()]);
     assert!(same_name.unwrap_err().to_string().contains("rename one"));
+}
+
+#[test]
+fn columns_are_found_in_the_header_or_named_by_the_user() {
+    let by_pandas = ",section,a,b,c,d\n0,royal,man,woman,king,queen\n1,royal,man,king,woman,apple\n2,other,man,woman,boy,girl\n";
+    assert_eq!(score(by_pandas, PAIRS).unwrap(), score(ANALOGIES, PAIRS).unwrap());
+    let folder = with_files();
+    write(folder.path(), "r.csv", format!("x,y,gold,sd\n{}", PAIRS.replace('\t', ",").replace('\n', ",1\n")));
+    let eval = |columns: &[&str]| {
+        let mut command = vecsweep(folder.path());
+        command.args(["eval", "v.txt", "--similarity=r.csv", "--similarity=p.txt"]).args(columns);
+        command
+    };
+    assert!(stderr(&mut eval(&[]), 1).contains("--similarity-columns"));
+    assert_eq!(stdout(&mut eval(&["--similarity-columns=x,2,gold"])).matches("99.37").count(), 2);
 }
 
 #[test]

@@ -39,6 +39,7 @@ fn vocabulary_files_as_people_save_them() {
         clean.replace(' ', "   "),
         clean.replace("1200", "1.2E+03").replace("30", "30.0"),
         clean.replace("1200", "1,200"),
+        clean.replace("1200", "1\u{a0}200"),
         format!("\u{feff}{}", clean.trim_end()),
         format!("Vocabulary 2024\n\nWord Count\n{clean}"),
         format!("Words of the corpus\n{clean}"),
@@ -57,7 +58,7 @@ fn vocabulary_files_as_people_save_them() {
 fn faulty_vocabulary_files_are_placed() {
     let faults = [
         ("the 5\ncat\n", "line 2"),
-        ("the 1\u{a0}200\ncat 4\n", "line 1"),
+        ("word,count\nthe,NA\ncat,4\n", "line 2"),
         ("the -5\ncat 4\n", "line 1"),
         ("the 5\ncat 1.000\n", "line 2"),
         ("the 5\n4 cat\ndog 3\n", "line 2"),

@@ -18,7 +18,14 @@ fn npy(number: &str, order: &str, shape: &str, body: &[u8]) -> Vec<u8> {
 fn tables_are_read_as_people_save_them() {
     let utf16 = "\u{feff}x\ty\r\n0.5\t-1.25\r\n3.5\t4\r\n10.25\t7.5\r\n".encode_utf16();
     let utf16 = utf16.flat_map(u16::to_le_bytes).collect_vec();
-    let tables: [(&[u8], &str); 15] = [
+    let tables: [(&[u8], &str); 22] = [
+        (b"0.5,-1.25,oak\n3.5,4,fir\n10.25,7.5,oak\n", ""),
+        (b"x,id,y\n0.5,1,-1.25\n3.5,2,4\n10.25,3,7.5\n", ""),
+        (b"\"x\" \"y\"\n\"7\" 0.5 -1.25\n\"3\" 3.5 4\n\"5\" 10.25 7.5\n", ""),
+        (b"n,x,y,class\n5,0.5,-1.25,1\n9,3.5,4,\n2,10.25,7.5,0\n", "columns = ['X', 3]"),
+        (b"x,y,class\n0.5,-1.25,1\n3.5,4,2\n10.25,7.5,0\n", "skip_columns = 'class'"),
+        (b"2019,2020,2021\n0.5,-1.25,1\n3.5,4,2\n10.25,7.5,0\n", "header = true\nskip_columns = '2021'"),
+        (&zstd::encode_all(&b"0.5,-1.25\n3.5,4\n10.25,7.5\n"[..], 1).unwrap(), ""),
         (b"  1 0.5 -1.25 \n \t\n  2 3.5 4.0 \n  3 10.25 7.5 \n", ""),
         (b"a 0.5,-1.25\r\n\r\nb 3.5,4\r\nc 10.25,7.5", ""),
         (b"0.5,-1.25\r3.5,4\r10.25,7.5\r", ""),
@@ -47,6 +54,7 @@ fn every_rank_finds_its_slice_in_every_format() {
     let by_column = [0, 2, 4, 1, 3, 5].map(|index| f64::from(POINTS[index]));
     for file in [
         npy("<f8", "True", "(3, 2)", bytemuck::cast_slice(&by_column)),
+        zstd::encode_all(&matrix(&POINTS, 2)[..], 1).unwrap(),
         b"id,x,y\n1,0.5,-1.25\n2,3.5,4\n3,10.25,7.5\n".to_vec(),
     ] {
         let (found, _) = Clustering::on_any_ranks(&sandbox(file, ECHO));
@@ -58,7 +66,7 @@ fn every_rank_finds_its_slice_in_every_format() {
 fn what_is_damaged_or_ambiguous_is_refused_before_any_run() {
     let whole = matrix(&POINTS, 2);
     let with_nan = matrix(&[1.0, 2.0, 3.0, f32::NAN, 5.0, 6.0], 2);
-    let files: [(&[u8], &str); 18] = [
+    let files: [(&[u8], &str); 20] = [
         (&whole[..20], "ends in row 2"),
         (&[&whole[..], b"tail"].concat(), "4 bytes follow"),
         (&with_nan, "row 2, column 2 is NaN"),
@@ -71,7 +79,9 @@ fn what_is_damaged_or_ambiguous_is_refused_before_any_run() {
         (b"O.5,1.5\n1.5,2\n2.5,3\n", "line 1: column 1 is \"O.5\""),
         (b"17,0.5\n4,3.5\n99,10.25\n", "set kmeans.id_column"),
         (b"time,x\n1,0.5\n2,3.5\n3,10.25\n", "set kmeans.id_column"),
-        (b"x,id\n0.5,1\n3.5,2\n10.25,3\n", "column 2 is headed as ids"),
+        (b"id,b,c\nx,,\ny,4.5,1.5\nz,5.5,2.5\n", "line 2: column 2 is \"\""),
+        (b"b,c\n0.5,1\n,\n4.5,1.5\n5.5,2.5\n", "line 3: all its cells are empty"),
+        (b"2019,2020,2021\n2.5,4.5,1.5\n3.5,5.5,2.5\n", "set kmeans.header"),
         (b"0,1\n0.5,1.5\n1.5,2.5\n2.5,3.5\n", "set kmeans.header"),
         (b"a 0,5 1,5\nb 2,5 3,5\nc 4,5 5,5\n", "decimal marks or separators"),
         (b"x;y\n1,234;5\n7;2,500\n7;9\n", "decimals or thousands"),
@@ -80,6 +90,20 @@ fn what_is_damaged_or_ambiguous_is_refused_before_any_run() {
     ];
     for (file, message) in files {
         sandbox(file, ECHO).vecsweep(&["run", "k.toml"]).exits(2).says(message);
+    }
+}
+
+#[test]
+fn unix_times_keep_their_seconds() {
+    let times = (0..40).map(|row| 1_700_000_000.25 + f64::from(40 * (row % 2))).collect_vec();
+    for file in
+        [times.iter().join("\n").into_bytes(), npy("<f8", "False", "(40, 1)", bytemuck::cast_slice(&times))]
+    {
+        let sandbox = sandbox(file, "clusters = 2\ninit = 'first'");
+        let run = &sandbox.run("k", &["output.format=text"])[0];
+        let centres = sandbox.text(sandbox.file("k", run, "points.cluster_centres"));
+        assert_eq!(centres, "0 1700000000.250000 \n1 1700000040.250000 \n");
+        assert_eq!(Clustering::on_any_ranks(&sandbox).0.labels, [0, 1].repeat(20));
     }
 }
 

@@ -8,6 +8,9 @@ use itertools::Itertools;
 
 use super::rows::Row;
 
+/// What the header of a column of ids or words may be. pandas and R leave it empty.
+pub const ID_NAMES: [&str; 6] = ["", "id", "index", "name", "word", "unnamed: 0"];
+
 /// A column as a user names it. In a spec, `2` is a number and `"2"` is a name.
 #[derive(Clone, Debug, PartialEq, serde::Deserialize, serde::Serialize)]
 #[serde(untagged)]
@@ -32,6 +35,14 @@ impl Column {
 }
 
 impl Row {
+    /// Whether it is a header like pandas' `,0,1,2`, or `word,1,2,3`.
+    pub fn numbers_columns(&self) -> bool {
+        let numbers =
+            self.texts().take(self.width()).skip(1).map(|name| name.parse::<u64>().ok()).collect_vec();
+        let rises = matches!(numbers.first(), Some(Some(_))) && numbers.is_sorted_by(|a, b| a < b);
+        rises && ID_NAMES.contains(&&*self.text(0).to_lowercase())
+    }
+
     /// The only column with one of these names. Case, spaces and underscores do not count.
     pub fn column(&self, names: &[&str]) -> Option<usize> {
         let plain = |name: &str| name.to_lowercase().replace([' ', '_'], "");

@@ -6,6 +6,7 @@ use std::io::{self, BufReader, Cursor, Read};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use itertools::Itertools;
 
+use super::number::{is_number, is_text};
 use super::rows::{Dialect, Row, Rows};
 
 /// Of delimiters that fit equally well, the earlier is taken. Commas come late, since they may be decimal marks.
@@ -50,6 +51,31 @@ impl<'a> Table<'a> {
     pub fn skip(&mut self, count: usize) -> Option<Row> {
         self.rows.by_ref().take(count).for_each(drop);
         self.sample.drain(..count).next_back()
+    }
+
+    /// Passes over the titles and comments above a table of numbers, and takes its header if one is `expected`.
+    pub fn skip_headings(&mut self, expected: bool) -> Option<Row> {
+        let is_comment = |row: &Row| row.cell(0).starts_with(b"#") && row.cells().skip(1).any(is_text);
+        let is_heading = |row: &&Row| {
+            let has_only_text = row.cells().all(|cell| cell.is_empty() || is_text(cell));
+            let is_sentence = row.cells().take(2).all(is_text) && row.width() != self.width;
+            let is_title = is_sentence && row.cells().filter(|cell| is_number(cell)).count() < 2;
+            has_only_text || is_title || is_comment(row) || (expected && row.numbers_columns())
+        };
+        let count = self.sample.iter().take_while(is_heading).count();
+        let width = self.sample.get(count).map_or(0, Row::width);
+        let is_header = |row: &Row| row.width() + 1 >= width && row.width() >= width.min(2);
+        // A row like `x,,` is a title only above a header. Elsewhere it is data whose cells are empty.
+        let is_padded = |row: &Row| row.cells().count() > row.width() && !row.is_blank() && !is_comment(row);
+        let header = self.sample[..count].iter().rposition(is_header).filter(|_| expected);
+        let start = header.map_or(0, |place| place + 1);
+        let is_data = |row: &Row| is_padded(row) || (row.is_blank() && header.is_some());
+        let end = self.sample[start..count].iter().position(is_data).map_or(count, |place| start + place);
+        let header = header
+            .map(|place| self.sample[place].clone())
+            .filter(|row| !is_comment(row) || row.width() == width);
+        self.skip(end);
+        header
     }
 
     /// Takes the first of the leading rows that `is_header` accepts, and passes over the titles above it.

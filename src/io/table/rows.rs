@@ -77,7 +77,8 @@ impl FromIterator<String> for Row {
 pub struct Rows<R> {
     input: R,
     dialect: Dialect,
-    parser: csv_core::Reader,
+    /// It is built for the first row with a quote.
+    parser: Option<csv_core::Reader>,
     line: Vec<u8>,
     /// The number of lines that have been read.
     pub lines: usize,
@@ -85,8 +86,7 @@ pub struct Rows<R> {
 
 impl<R: BufRead> Rows<R> {
     pub fn new(input: R, dialect: Dialect) -> Self {
-        let parser = csv_core::ReaderBuilder::new().delimiter(dialect.delimiter).build();
-        Self { input, dialect, parser, line: Vec::new(), lines: 0 }
+        Self { input, dialect, parser: None, line: Vec::new(), lines: 0 }
     }
 
     /// Fills `row`, or gives `false` at the end.
@@ -116,8 +116,10 @@ impl<R: BufRead> Rows<R> {
             self.line.push(b'\n');
             row.bytes.resize(length + self.line.len(), 0);
             row.ends.resize(cells + memchr::memchr_iter(row.delimiter, &self.line).count() + 1, 0);
+            let build = || csv_core::ReaderBuilder::new().delimiter(row.delimiter).build();
+            let parser = self.parser.get_or_insert_with(build);
             let (result, _, written, ended) =
-                self.parser.read_record(&self.line, &mut row.bytes[length..], &mut row.ends[cells..]);
+                parser.read_record(&self.line, &mut row.bytes[length..], &mut row.ends[cells..]);
             (length, cells) = (length + written, cells + ended);
             if result == ReadRecordResult::Record {
                 row.ends.truncate(cells);

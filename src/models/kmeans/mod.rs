@@ -93,7 +93,7 @@ impl Trainer for KMeans {
     fn train(&self, job: &mut Job) -> anyhow::Result<Scores> {
         let cluster = job.cluster;
         let settings: KMeansSettings = job.run.model_settings();
-        let (Problem { file, mut centres, fingerprint }, mut points) = load(job, &settings)?;
+        let (Problem { file, mut centres, offsets, fingerprint }, mut points) = load(job, &settings)?;
         job.check_input(&fingerprint)?;
         job.add_results(json!({ "repeatable": true, "points": points.total, "dim": points.dim }));
         if job.hosts.cores_per_rank() > 0 {
@@ -128,7 +128,7 @@ impl Trainer for KMeans {
         // Writing the labels needs memory of its own.
         drop(lloyd);
         drop(points);
-        output::save(job, &file, &centres, &labels)?;
+        output::save(job, &file, &centres, &offsets, &labels)?;
         Ok(Scores::default())
     }
 }

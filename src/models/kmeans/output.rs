@@ -28,10 +28,18 @@ pub fn files(format: OutputFormat, named: bool) -> Vec<Output> {
 }
 
 /// Writes all outputs. `labels` are those of this rank's slice of the `input`.
-pub fn save(job: &Job, input: &PointsFile, centres: &[f32], labels: &[u32]) -> anyhow::Result<()> {
+pub fn save(
+    job: &Job,
+    input: &PointsFile,
+    centres: &[f32],
+    offsets: &[f64],
+    labels: &[u32],
+) -> anyhow::Result<()> {
     let format = job.run.settings().output.format;
     let [centres_file, labels_file] = &files(format, false)[..] else { return Ok(()) };
-    job.write_output(&centres_file.name, |out| write_centres(centres, input.shape.dim, format, out))?;
+    job.write_output(&centres_file.name, |out| {
+        write_centres(centres, offsets, input.shape.dim, format, out)
+    })?;
 
     let mut part = Vec::new();
     if format == OutputFormat::Text {
@@ -51,10 +59,23 @@ pub fn save(job: &Job, input: &PointsFile, centres: &[f32], labels: &[u32]) -> a
     if is_named { save_classes(job, input.names.as_deref().unwrap_or_default(), labels) } else { Ok(()) }
 }
 
-fn write_centres(centres: &[f32], dim: usize, format: OutputFormat, out: &mut dyn Write) -> io::Result<()> {
+fn write_centres(
+    centres: &[f32],
+    offsets: &[f64],
+    dim: usize,
+    format: OutputFormat,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    let mut centres: Vec<f64> = centres.iter().copied().map(f64::from).collect();
+    centres.iter_mut().zip(offsets.iter().cycle()).for_each(|(value, offset)| *value += offset);
+    let sizes = [centres.len() / dim, dim];
+    if format == OutputFormat::Npy && !offsets.is_empty() {
+        out.write_all(&header(format, "<f8", &sizes)?)?;
+        return out.write_all(bytemuck::cast_slice(&centres));
+    }
     if format != OutputFormat::Text {
-        out.write_all(&header(format, "<f4", &[centres.len() / dim, dim])?)?;
-        return out.write_all(bytemuck::cast_slice(centres));
+        out.write_all(&header(format, "<f4", &sizes)?)?;
+        return centres.iter().try_for_each(|&value| out.write_all(&(value as f32).to_le_bytes()));
     }
     centres.chunks(dim).enumerate().try_for_each(|(index, centre)| {
         write!(out, "{index} ")?;

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
+use crate::io::table;
 use crate::spec::ValueType::*;
 use crate::spec::{AUTO, Auto, Key, MANY, choices, keys};
 
@@ -12,6 +13,8 @@ pub(super) const KEYS: &[Key] = keys! {
     Input "kmeans.points": Path, "", "The points: a binary matrix, `.npy`, a table or word vectors.";
     Input "kmeans.id_column": Either(&AUTO, &Flag), "'auto'", "Whether a table's first column holds ids, not coordinates.";
     Input "kmeans.header": Either(&AUTO, &Flag), "'auto'", "Whether a table's first row names its columns.";
+    Input "kmeans.columns": List(&Column), "", "The columns of a table that are coordinates. Unset, all are, except ids and columns of text.";
+    Input "kmeans.skip_columns": List(&Column), "", "Columns of a table to pass over.";
     Input "kmeans.clusters": Integer(1, 10_000_000), "8", "Clusters to find.";
     Input "kmeans.init": Either(&Choice(&["kmeans++", "first"]), &Path), "'kmeans++'",
         "The starting centres: drawn by k-means++, the first points, or those in a file.";
@@ -40,6 +43,10 @@ pub struct KMeansSettings {
     pub points: Option<PathBuf>,
     pub id_column: Auto<bool>,
     pub header: Auto<bool>,
+    #[serde(default)]
+    pub columns: Vec<table::Column>,
+    #[serde(default)]
+    pub skip_columns: Vec<table::Column>,
     pub clusters: usize,
     pub init: Init,
     pub metric: DistanceMetric,

@@ -115,7 +115,7 @@ fn quantities_sort_by_amount_and_zipped_keys_are_one_axis() {
 
 #[test]
 fn mixed_builds_and_damaged_logs_are_flagged() {
-    let results = results(RUNS.replacen("v1", "v2", 1).replace("12e6", "\"12,000,000\""));
+    let results = results(RUNS.replacen("v1", "v2", 1).replace("12e6", "12 million"));
     write(results.path(), "sweep/rb/syncs.csv", "elapsed_s,loss\n1\n");
     let messages = stderr(vecsweep(results.path()).args(["report", "sweep/runs.csv"]), 0);
     assert!(messages.contains("mix builds: v2, v1") && messages.contains("1 damaged log"), "{messages}");
@@ -184,8 +184,12 @@ fn a_resaved_or_empty_table_is_read() {
     assert_eq!(report(&results("run_id,status\n"), &["--format=csv"]), "n,not_done\n");
     let with_total = results(format!("{RUNS} \nTotal,,,,,,,,,,29e6,,,,\n"));
     assert!(stderr(vecsweep(with_total.path()).args(["report", "."]), 1).contains("line 10 is not a run"));
-    let semicolons = results(RUNS.replace(',', ";"));
-    assert!(stderr(vecsweep(semicolons.path()).args(["report", "."]), 1).contains("commas between"));
+    assert_eq!(report(&results(RUNS.replace("12e6", "\"12,000,000\"")), &[]), clean);
+    let german = results(format!("sep=;\n{}", RUNS.replace(',', ";").replace("12e6", "12.000.000,0")));
+    let syncs = super::fixtures::SYNCS.replace("ID", "ra").replace(',', ";").replace('.', ",");
+    write(german.path(), "sweep/ra/syncs.csv", syncs.replace("1000000", "1.000.000"));
+    assert_eq!(report(&german, &[]), clean);
+    assert!(report(&german, &["--join-syncs=/dev/stdout"]).contains(",ra,1,partial,1,1000000,1e6,2.5,"));
 }
 
 proptest! {

@@ -1,20 +1,43 @@
 //! Binary matrices and `.npy` files, of which each rank reads only its own rows.
 
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use anyhow::{bail, ensure};
 
 use super::points_file::{PointsFile, Sink, VALUES_PER_PIECE};
+use super::rounding::Rounding;
 use crate::cluster::Cluster;
 use crate::cluster::file::SharedFile;
+use crate::io::decompress::{decompress, is_compressed, peek};
 use crate::models::kmeans::points::own_rows;
 use crate::vectors::Shape;
 use crate::vectors::npy::Header;
 
-pub fn read(cluster: &Cluster, path: &Path, header: &Header, sink: Sink) -> anyhow::Result<PointsFile> {
+pub fn read(
+    cluster: &Cluster,
+    path: &Path,
+    header: &Header,
+    rounding: &mut Rounding,
+    sink: Sink,
+) -> anyhow::Result<PointsFile> {
     let Header { shape: shape @ Shape { rows, dim }, number_bytes, by_column, offset } = *header;
-    check_length(header, path.metadata()?.len() as usize - offset)?;
+    let unpacked = unpack(path)?;
+    let metadata = unpacked.as_ref().map_or_else(|| path.metadata(), File::metadata)?;
+    check_length(header, metadata.len() as usize - offset)?;
     let file = SharedFile::open(cluster, path)?;
+    let read_at = |start: u64, bytes: &mut [u8]| -> anyhow::Result<()> {
+        match &unpacked {
+            Some(unpacked) => unpacked.read_exact_at(bytes, start)?,
+            None => file.read_at(start, bytes)?,
+        }
+        Ok(())
+    };
+    if number_bytes == size_of::<f64>() {
+        rounding.begin(dim);
+    }
     let own = own_rows(cluster, rows);
     // A file in column order takes one call for each column of a piece, so its pieces are longer.
     let piece_rows = (VALUES_PER_PIECE / dim).max(if by_column { 2048 } else { 1 });
@@ -27,17 +50,19 @@ pub fn read(cluster: &Cluster, path: &Path, header: &Header, sink: Sink) -> anyh
         let at = |number: usize| (offset + number * number_bytes) as u64;
         values.resize(count * dim, 0.0);
         if number_bytes == size_of::<f32>() && !by_column {
-            file.read_at(at(first * dim), bytemuck::cast_slice_mut(&mut values))?;
+            read_at(at(first * dim), bytemuck::cast_slice_mut(&mut values))?;
         } else {
             let runs = if by_column { dim } else { 1 };
             let run_bytes = values.len() * number_bytes / runs;
             bytes.resize(runs * run_bytes, 0);
             for run in 0..runs {
                 let start = if by_column { run * rows + first } else { first * dim };
-                file.read_at(at(start), &mut bytes[run * run_bytes..][..run_bytes])?;
+                read_at(at(start), &mut bytes[run * run_bytes..][..run_bytes])?;
             }
             let piece = Header { shape: Shape { rows: count, dim }, ..*header };
-            values.chunks_mut(dim).enumerate().for_each(|(row, values)| piece.read_row(&bytes, row, values));
+            for (row, values) in values.chunks_mut(dim).enumerate() {
+                piece.read_row(&bytes, row, values, |column, value| rounding.round(column, value));
+            }
         }
         // The first test has no early exit, so it compiles to SIMD.
         if values.iter().fold(false, |any, value| any | !value.is_finite())
@@ -51,6 +76,17 @@ pub fn read(cluster: &Cluster, path: &Path, header: &Header, sink: Sink) -> anyh
     }
     file.close()?;
     Ok(PointsFile { shape, names: None, reading: None })
+}
+
+/// A compressed file cannot be read in slices, so each rank unpacks it into a temporary file.
+fn unpack(path: &Path) -> io::Result<Option<File>> {
+    let (head, stream) = peek(File::open(path)?)?;
+    if !is_compressed(&head) {
+        return Ok(None);
+    }
+    let mut file = tempfile::tempfile()?;
+    io::copy(&mut decompress(stream)?, &mut file)?;
+    Ok(Some(file))
 }
 
 fn check_length(header: &Header, body_bytes: usize) -> anyhow::Result<()> {

@@ -1,10 +1,13 @@
 //! What the readers of all formats are given, and what they give back.
 
+use crate::io::table::Column;
 use crate::vectors::Shape;
 
 /// What the user or the other file says about a table.
 #[derive(Clone, Copy, Default)]
-pub struct Hints {
+pub struct Hints<'a> {
+    pub columns: &'a [Column],
+    pub skip_columns: &'a [Column],
     pub id_column: Option<bool>,
     pub header: Option<bool>,
     pub dim: Option<usize>,

@@ -1,88 +1,117 @@
-//! Points as lines of text. Every rank goes through the file, and parses only its own rows.
+//! Points as rows of a table. Every rank goes through the file, and parses only its own rows.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader};
+use std::io::{self, Read};
 use std::path::Path;
 
-use anyhow::{Context, ensure};
-use encoding_rs_io::DecodeReaderBytesBuilder;
+use anyhow::{Context, bail, ensure};
+use itertools::Itertools;
 
 use super::points_file::{Hints, PointsFile, Sink, VALUES_PER_PIECE};
-use super::table_format::{SAMPLE_LINES, TableFormat};
+use super::rounding::Rounding;
+use super::table_format::{TableFormat, integer};
 use crate::cluster::Cluster;
+use crate::io::decompress::decompress;
+use crate::io::table::{DELIMITERS, Row, Table, is_number};
 use crate::models::kmeans::points::own_rows;
 use crate::vectors::Shape;
 
-/// Calls `each` with the number and text of the lines that hold anything, until it gives `false`.
-fn lines(path: &Path, mut each: impl FnMut(usize, &[u8]) -> anyhow::Result<bool>) -> anyhow::Result<()> {
-    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(File::open(path)?);
-    let mut text = BufReader::with_capacity(1 << 16, text);
-    let mut buffer = Vec::new();
-    let mut number = 0;
-    while text.read_until(b'\n', &mut buffer)? > 0 {
-        let ended = buffer.trim_ascii_end();
-        let mut start = 0;
-        for end in memchr::memchr_iter(b'\r', ended).chain([ended.len()]) {
-            let line = &ended[start..end];
-            start = end + 1;
-            number += 1;
-            if line.iter().any(|byte| !b" \t,;\"\x1a".contains(byte)) && !each(number, line)? {
-                return Ok(());
-            }
+const SUMMARIES: [&str; 6] = ["total", "totals", "grand total", "sum", "mean", "average"];
+
+pub fn read(
+    cluster: &Cluster,
+    path: &Path,
+    hints: Hints,
+    rounding: &mut Rounding,
+    sink: Sink,
+) -> anyhow::Result<PointsFile> {
+    let mut table = open(path, hints)?;
+    let format = TableFormat::of(&mut table, hints)?;
+    let first_line = table.sample[0].line;
+    let mut names = (format.ids.is_some() && cluster.is_root()).then(Vec::new);
+    let mut shape = Shape { rows: 0, dim: format.dim };
+    let mut row = Row::default();
+    let mut blank = None;
+    let mut ends_in_summary = false;
+    while table.rows.read(&mut row)? {
+        if row.is_blank() {
+            blank.get_or_insert(row.line);
+            continue;
         }
-        buffer.clear();
+        // Without ids, labels go by position, so no row may drop out.
+        if let (Some(line), None) = (blank, format.ids) {
+            bail!("line {line}: all its cells are empty; fill the row in or remove it");
+        }
+        shape.rows += 1;
+        if let Some((names, column)) = names.as_mut().zip(format.ids) {
+            let name = row.cell(column);
+            ends_in_summary = SUMMARIES.iter().any(|summary| name.eq_ignore_ascii_case(summary.as_bytes()));
+            names.extend_from_slice(if shape.rows > 1 { b"\n" } else { b"" });
+            names.extend(name.iter().map(|&byte| if byte == b'\n' { b' ' } else { byte }));
+        }
         crate::io::heartbeat();
     }
-    Ok(())
-}
-
-pub fn read(cluster: &Cluster, path: &Path, hints: Hints, sink: Sink) -> anyhow::Result<PointsFile> {
-    let mut sample = Vec::new();
-    lines(path, |number, line| {
-        sample.push((number, line.to_vec()));
-        Ok(sample.len() < SAMPLE_LINES)
-    })?;
-    ensure!(!sample.is_empty(), "it is empty");
-    let format = TableFormat::of(&sample, hints)?;
-    drop(sample);
-
-    let mut names = (format.ids && cluster.is_root()).then(Vec::new);
-    let mut shape = Shape { rows: 0, dim: format.dim };
-    lines(path, |number, line| {
-        if number >= format.first_line {
-            shape.rows += 1;
-            if let Some(names) = &mut names {
-                names.extend_from_slice(if shape.rows > 1 { b"\n" } else { b"" });
-                names.extend(format.dialect.name(line));
-            }
-        }
-        Ok(true)
-    })?;
-
-    let last_name = names.as_deref().and_then(|names| names.rsplit(|&byte| byte == b'\n').next());
     ensure!(
-        !last_name.is_some_and(|name| format.names_a_summary(name)),
+        !ends_in_summary || table.dialect.delimiter == b' ',
         "its last row seems to sum up the others; remove it, or rename it if it is a point"
     );
 
     let own = own_rows(cluster, shape.rows);
-    let mut row = 0;
+    let mut rows = open(path, hints)?.rows;
+    let mut done = 0;
     let mut piece = Vec::new();
-    lines(path, |number, line| {
-        if number >= format.first_line {
-            if own.contains(&row) {
-                format.parse(line, &mut piece).with_context(|| format!("line {number}"))?;
-                if piece.len() >= VALUES_PER_PIECE || row + 1 == own.end {
-                    sink(shape, row + 1 - piece.len() / shape.dim, &piece)?;
-                    piece.clear();
-                }
+    rounding.begin(shape.dim);
+    while done < own.end && rows.read(&mut row)? {
+        crate::io::heartbeat();
+        done += usize::from(row.line >= first_line && !row.is_blank());
+        if done > own.start && !row.is_blank() {
+            format.parse(&row, rounding, &mut piece).with_context(|| format!("line {}", row.line))?;
+            if piece.len() >= VALUES_PER_PIECE || done == own.end {
+                sink(shape, done - piece.len() / shape.dim, &piece)?;
+                piece.clear();
             }
-            row += 1;
         }
-        Ok(row < own.end)
-    })?;
-    let first_column = if format.ids { "ids in the first column" } else { "no id column" };
+    }
+    let ids = format.ids.map_or("no id column".into(), |column| format!("ids in column {}", column + 1));
+    let unused = format.used.iter().positions(|used| !used).filter(|&column| Some(column) != format.ids);
+    let unused = unused.map(|column| column + 1).join(", ");
+    let unused = if unused.is_empty() { unused } else { format!(", passing over column {unused}") };
     let size = format!("{} points of {} coordinates", shape.rows, shape.dim);
-    let reading = format!("{}: {size} from line {}, with {first_column}", path.display(), format.first_line);
+    let reading = format!("{}: {size} from line {first_line}, with {ids}{unused}", path.display());
     Ok(PointsFile { shape, names, reading: Some(reading) })
+}
+
+/// A row may also be an id, a space and then numbers between commas, as in `a 1.5,2.5`.
+fn open(path: &Path, hints: Hints) -> anyhow::Result<Table<'static>> {
+    let table = Table::new(decompress(File::open(path)?)?, DELIMITERS)?;
+    // Gives whether the number after the space is plainly a coordinate.
+    let joined = |row: &Row| {
+        let first = row.text(0);
+        let (id, number) = first.rsplit_once(' ').filter(|(_, number)| is_number(number.as_bytes()))?;
+        let has_decimal_commas = row.cells().skip(1).any(|cell| cell.contains(&b' '));
+        Some(!has_decimal_commas && (is_number(id.as_bytes()) || integer(number.as_bytes()).is_none()))
+    };
+    let joined = table.sample.iter().map(joined).collect::<Option<Vec<_>>>().unwrap_or_default();
+    if table.dialect.delimiter != b',' || joined.is_empty() {
+        return Ok(table);
+    }
+    if joined.contains(&true) {
+        return Ok(Table::new(CommasAsSpaces(decompress(File::open(path)?)?), b" ")?);
+    }
+    ensure!(
+        hints.id_column == Some(true),
+        "its commas may be decimal marks or separators, and the number after each row's first space may be part \
+         of the id or a coordinate; use one separator, or set kmeans.id_column = true if ids end at the comma"
+    );
+    Ok(table)
+}
+
+struct CommasAsSpaces<R>(R);
+
+impl<R: Read> Read for CommasAsSpaces<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.0.read(buffer)?;
+        buffer[..length].iter_mut().filter(|byte| **byte == b',').for_each(|byte| *byte = b' ');
+        Ok(length)
+    }
 }
