@@ -2,9 +2,8 @@
 
 use std::borrow::Cow;
 
-use crate::io::table::{DecimalMark, Row, Table};
+use crate::io::table::{DecimalMark, Row, Table, WORD_NAMES};
 
-const WORD_NAMES: &[&str] = &["word", "words", "token", "term", "text"];
 const COUNT_NAMES: &[&str] = &["count", "counts", "freq", "frequency", "occurrences", "n"];
 
 pub struct VocabFormat {

@@ -13,7 +13,7 @@ use super::unicode_words::for_each_word;
 use super::vocab_format::VocabFormat;
 use super::vocabulary::LINE_END;
 use crate::io::Observer;
-use crate::io::table::Table;
+use crate::io::table::{Dialect, Rows, Table, is_total_name};
 use crate::spec::{CorpusSettings, OnInvalid, Tokenize};
 
 pub type WordCount = (Box<str>, u64);
@@ -29,9 +29,9 @@ pub fn word_list(path: &Path, tokenize: Tokenize) -> std::io::Result<HashSet<Str
     let mut words = HashSet::new();
     let lines = text.split(['\n', '\r', '\u{feff}']).filter(|line| !line.trim_start().starts_with("# "));
     for entry in lines.flat_map(|line| line.split(is_separator)).filter(|entry| !entry.is_empty()) {
-        for word in entry.split([',', ';']).map(unquoted).chain([entry.into(), unquoted(entry)]) {
+        for word in cells(entry, b',').iter().flat_map(|cell| cells(cell, b';')).chain([entry.into()]) {
             match tokenize {
-                Tokenize::Whitespace => _ = words.insert(word.into_owned()),
+                Tokenize::Whitespace => _ = words.insert(word),
                 Tokenize::Words => for_each_word(&word, |word| _ = words.insert(word.to_ascii_lowercase())),
             }
         }
@@ -67,7 +67,8 @@ fn parse_vocabulary(text: &str, strict: bool, observer: &dyn Observer) -> Result
     let mut words = Vec::<WordCount>::new();
     let mut seen = HashMap::default();
     let mut total = 0u64;
-    for row in table.rows.filter_ok(|row| !row.is_blank()) {
+    let mut rows = table.rows.filter_ok(|row| !row.is_blank()).peekable();
+    while let Some(row) = rows.next() {
         let row = row?;
         let line = row.line;
         let Some((word, count)) = format.read(&row) else {
@@ -77,6 +78,10 @@ fn parse_vocabulary(text: &str, strict: bool, observer: &dyn Observer) -> Result
                 row.texts().join(" ")
             );
         };
+        // "total" is also a word, so its count must be the sum too.
+        if rows.peek().is_none() && is_total_name(&word) && count == total && words.len() > 1 {
+            break;
+        }
         total = total.checked_add(count).with_context(|| format!("line {line}: the counts pass 2^64"))?;
         let matchable = !word.is_empty() && word.len() <= MAX_TOKEN_BYTES && !word.contains(is_separator);
         ensure!(
@@ -97,9 +102,12 @@ fn parse_vocabulary(text: &str, strict: bool, observer: &dyn Observer) -> Result
     Ok(words)
 }
 
-fn unquoted(entry: &str) -> Cow<'_, str> {
-    let inner = entry.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
-    inner.map_or(entry.into(), |inner| inner.replace("\"\"", "\"").into())
+/// A stray quote is part of the word.
+fn cells(entry: &str, delimiter: u8) -> Vec<String> {
+    match Rows::new(entry.as_bytes(), Dialect { delimiter, quotes: true }).next() {
+        Some(Ok(row)) => row.texts().map_into().collect(),
+        _ => entry.split(char::from(delimiter)).map_into().collect(),
+    }
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use super::analogy::Section;
 use super::lexicon::Lexicon;
 use super::similarity::RatedPair;
-use crate::io::table::{Column, DecimalMark, Row, Table, is_number, is_text};
+use crate::io::table::{Column, DecimalMark, Row, Table, is_number, is_text, is_total, is_total_name};
 
 const WORD_NAMES: [&[&str]; 4] = [
     &["word1", "wordone", "worda", "w1", "a"],
@@ -44,8 +44,7 @@ pub fn analogies(
     lexicon: &mut Lexicon,
 ) -> anyhow::Result<Parsed<Section>> {
     let by_name = |row: &Row| WORD_NAMES.iter().map(|names| row.column(names)).collect::<Option<Vec<_>>>();
-    let header =
-        table.take_header(|row| has_names(row, named) || by_name(row).is_some() || row.numbers_columns());
+    let header = table.take_header(|row| has_names(row, named) || by_name(row).is_some() || is_numbered(row));
     let given = places(named, header.as_ref(), &table);
     let has_named = given.is_some();
     let words = given.or_else(|| by_name(header.as_ref()?));
@@ -90,17 +89,10 @@ pub fn pairs(mut table: Table, named: &[Column], lexicon: &mut Lexicon) -> anyho
     let is_header = |row: &Row| {
         let has_words = row.column(WORD_NAMES[0]).and(row.column(WORD_NAMES[1])).is_some();
         let is_rated = RATING_NAMES.iter().any(|names| row.column(names).is_some());
-        let is_labelled = !row.cells().any(is_number) || row.column(&["word1"]).is_some();
-        row.width() > 2
-            && is_labelled
-            && (has_words || is_rated)
-            && row
-                .cells()
-                .skip(1)
-                .filter(|cell| !cell.is_empty())
-                .all(|cell| is_text(cell) || is_number(cell))
+        let has_only_names = row.cells().all(|cell| cell.is_empty() || is_text(cell));
+        row.column(&["word1"]).is_some() || (row.width() > 2 && has_only_names && (has_words || is_rated))
     };
-    let header = table.take_header(|row| has_names(row, named) || is_header(row) || row.numbers_columns());
+    let header = table.take_header(|row| has_names(row, named) || is_header(row) || is_numbered(row));
     let given = places(named, header.as_ref(), &table).and_then(|places| places.try_into().ok());
     let [left, right, rating] =
         given.map_or_else(|| pair_columns(&table, &header.unwrap_or_default()), Ok)?;
@@ -108,20 +100,24 @@ pub fn pairs(mut table: Table, named: &[Column], lexicon: &mut Lexicon) -> anyho
     let (delimiter, width) = (table.dialect.delimiter, table.width);
     let rows = data(table)?;
     let mark = DecimalMark::of(rows.iter().map(|row| row.cell(rating)))?;
-    let (pairs, skipped): (Vec<_>, Vec<_>) = rows
-        .iter()
-        .map(|row| {
-            // An empty cell between spaces, or a decimal comma between commas, would move the columns.
-            let is_shifted =
-                (delimiter == b' ' && row.width() < width) || (delimiter == b',' && row.width() > width);
-            let rating = mark.parse(row.cell(rating)).filter(|rating| rating.is_finite() && !is_shifted);
-            let rating = rating.ok_or(row.line)?;
-            Ok::<_, usize>(RatedPair {
-                words: [left, right].map(|column| lexicon.intern(&row.text(column))),
-                rating,
-            })
-        })
-        .partition_result();
+    let mut pairs = Vec::<RatedPair>::new();
+    let mut skipped = Vec::new();
+    for (index, row) in rows.iter().enumerate() {
+        // An empty cell between spaces, or a decimal comma between commas, would move the columns.
+        let is_shifted =
+            (delimiter == b' ' && row.width() < width) || (delimiter == b',' && row.width() > width);
+        let words = [left, right].map(|column| row.text(column));
+        let is_whole = !is_shifted && words.iter().all(|word| !word.is_empty());
+        let may_be_total = index + 1 == rows.len() && row.texts().any(|cell| is_total_name(&cell));
+        let sums_up =
+            |&rating: &f64| is_total(&[rating], &[pairs.iter().map(|pair| pair.rating).sum()], pairs.len());
+        match mark.parse(row.cell(rating)).filter(|rating| rating.is_finite()) {
+            Some(rating) if is_whole && !(may_be_total && sums_up(&rating)) => {
+                pairs.push(RatedPair { words: words.map(|word| lexicon.intern(&word)), rating });
+            }
+            _ => skipped.push(row.line),
+        }
+    }
     Parsed::new(pairs, &skipped, "two words and a rating", given.is_some())
 }
 
@@ -129,15 +125,9 @@ pub fn pairs(mut table: Table, named: &[Column], lexicon: &mut Lexicon) -> anyho
 fn pair_columns(table: &Table, header: &Row) -> anyhow::Result<[usize; 3]> {
     const REMEDY: &str =
         "name the two words' and the rating's with --similarity-columns or eval.similarity_columns";
-    let has_numbers = |column: &usize| {
-        let cells = table
-            .sample
-            .iter()
-            .filter(|row| row.width() > 2 && !is_comment(row))
-            .map(|row| row.cell(*column));
-        let (numbers, others): (Vec<_>, Vec<_>) = cells.partition(|cell| is_number(cell));
-        2 * numbers.len() > others.into_iter().filter(|cell| is_text(cell)).count()
-    };
+    let rows = table.sample.iter().filter(|row| row.width() > 2 && !is_comment(row)).collect_vec();
+    let count = |column, is: fn(&[u8]) -> bool| rows.iter().filter(|row| is(row.cell(column))).count();
+    let has_numbers = |&column: &usize| 2 * count(column, is_number) > count(column, is_text);
     let (numbers, texts): (Vec<_>, Vec<_>) = (0..table.width).partition(has_numbers);
     let named = header.column(WORD_NAMES[0]).zip(header.column(WORD_NAMES[1]));
     let Some((left, right)) = named.or(texts.into_iter().next_tuple()).filter(|_| !numbers.is_empty()) else {
@@ -155,6 +145,11 @@ fn pair_columns(table: &Table, header: &Row) -> anyhow::Result<[usize; 3]> {
             bail!("any of the columns {columns} could hold the rating; {REMEDY}")
         }
     }
+}
+
+/// pandas numbers the columns that have no names.
+fn is_numbered(row: &Row) -> bool {
+    row.numbers_columns() && !row.cells().skip(1).any(is_text)
 }
 
 fn has_names(row: &Row, named: &[Column]) -> bool {

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, ensure};
-use itertools::Itertools;
+use anyhow::{Context, bail, ensure};
+use itertools::{Itertools, chain};
 
-use crate::io::table::{DecimalMark, PROSE_DELIMITERS, Row, Table};
+use crate::io::table::{DecimalMark, PROSE_DELIMITERS, Row, Table, plain_name};
 use crate::io::text::unguard;
-use crate::spec::{Catalog, Key, Model, Role, SpecError};
+use crate::record::RESULT_COLUMNS;
+use crate::spec::{Catalog, Key, Metric, MetricKind, Model, Role, SpecError};
 
 pub const RUNS_CSV: &str = "runs.csv";
 pub const SUPERSEDED_CSV: &str = "superseded.csv";
@@ -36,6 +37,27 @@ pub fn find_experiments(place: &Path) -> Result<Vec<PathBuf>, SpecError> {
 
 pub fn digest(content: &[u8]) -> String {
     blake3::hash(content).to_hex()[..32].to_owned()
+}
+
+/// The name that vecsweep gives a column, if this one differs from it only in case, spaces or underscores.
+fn own_name(catalog: &Catalog, name: &str) -> String {
+    let metrics = catalog.models.iter().flat_map(|model| model.metrics).chain(&Metric::SHARED);
+    let keys = catalog.keys.iter().map(|key| key.name);
+    let mut known =
+        chain!(["run_id", "status", "error"], RESULT_COLUMNS, keys, metrics.map(|metric| metric.column));
+    let plain = plain_name(name);
+    match (known.find(|known| plain_name(known) == plain), name.split_once('.')) {
+        (Some(known), _) => known.into(),
+        // A set's name keeps its case.
+        (None, Some((table, rest))) => format!("{}.{rest}", table.to_lowercase()),
+        (None, None) => name.into(),
+    }
+}
+
+/// Whether no release could have written this name.
+fn is_strange(name: &str) -> bool {
+    let is_own = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "_.".contains(c);
+    !(name.starts_with("eval.") || name.starts_with("coverage.") || name.chars().all(is_own))
 }
 
 pub struct RunRow {
@@ -88,10 +110,9 @@ impl RunTable {
     fn parse(catalog: &'static Catalog, path: &Path) -> anyhow::Result<Self> {
         let text = crate::io::text::read(path)?;
         let mut table = Table::new(text.as_bytes(), PROSE_DELIMITERS)?;
-        let header = table
-            .take_header(|row| ["run_id", "status"].iter().all(|name| row.texts().any(|own| own == *name)));
+        let header = table.take_header(|row| row.column(&["run_id"]).and(row.column(&["status"])).is_some());
         let header = header.context("a line must name the columns, with run_id and status among them")?;
-        let columns: Vec<String> = header.texts().take(header.width()).map_into().collect();
+        let columns = header.texts().take(header.width()).map(|name| own_name(catalog, &name)).collect_vec();
         let folder = path.with_file_name(".").canonicalize()?;
         let records: Vec<_> = table.rows.filter_ok(|row| !row.is_blank()).try_collect()?;
         let mark = DecimalMark::of(records.iter().flat_map(Row::cells))?;
@@ -109,7 +130,25 @@ impl RunTable {
             rows.push(run);
         }
         let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        Ok(Self { name, columns, rows, catalog, digest: digest(text.as_bytes()) })
+        let runs = Self { name, columns, rows, catalog, digest: digest(text.as_bytes()) };
+        runs.check_for_renamed_columns()?;
+        Ok(runs)
+    }
+
+    /// Numbers under a strange name are somebody's notes only if no metric is missing.
+    fn check_for_renamed_columns(&self) -> anyhow::Result<()> {
+        let has_numbers = |column: &str| self.finished().any(|run| run.number(column).is_some());
+        let strange = self.columns.iter().find(|name| is_strange(name) && has_numbers(name));
+        let metrics = self.models().flat_map(|model| model.metrics).chain(&Metric::SHARED);
+        let shown = metrics.filter(|metric| metric.kind != MetricKind::Detail).map(|metric| metric.column);
+        let missing = shown.unique().filter(|name| !self.columns.iter().any(|own| own == name)).join(", ");
+        if let Some(name) = strange.filter(|_| !missing.is_empty()) {
+            bail!(
+                "vecsweep writes no column `{name:.40}`, and these are missing: {missing}; \
+                 give the column its name back, or remove it"
+            );
+        }
+        Ok(())
     }
 
     pub fn finished(&self) -> impl Iterator<Item = &RunRow> {

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use super::line::LineFormat;
 use super::matrix::{RowReader, Vectors};
 use super::shape::Shape;
-use crate::io::table::{DecimalMark, Table};
+use crate::io::table::{Table, is_total, is_total_name};
 
 /// A number takes at least a separator and a digit.
 const LEAST_BYTES_PER_NUMBER: usize = 2;
@@ -34,8 +34,9 @@ impl<'a> TextReader<'a> {
             }
             _ => table_format(body, declared)?,
         };
-        let is_vocabulary = format.dim == 1 && file.starts_with(b"</s> ");
+        let is_vocabulary = format.numbers.dim == 1 && file.starts_with(b"</s> ");
         ensure!(!is_vocabulary, "it is a vocabulary, with counts and no vectors");
+        let rest = if declared.is_some() { rest } else { without_total(rest, &format) };
         Ok(Self { file, rest, format, declared_rows: declared.map(|shape| shape.rows), rows_read: 0 })
     }
 }
@@ -44,19 +45,40 @@ impl<'a> TextReader<'a> {
 fn table_format(text: &[u8], declared: Option<Shape>) -> anyhow::Result<(LineFormat, &[u8])> {
     // Spaces go before tabs, since some programs put a tab after the word and spaces between the numbers.
     let mut table = Table::new(text, b";, \t")?;
-    table.skip_headings(true);
+    let header = table.skip_headings(true);
     let first = table.sample.iter().find(|row| row.width() > 1).context(NOT_VECTORS)?;
-    let dim = declared.map_or(first.width() - 1, |shape| shape.dim);
-    let mark = DecimalMark::of(table.sample.iter().flat_map(|row| row.cells().skip(1)))?;
+    let headed = header.as_ref().map_or(0, |header| header.width().min(table.width));
+    let width = declared.map_or(first.width().max(headed), |shape| shape.dim + 1);
     let ends = memchr::memchr2_iter(b'\n', b'\r', text).filter(|&end| !text[end..].starts_with(b"\r\n"));
     let start = ends.take(table.rows.lines).last().unwrap_or(0);
-    Ok((LineFormat { dialect: table.dialect, mark, dim }, &text[start..]))
+    let format = LineFormat::of(&table, header, width)?;
+    ensure!(format.numbers.dim > 0, NOT_VECTORS);
+    Ok((format, &text[start..]))
+}
+
+/// Leaves out a last row that sums up the others.
+fn without_total<'a>(text: &'a [u8], format: &LineFormat) -> &'a [u8] {
+    let parse = |line: &[u8]| {
+        let mut values = vec![0.0; format.numbers.dim];
+        let word = format.parse(line, &mut values).ok()?;
+        Some((word, values.into_iter().map(f64::from).collect_vec()))
+    };
+    let end = text.iter().rposition(|byte| !is_separator(byte) && *byte != b'\n').unwrap_or(0);
+    let (above, last) = text.split_at(memchr::memrchr2(b'\n', b'\r', &text[..end]).unwrap_or(0));
+    let Some((_, total)) = lines(last).next().and_then(parse).filter(|(word, _)| is_total_name(word)) else {
+        return text;
+    };
+    let mut sums = vec![0.0; total.len()];
+    for (_, values) in lines(above).filter_map(parse) {
+        sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += value);
+    }
+    if is_total(&total, &sums, lines(above).count()) { above } else { text }
 }
 
 impl RowReader for TextReader<'_> {
     fn shape(&self) -> anyhow::Result<Shape> {
         let rows = self.declared_rows.unwrap_or_else(|| lines(self.rest).count());
-        Shape::new(rows, self.format.dim)?.check_fits(self.rest.len(), LEAST_BYTES_PER_NUMBER)
+        Shape::new(rows, self.format.numbers.dim)?.check_fits(self.rest.len(), LEAST_BYTES_PER_NUMBER)
     }
 
     fn unread_bytes(&self) -> usize {
@@ -66,7 +88,7 @@ impl RowReader for TextReader<'_> {
     fn take(&mut self, count: usize) -> anyhow::Result<Vectors> {
         let lines = lines(self.rest).take(count).collect_vec();
         let first = self.rows_read;
-        self.rest = lines.last().map_or(self.rest, |last| after(self.file, last));
+        self.rest = lines.last().map_or(self.rest, |last| after(self.rest, last));
         self.rows_read += lines.len();
         if let Some(rows) = self.declared_rows {
             ensure!(
@@ -76,7 +98,7 @@ impl RowReader for TextReader<'_> {
                 self.rows_read
             );
         }
-        let shape = Shape::new(lines.len(), self.format.dim)?;
+        let shape = Shape::new(lines.len(), self.format.numbers.dim)?;
         let parse_line = |line: &[u8], values: &mut [f32]| {
             self.format.parse(line, values).with_context(|| format!("line {}", line_number(self.file, line)))
         };

@@ -187,7 +187,11 @@ fn sets_as_people_save_them_score_alike() {
 fn bad_sets_are_refused_and_bad_lines_are_told_of() {
     let (clean, _) = score(ANALOGIES, PAIRS).unwrap();
     let with_bad_lines = score(format!("{ANALOGIES}only three words\n"), format!("a\tb\tn/a\n{PAIRS}"));
-    assert_eq!(with_bad_lines.unwrap(), (clean, 2));
+    assert_eq!(with_bad_lines.unwrap(), (clean.clone(), 2));
+    for total in ["Total\t\t20.75", "Total\tall\t20.75", "Mean\t\t5.19"] {
+        assert_eq!(score(ANALOGIES, format!("{PAIRS}{total}\n")).unwrap(), (clean.clone(), 1), "{total}");
+    }
+    assert_eq!(score(ANALOGIES, format!("{PAIRS}total\tsum\t9\n")).unwrap().1, 0);
     let error = |analogies, pairs| format!("{:#}", score(analogies, pairs).unwrap_err());
     assert!(error(PAIRS, PAIRS).contains("a.txt: no line holds the four words"));
     assert!(error(ANALOGIES, ANALOGIES).contains("p.txt: no line holds two words"));

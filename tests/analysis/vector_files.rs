@@ -80,6 +80,12 @@ fn ordinary_files() -> Vec<Vec<u8>> {
         "the;0,5;-1,25;0,0001\ncafé;2;0;3,5\n",
         ",0,1,2\nthe,0.5,-1.25,1e-4\n,,,\ncafé,2,0,3.5\n",
         "word;d1;d2;d3\n\"the\";0.5;-1.25;1e-4\n\"café\";\"2\";\"0\";\"3.5\"\n",
+        "x,y,z,Word\n0.5,-1.25,1e-4,the\n2,0,3.5,café\n",
+        ",0,1,2,word\n0,0.5,-1.25,1e-4,the\n1,2,0,3.5,café\n",
+        "id\tpos\ttoken\tx\ty\tz\n7\tDET\tthe\t0.5\t-1.25\t1e-4\n9\tNOUN\tcafé\t2\t0\t3.5\n",
+        "the,DET,0.5,-1.25,1e-4\ncafé,NOUN,2,0,3.5\n",
+        "word,x,y,z\nthe,0.5,-1.25,1e-4\ncafé,2,0,3.5\n,,,\nTotal,2.5,-1.25,3.5\n",
+        "the 0.5 -1.25 1e-4\r\ncafé 2 0 3.5\r\nMean 1.25 -0.63 1.75\r\n",
         "2,3,,\nthe, 0.5, -1.25, 1e-4\ncafé, 2, 0, 3.5\n",
     ];
     let by_column = [0, 3, 1, 4, 2, 5].map(|index| f64::from(MATRIX[index]));
@@ -107,21 +113,24 @@ fn odd_words_survive() {
     let spaced = read(", 1 2\n\" 3 4\n 5 6\n.\u{a0}. 7 8\n9 9 9\n").unwrap();
     assert_eq!(spaced.words(), [",", "\"", "", ".\u{a0}.", "9"]);
     assert_eq!(read("\",\",1,2\n\"a\"\"b\",3,4\nnew york,5,6\n").unwrap().words(), [",", "a\"b", "new york"]);
+    assert_eq!(read("a,1,2\nb,3,4\ntotal,5,1\n").unwrap().words(), ["a", "b", "total"]);
     assert_eq!(read(b"1 3\ncaf\xc3 1 2 3\n").unwrap().words(), ["caf\u{fffd}"]);
 }
 
 #[test]
 fn faults_are_named_with_their_place() {
     let whole = binary("\n");
-    let faults: [(&[u8], &str); 20] = [
+    let faults: [(&[u8], &str); 22] = [
+        (b"0.5,1.5,a\n2.5,3.5,b\n", "head the words' column `word`"),
+        (b"new york 1 2\nlos angeles 3 4\nsan jose 5 6\n", "line 1: column 2 is \"york\""),
         (b"PK\x03\x04\x14\0\0\0a 1 2\n", "a zip file; unpack it"),
         (b"", "no row of a word"),
         (b"\xba\x16\x4f\x2f\x0c\0\0\0", "from fastText the .vec file"),
         (b"2 3\na 1 2 3\nb 1\n", "line 3: the row has 1 numbers where 3"),
         (b"a 1 2\n\nb 1 2 3\n", "line 3: the row has 3 numbers where 2"),
-        (b"a 1.5 2.5 x\nb 1 2 3\n", "line 1: \"x\" is not a number"),
-        (b"a 0,5 1,5\nb 2,5 3,5\n", "line 1: \"5 1\" is not a number"),
-        (b"a,1,2\nb,,2\n", "line 2: \"\" is not a number"),
+        (b"a 1.5 2.5 x\nb 1 2 3\n", "line 1: column 4 is \"x\""),
+        (b"a 0,5 1,5\nb 2,5 3,5\n", "line 1: column 2 is \"5 1\""),
+        (b"a,1,2\nb,,2\n", "line 2: column 2 is \"\""),
         (b"a 1 2\nb nan 2\n", "row 2 (\"b\") holds NaN"),
         (b"3 2\na 1 2\nb 1 2\n", "announces 3 rows but 2 follow"),
         (b"1 2\na 1 2\nb 1 2\n", "announces 1 rows but 2 follow"),

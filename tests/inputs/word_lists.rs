@@ -42,6 +42,7 @@ fn vocabulary_files_as_people_save_them() {
         clean.replace("1200", "1\u{a0}200"),
         format!("\u{feff}{}", clean.trim_end()),
         format!("Vocabulary 2024\n\nWord Count\n{clean}"),
+        format!("{clean}Total 1244\n"),
         format!("Words of the corpus\n{clean}"),
         "word,count\nthe,\"1,200\"\n\",\",30\n,\n\"\"\"dog\"\"\",7\n\"1,000\",7,\n".into(),
         "   1200 the\n     30 ,\n      7 \"dog\"\n      7 1,000\n".into(),
@@ -52,6 +53,11 @@ fn vocabulary_files_as_people_save_them() {
     for variant in variants {
         assert_eq!(given(&variant, &[]), Ok(format!("</s> 1\n{clean}")), "{variant:?}");
     }
+}
+
+#[test]
+fn the_word_total_stays_in_a_vocabulary() {
+    assert_eq!(given("the 5\ncat 4\ntotal 3\n", &[]).unwrap(), "</s> 1\nthe 5\ncat 4\ntotal 3\n");
 }
 
 #[test]
@@ -94,7 +100,15 @@ fn stop_words_in_any_layout_are_dropped() {
     let without = |text, list, mode| {
         read(text, &[("corpus.stop_words", &sandbox.saved("stop", list)), ("corpus.tokenize", mode)])
     };
-    for list in ["the\non\n", "\u{feff}the\r\n\r\non", "the, on", "\"the\",\"on\"", "# cat words\nthe on"] {
+    for list in [
+        "the\non\n",
+        "\u{feff}the\r\n\r\non",
+        "the, on",
+        "\"the\",\"on\"",
+        "# cat words\nthe on",
+        "\"the\";\"on\"",
+        "\",the;on",
+    ] {
         assert_eq!(without("the cat on\nthe\non mat", list, "whitespace").unwrap(), "cat\nmat\n", "{list:?}");
     }
     assert_eq!(without("The cat DON'T", "THE\ndon’t", "words").unwrap(), "cat\n");

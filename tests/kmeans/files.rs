@@ -74,7 +74,7 @@ fn what_is_damaged_or_ambiguous_is_refused_before_any_run() {
         (&matrix(&POINTS, 3), "kmeans.clusters = 3 is more than its 2 points"),
         (b"", "it is empty"),
         (b"x,y\n", "no row of numbers"),
-        (b"1 0.5 1.5\r\n\r\n2 0.5\r\n3 1.5 2.5\r\n", "line 3: the row has 1 coordinates"),
+        (b"1 0.5 1.5\r\n\r\n2 0.5\r\n3 1.5 2.5\r\n", "line 3: the row has 1 numbers"),
         (b"0.5,1.5\n1.5,nan\n2.5,3\n", "line 2: column 2 is \"nan\""),
         (b"O.5,1.5\n1.5,2\n2.5,3\n", "line 1: column 1 is \"O.5\""),
         (b"17,0.5\n4,3.5\n99,10.25\n", "set kmeans.id_column"),
@@ -100,11 +100,21 @@ fn unix_times_keep_their_seconds() {
         [times.iter().join("\n").into_bytes(), npy("<f8", "False", "(40, 1)", bytemuck::cast_slice(&times))]
     {
         let sandbox = sandbox(file, "clusters = 2\ninit = 'first'");
-        let run = &sandbox.run("k", &["output.format=text"])[0];
-        let centres = sandbox.text(sandbox.file("k", run, "points.cluster_centres"));
-        assert_eq!(centres, "0 1700000000.250000 \n1 1700000040.250000 \n");
-        assert_eq!(Clustering::on_any_ranks(&sandbox).0.labels, [0, 1].repeat(20));
+        sandbox.vecsweep(&["run", "k.toml"]).exits(2).says("set output.format = \"text\" or \"npy\"");
+        for ranks in RANKS {
+            let run = &sandbox.run("k", &["output.format=text", &format!("cluster.ranks={ranks}")])[0];
+            let centres = sandbox.text(sandbox.file("k", run, "points.cluster_centres"));
+            assert_eq!(centres, "0 1700000000.250000 \n1 1700000040.250000 \n");
+            let labels = (0..40).map(|row| format!("{row} {}\n", row % 2)).join("");
+            assert_eq!(sandbox.text(sandbox.file("k", run, "points.membership")), labels);
+        }
     }
+}
+
+#[test]
+fn latitudes_lose_too_little_to_be_refused_as_binary_centres() {
+    let sandbox = sandbox("48.81\n48.91\n48.86\n", ECHO);
+    assert_eq!(Clustering::on_any_ranks(&sandbox).0.centres, [48.81, 48.91, 48.86]);
 }
 
 #[test]

@@ -6,10 +6,12 @@ use std::num::NonZeroUsize;
 use anyhow::{Context, bail};
 use itertools::Itertools;
 
+use super::number::is_text;
 use super::rows::Row;
 
 /// What the header of a column of ids or words may be. pandas and R leave it empty.
 pub const ID_NAMES: [&str; 6] = ["", "id", "index", "name", "word", "unnamed: 0"];
+pub const WORD_NAMES: &[&str] = &["word", "words", "token", "term", "text"];
 
 /// A column as a user names it. In a spec, `2` is a number and `"2"` is a name.
 #[derive(Clone, Debug, PartialEq, serde::Deserialize, serde::Serialize)]
@@ -37,18 +39,35 @@ impl Column {
 impl Row {
     /// Whether it is a header like pandas' `,0,1,2`, or `word,1,2,3`.
     pub fn numbers_columns(&self) -> bool {
-        let numbers =
-            self.texts().take(self.width()).skip(1).map(|name| name.parse::<u64>().ok()).collect_vec();
-        let rises = matches!(numbers.first(), Some(Some(_))) && numbers.is_sorted_by(|a, b| a < b);
-        rises && ID_NAMES.contains(&&*self.text(0).to_lowercase())
+        let (texts, rest): (Vec<_>, Vec<_>) =
+            self.texts().take(self.width()).partition(|name| name.is_empty() || is_text(name.as_bytes()));
+        let numbers: Vec<u64> = rest.iter().map(|name| name.parse()).try_collect().unwrap_or_default();
+        let rises = !numbers.is_empty() && numbers.is_sorted_by(|a, b| a < b);
+        // With other text in the row, only counting shows that it is no point.
+        let counts =
+            numbers.len() > 1 && numbers[0] <= 1 && numbers.windows(2).all(|pair| pair[0] + 1 == pair[1]);
+        (rises && texts.len() == 1 && ID_NAMES.contains(&&*self.text(0).to_lowercase()))
+            || (rises && counts && self.column(WORD_NAMES).is_some())
     }
 
-    /// The only column with one of these names. Case, spaces and underscores do not count.
+    /// The only column with one of these names.
     pub fn column(&self, names: &[&str]) -> Option<usize> {
-        let plain = |name: &str| name.to_lowercase().replace([' ', '_'], "");
-        let names = names.iter().map(|name| plain(name)).collect_vec();
-        self.texts().positions(|own| names.contains(&plain(&own))).exactly_one().ok()
+        let names = names.iter().map(|name| plain_name(name)).collect_vec();
+        self.texts().positions(|own| names.contains(&plain_name(&own))).exactly_one().ok()
     }
+
+    /// The header, lined up with rows of this width. R leaves the column of row names out of it.
+    pub fn over(self, width: usize) -> Self {
+        let missing = (self.cells().count() + 1 == width).then(String::new);
+        let mut header: Self = missing.into_iter().chain(self.texts().map_into()).collect();
+        header.line = self.line;
+        header
+    }
+}
+
+/// In the name of a column, case, spaces and underscores do not count.
+pub fn plain_name(name: &str) -> String {
+    name.to_lowercase().replace([' ', '_'], "")
 }
 
 impl From<&str> for Column {

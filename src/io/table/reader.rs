@@ -39,12 +39,17 @@ impl<'a> Table<'a> {
         let Trial { dialect, width, sample, .. } =
             best.unwrap_or_else(|| Trial::new(&head, Dialect { delimiter: b',', quotes: true }));
         let input: Box<dyn Read + Send> = Box::new(Cursor::new(head).chain(input));
-        Ok(Self {
-            dialect,
-            width,
-            sample,
-            rows: Rows::new(BufReader::with_capacity(1 << 16, input), dialect),
-        })
+        let rows = Rows::new(BufReader::with_capacity(1 << 16, input), dialect);
+        Ok(Self { dialect, width, sample, rows })
+    }
+
+    /// The sample's cells, column by column.
+    pub fn columns(&self, width: usize) -> Vec<Vec<&[u8]>> {
+        let mut columns = vec![Vec::new(); width];
+        for row in self.sample.iter().filter(|row| !row.is_blank()) {
+            columns.iter_mut().zip(row.cells()).for_each(|(column, cell)| column.push(cell));
+        }
+        columns
     }
 
     /// Passes over this many rows of the sample, and gives the last of them.

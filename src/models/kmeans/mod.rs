@@ -73,8 +73,9 @@ impl Trainer for KMeans {
     }
 
     fn input(&self, run: &RunSpec, observer: &dyn Observer) -> anyhow::Result<Input> {
+        let format = run.settings().output.format;
         let Problem { file, fingerprint, .. } =
-            Problem::read(&Cluster::single_process(), &run.model_settings(), &mut |_, _, _| Ok(()))?;
+            Problem::read(&Cluster::single_process(), &run.model_settings(), format, &mut |_, _, _| Ok(()))?;
         if let Some(reading) = &file.reading {
             observer.note(reading);
         }
@@ -136,7 +137,8 @@ impl Trainer for KMeans {
 fn load(job: &mut Job, settings: &KMeansSettings) -> anyhow::Result<(Problem, Points)> {
     let cluster = job.cluster;
     let mut loaded = None;
-    let problem = Problem::read(cluster, settings, &mut |shape, first, rows| {
+    let format = job.run.settings().output.format;
+    let problem = Problem::read(cluster, settings, format, &mut |shape, first, rows| {
         let points = match &mut loaded {
             Some(points) => points,
             None => loaded.insert(allocate(job, shape, settings)?),

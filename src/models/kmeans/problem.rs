@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use fearless_simd::dispatch;
 
 use super::input::{self, Hints, PointsFile, Rounding, Sink};
@@ -10,6 +10,7 @@ use super::settings::{DistanceMetric, Init, KMeansSettings};
 use crate::cluster::Cluster;
 use crate::math::random::CounterRng;
 use crate::math::simd;
+use crate::spec::OutputFormat;
 use crate::vectors::Shape;
 
 pub struct Problem {
@@ -23,7 +24,12 @@ pub struct Problem {
 
 impl Problem {
     /// Hands this rank's slice of the points to `keep`.
-    pub fn read(cluster: &Cluster, settings: &KMeansSettings, keep: Sink) -> anyhow::Result<Self> {
+    pub fn read(
+        cluster: &Cluster,
+        settings: &KMeansSettings,
+        format: OutputFormat,
+        keep: Sink,
+    ) -> anyhow::Result<Self> {
         let path = settings.points.as_deref().context("there is no input: set `kmeans.points`")?;
         let KMeansSettings { id_column, header, columns, skip_columns, .. } = settings;
         let hints =
@@ -45,6 +51,14 @@ impl Problem {
         // Offsets are known only once all points have been seen, and they would change cosines.
         let offsets =
             rounding.better_offsets(cluster).filter(|_| settings.metric == DistanceMetric::Euclidean);
+        if let (Some(_), Some(index), OutputFormat::Binary) = (&offsets, rounding.needs_64_bits, format) {
+            bail!(
+                "coordinate {} of {} lies so far from zero that the 32-bit numbers of binary centres would lose \
+                 its digits; set output.format = \"text\" or \"npy\"",
+                index + 1,
+                path.display()
+            );
+        }
         let (file, own) = match &offsets {
             Some(offsets) => read(&mut Rounding::with_offsets(offsets.clone()))?,
             None => first_reading,

@@ -185,6 +185,11 @@ fn a_resaved_or_empty_table_is_read() {
     let with_total = results(format!("{RUNS} \nTotal,,,,,,,,,,29e6,,,,\n"));
     assert!(stderr(vecsweep(with_total.path()).args(["report", "."]), 1).contains("line 10 is not a run"));
     assert_eq!(report(&results(RUNS.replace("12e6", "\"12,000,000\"")), &[]), clean);
+    let reworded = RUNS.replace("run_id,status", "Run ID,Status").replace("words_per_s", "Words per s");
+    assert_eq!(report(&results(reworded.replace("eval.men", "Eval.men")), &[]), clean);
+    let renamed = results(RUNS.replace("words_per_s", "Speed"));
+    let message = stderr(vecsweep(renamed.path()).args(["report", "."]), 1);
+    assert!(message.contains("no column `Speed`") && message.contains("words_per_s"), "{message}");
     let german = results(format!("sep=;\n{}", RUNS.replace(',', ";").replace("12e6", "12.000.000,0")));
     let syncs = super::fixtures::SYNCS.replace("ID", "ra").replace(',', ";").replace('.', ",");
     write(german.path(), "sweep/ra/syncs.csv", syncs.replace("1000000", "1.000.000"));

@@ -6,11 +6,15 @@ use crate::cluster::Cluster;
 
 /// A column has an offset if it lies this many times farther from zero than it is wide.
 const FAR: f64 = 16.0;
+/// Farther out than this, 32 bits leave a column fewer than a thousand values.
+const TOO_FAR: f64 = 1e4;
 
 #[derive(Default)]
 pub struct Rounding {
     /// It is empty if no column has one.
     pub offsets: Vec<f64>,
+    /// A coordinate that is lost in 32 bits once its offset is added again.
+    pub needs_64_bits: Option<usize>,
     seen: Vec<Extent>,
 }
 
@@ -34,7 +38,7 @@ impl Extent {
 
 impl Rounding {
     pub fn with_offsets(offsets: Vec<f64>) -> Self {
-        Self { offsets, seen: Vec::new() }
+        Self { offsets, ..Self::default() }
     }
 
     /// A reader of 64-bit numbers calls this first, on every rank.
@@ -53,7 +57,7 @@ impl Rounding {
     }
 
     /// The offsets that would save digits. They follow from all ranks' rows, so the ranks' number cannot matter.
-    pub fn better_offsets(&self, cluster: &Cluster) -> Option<Vec<f64>> {
+    pub fn better_offsets(&mut self, cluster: &Cluster) -> Option<Vec<f64>> {
         // JSON keeps integers exactly.
         let own = self.seen.iter().map(|seen| (seen.low.to_bits(), seen.high.to_bits(), seen.lost_digits));
         let mut all = vec![Extent::EMPTY; self.seen.len()];
@@ -62,10 +66,11 @@ impl Rounding {
                 extent.add(f64::from_bits(low), f64::from_bits(high), lost_digits);
             }
         }
-        let offset = |Extent { low, high, lost_digits }| {
-            let is_far = low < high && FAR * (high - low) <= low.abs();
-            if is_far && lost_digits { low.midpoint(high) } else { 0.0 }
+        let is_far = |seen: &Extent, times: f64| {
+            seen.lost_digits && seen.low < seen.high && times * (seen.high - seen.low) <= seen.low.abs()
         };
+        self.needs_64_bits = all.iter().position(|seen| is_far(seen, TOO_FAR));
+        let offset = |seen: Extent| if is_far(&seen, FAR) { seen.low.midpoint(seen.high) } else { 0.0 };
         Some(all.into_iter().map(offset).collect_vec()).filter(|offsets| offsets.iter().any(|&by| by != 0.0))
     }
 }

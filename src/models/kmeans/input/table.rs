@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{anyhow, bail, ensure};
 use itertools::Itertools;
 
 use super::points_file::{Hints, PointsFile, Sink, VALUES_PER_PIECE};
@@ -12,11 +12,11 @@ use super::rounding::Rounding;
 use super::table_format::{TableFormat, integer};
 use crate::cluster::Cluster;
 use crate::io::decompress::decompress;
-use crate::io::table::{DELIMITERS, Row, Table, is_number};
+use crate::io::table::{DELIMITERS, Row, Table, is_number, is_total_name};
 use crate::models::kmeans::points::own_rows;
 use crate::vectors::Shape;
 
-const SUMMARIES: [&str; 6] = ["total", "totals", "grand total", "sum", "mean", "average"];
+const REMEDY: &str = "correct it, or set kmeans.skip_columns, kmeans.id_column or kmeans.header";
 
 pub fn read(
     cluster: &Cluster,
@@ -26,10 +26,10 @@ pub fn read(
     sink: Sink,
 ) -> anyhow::Result<PointsFile> {
     let mut table = open(path, hints)?;
-    let format = TableFormat::of(&mut table, hints)?;
+    let TableFormat { ids, coordinates } = TableFormat::of(&mut table, hints)?;
     let first_line = table.sample[0].line;
-    let mut names = (format.ids.is_some() && cluster.is_root()).then(Vec::new);
-    let mut shape = Shape { rows: 0, dim: format.dim };
+    let mut names = (ids.is_some() && cluster.is_root()).then(Vec::new);
+    let mut shape = Shape { rows: 0, dim: coordinates.dim };
     let mut row = Row::default();
     let mut blank = None;
     let mut ends_in_summary = false;
@@ -39,13 +39,13 @@ pub fn read(
             continue;
         }
         // Without ids, labels go by position, so no row may drop out.
-        if let (Some(line), None) = (blank, format.ids) {
+        if let (Some(line), None) = (blank, ids) {
             bail!("line {line}: all its cells are empty; fill the row in or remove it");
         }
         shape.rows += 1;
-        if let Some((names, column)) = names.as_mut().zip(format.ids) {
+        if let Some((names, column)) = names.as_mut().zip(ids) {
             let name = row.cell(column);
-            ends_in_summary = SUMMARIES.iter().any(|summary| name.eq_ignore_ascii_case(summary.as_bytes()));
+            ends_in_summary = str::from_utf8(name).is_ok_and(is_total_name);
             names.extend_from_slice(if shape.rows > 1 { b"\n" } else { b"" });
             names.extend(name.iter().map(|&byte| if byte == b'\n' { b' ' } else { byte }));
         }
@@ -65,15 +65,16 @@ pub fn read(
         crate::io::heartbeat();
         done += usize::from(row.line >= first_line && !row.is_blank());
         if done > own.start && !row.is_blank() {
-            format.parse(&row, rounding, &mut piece).with_context(|| format!("line {}", row.line))?;
+            let parsed = coordinates.parse(&row, |index, value| piece.push(rounding.round(index, value)));
+            parsed.map_err(|fault| anyhow!("line {}: {fault}; {REMEDY}", row.line))?;
             if piece.len() >= VALUES_PER_PIECE || done == own.end {
                 sink(shape, done - piece.len() / shape.dim, &piece)?;
                 piece.clear();
             }
         }
     }
-    let ids = format.ids.map_or("no id column".into(), |column| format!("ids in column {}", column + 1));
-    let unused = format.used.iter().positions(|used| !used).filter(|&column| Some(column) != format.ids);
+    let unused = coordinates.used.iter().positions(|used| !used).filter(|&column| Some(column) != ids);
+    let ids = ids.map_or("no id column".into(), |column| format!("ids in column {}", column + 1));
     let unused = unused.map(|column| column + 1).join(", ");
     let unused = if unused.is_empty() { unused } else { format!(", passing over column {unused}") };
     let size = format!("{} points of {} coordinates", shape.rows, shape.dim);

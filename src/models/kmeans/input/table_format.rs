@@ -4,16 +4,12 @@ use anyhow::{Context, bail, ensure};
 use itertools::Itertools;
 
 use super::points_file::Hints;
-use super::rounding::Rounding;
-use crate::io::table::{Column, DecimalMark, ID_NAMES, Row, Table, is_number, is_text};
+use crate::io::table::{Column, Coordinates, ID_NAMES, Row, Table, has_names, is_label, is_number, is_text};
 use crate::vectors::MAX_DIM;
 
 pub struct TableFormat {
     pub ids: Option<usize>,
-    /// For each column, whether it is a coordinate.
-    pub used: Vec<bool>,
-    pub dim: usize,
-    mark: DecimalMark,
+    pub coordinates: Coordinates,
 }
 
 pub fn integer(cell: &[u8]) -> Option<i128> {
@@ -34,11 +30,10 @@ impl TableFormat {
         let usual =
             widths.into_iter().max_by_key(|&(width, count)| (count, width)).map_or(0, |(width, _)| width);
         let width = usual.max(header.as_ref().map_or(0, Row::width).min(table.width));
-        // R leaves the column of row names out of the header.
-        let unnamed = usize::from(header.as_ref().is_some_and(|names| names.cells().count() + 1 == width));
+        let header = header.map(|header| header.over(width));
         let places = |columns: &[Column], key: &str| -> anyhow::Result<Vec<usize>> {
             let place = |column: &Column| match (column, &header) {
-                (Column::Name(_), Some(header)) => Ok(column.find(header)? + unnamed),
+                (Column::Name(_), Some(header)) => column.find(header),
                 (Column::Name(_), None) => {
                     bail!("no header names {column}; give its number, or set kmeans.header")
                 }
@@ -49,14 +44,10 @@ impl TableFormat {
         let chosen = places(hints.columns, "kmeans.columns")?;
         let skipped = places(hints.skip_columns, "kmeans.skip_columns")?;
 
-        let mut columns = vec![Vec::new(); width];
-        for row in &points {
-            columns.iter_mut().zip(row.cells()).for_each(|(column, cell)| column.push(cell));
-        }
+        let columns = table.columns(width);
         let is_id_name = |name: &str| ID_NAMES.contains(&&*name.to_lowercase());
         let headed =
             header.as_ref().and_then(|names| names.texts().take(width).position(|name| is_id_name(&name)));
-        let headed = if unnamed == 1 { Some(0) } else { headed };
         let ids = match hints.id_column {
             Some(ids) => ids.then_some(0),
             None if width == 1 || hints.dim == Some(width) => None,
@@ -65,42 +56,18 @@ impl TableFormat {
             }
             None => id_column(&columns, headed, header.is_some(), hints)?,
         };
-        let is_label = |column: &[&[u8]]| has_names(column) && !column.iter().any(|cell| is_number(cell));
         let is_used = |place: usize| match chosen.is_empty() {
             true => Some(place) != ids && !is_label(&columns[place]),
             false => chosen.contains(&place),
         };
         let used = (0..width).map(|place| is_used(place) && !skipped.contains(&place)).collect_vec();
-        let dim = used.iter().filter(|&&used| used).count();
+        let coordinates = Coordinates::new(used, &table.sample)?;
+        let dim = coordinates.dim;
         ensure!(
             (1..=MAX_DIM).contains(&dim),
             "its rows have {dim} coordinates, and must have 1 to {MAX_DIM}"
         );
-        let values = columns.iter().zip(&used).filter(|(_, used)| **used).flat_map(|(column, _)| column);
-        Ok(Self { ids, dim, mark: DecimalMark::of(values.copied())?, used })
-    }
-
-    /// Appends the row's coordinates.
-    pub fn parse(&self, row: &Row, rounding: &mut Rounding, values: &mut Vec<f32>) -> anyhow::Result<()> {
-        let mut count = 0;
-        for (column, cell) in row.cells().enumerate() {
-            if self.used.get(column).map_or(cell.is_empty(), |used| !used) {
-                continue;
-            }
-            ensure!(count < self.dim && column < self.used.len(), "the row has more columns than the others");
-            let Some(value) = self.mark.parse(cell).filter(|&value| (value as f32).is_finite()) else {
-                bail!(
-                    "column {} is \"{:.40}\", which is not a finite 32-bit number; correct it, or set \
-                     kmeans.skip_columns, kmeans.id_column or kmeans.header",
-                    column + 1,
-                    String::from_utf8_lossy(cell)
-                )
-            };
-            values.push(rounding.round(count, value));
-            count += 1;
-        }
-        ensure!(count == self.dim, "the row has {count} coordinates where the others have {}", self.dim);
-        Ok(())
+        Ok(Self { ids, coordinates })
     }
 }
 
@@ -112,12 +79,8 @@ fn take_header(table: &mut Table, hints: Hints) -> anyhow::Result<Option<Row>> {
     if hints.header == Some(true) {
         return Ok(table.skip(1));
     }
-    let integers = |row: &Row| {
-        row.cells()
-            .take(row.width())
-            .skip(is_text(row.cell(0)).into())
-            .map(integer)
-            .collect::<Option<Vec<_>>>()
+    let integers = |row: &Row| -> Option<Vec<_>> {
+        row.cells().take(row.width()).skip(is_text(row.cell(0)).into()).map(integer).collect()
     };
     // Years, wavelengths and pandas' 0, 1, 2 are whole numbers in order.
     let names = integers(&table.sample[0]).unwrap_or_default();
@@ -133,13 +96,6 @@ fn take_header(table: &mut Table, hints: Hints) -> anyhow::Result<Option<Row>> {
         table.sample[0].line
     );
     Ok(None)
-}
-
-/// `$1.50` and `12%` are more likely misspelt coordinates than names.
-fn has_names(column: &[&[u8]]) -> bool {
-    let is_quantity =
-        |cell: &[u8]| !cell.iter().any(u8::is_ascii_alphabetic) && cell.iter().any(u8::is_ascii_digit);
-    2 * column.iter().filter(|cell| is_text(cell) && !is_quantity(cell)).count() > column.len()
 }
 
 fn id_column(
