@@ -31,6 +31,11 @@ pub trait Trainer: Sync {
         Vec::new()
     }
 
+    /// Keys of the shared tables that it does not read. A new run must leave them at their defaults.
+    fn ignored_keys(&self) -> &'static [&'static str] {
+        &["cluster.replicas"]
+    }
+
     /// Why this run's value of `key` acts as some other values do, if it does. Those give the same reason.
     fn no_effect_reason(&self, _key: &str, _run: &RunSpec, _input: &Input) -> Option<String> {
         None

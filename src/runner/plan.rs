@@ -9,7 +9,7 @@ use itertools::Itertools;
 use super::planned_run::PlannedRun;
 use crate::corpus::Pipes;
 use crate::io::Observer;
-use crate::models::{Input, Scoring, trainer_of};
+use crate::models::{CATALOG, Input, Scoring, trainer_of};
 use crate::record::{Experiment, RESULT_COLUMNS, RunEntry};
 use crate::spec::{Expectation, Key, Role, RunSpec, Sweep, unknown_key};
 
@@ -33,6 +33,7 @@ impl Planner {
     pub fn plan(&mut self, sweep: Sweep, results: &Path, observer: &dyn Observer) -> anyhow::Result<Plan> {
         let experiment = Experiment(results.join(&sweep.name));
         check_inputs_are_safe(&sweep, &experiment)?;
+        sweep.runs.iter().try_for_each(check_nothing_is_ignored)?;
         let scorings: Vec<_> = sweep.runs.iter().map(|spec| self.scoring(spec, observer)).try_collect()?;
         check_columns(&sweep, &scorings)?;
         let runs: Vec<_> =
@@ -63,6 +64,15 @@ impl Planner {
 
 fn cells(spec: &RunSpec, wanted: fn(&Key) -> bool) -> String {
     spec.keys().filter(|key| wanted(key)).map(|key| spec.cell(key.name)).join("\0")
+}
+
+/// This is checked when a sweep is planned and not when a spec is read, so that stored runs which set such a key open.
+fn check_nothing_is_ignored(spec: &RunSpec) -> anyhow::Result<()> {
+    let is_set = |key: &&&str| spec.value(key) != CATALOG.default_value(key);
+    match trainer_of(spec).ignored_keys().iter().find(is_set) {
+        Some(key) => bail!("`{key}` does not apply to [{}]: remove it", spec.model().name),
+        None => Ok(()),
+    }
 }
 
 /// Refuses an input that the experiment's own files would land on or among.

@@ -211,3 +211,19 @@ fn a_missed_expectation_is_shown_and_fails_the_command() {
     claim("where.word2vec.dim = 24", "eval.planted").exits(0).says("1 of 1 expectations met");
     claim("", "eval.plantd").exits(2).says("did you mean `eval.planted`?");
 }
+
+#[test]
+fn a_setting_that_the_model_ignores_is_refused() {
+    for (model, setting) in [
+        ("kmeans = { points = 'points.csv', clusters = 2 }", "cluster.replicas=2"),
+        ("corpus.synthetic = '5k words'\n[topics]", "cluster.replicas=1"),
+        ("[allreduce]", "cluster.replicas=2"),
+        ("corpus.synthetic = '5k words'\n[senses]", "output.context_vectors=true"),
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.write("a.toml", model).write("points.csv", "1,2\n3,4\n5,6\n");
+        sandbox.vecsweep(&["run", "a.toml", "--dry-run"]).exits(0);
+        let key = setting.split('=').next().unwrap();
+        sandbox.vecsweep(&["run", "a.toml", "--set", setting]).exits(2).says(key).says("does not apply");
+    }
+}

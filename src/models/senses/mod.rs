@@ -92,6 +92,10 @@ impl Trainer for Senses {
         &SavedVectors
     }
 
+    fn ignored_keys(&self) -> &'static [&'static str] {
+        &["output.context_vectors"]
+    }
+
     fn no_effect_reason(&self, key: &str, run: &RunSpec, input: &Input) -> Option<String> {
         let own: SensesSettings = run.model_settings();
         match key {

@@ -57,6 +57,10 @@ impl Trainer for Word2Vec {
         &SavedVectors
     }
 
+    fn ignored_keys(&self) -> &'static [&'static str] {
+        &[]
+    }
+
     fn no_effect_reason(&self, key: &str, run: &RunSpec, input: &Input) -> Option<String> {
         let own: Word2VecSettings = run.model_settings();
         match key {
