@@ -63,6 +63,13 @@ impl Ownership {
         (block.owner(self.ranks), self.localize(block).rows.start)
     }
 
+    /// The number in the whole model of a row of this rank's shard.
+    pub fn row_of(self, matrix: usize, in_shard: usize) -> usize {
+        let owner_of_first = RowBlock { matrix, rows: 0..1 }.owner(self.ranks);
+        let first_own = (self.rank + self.ranks - owner_of_first) % self.ranks;
+        (in_shard / BLOCK_ROWS * self.ranks + first_own) * BLOCK_ROWS + in_shard % BLOCK_ROWS
+    }
+
     /// This rank's rows among `rows`, each as its number in the model and its number in the shard.
     pub fn row_numbers(self, matrix: usize, rows: Range<usize>) -> impl Iterator<Item = (usize, usize)> {
         self.blocks(matrix, rows).flat_map(move |block| block.rows.clone().zip(self.localize(block).rows))
@@ -72,4 +79,17 @@ impl Ownership {
 /// The mask of a block's first `rows` rows.
 pub fn first_n_mask(rows: usize) -> u64 {
     !u64::MAX.unbounded_shl(rows as u32)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_row_of_a_shard_leads_back_to_its_number_in_the_model() {
+        for (ranks, matrix, row) in itertools::iproduct!(1..6, 0..2, (0..2000).step_by(37)) {
+            let (rank, in_shard) = Ownership { rank: 0, ranks, rows: [2000; 2] }.locate(matrix, row);
+            assert_eq!(Ownership { rank, ranks, rows: [2000; 2] }.row_of(matrix, in_shard), row);
+        }
+    }
 }

@@ -5,8 +5,10 @@
 //! R = Σ rᵢ, Q = Σ |rᵢ|² and t deltas:
 //!
 //! ```text
-//! merged = A min(1, 1.25 Σ aᵢ² / A²) u + R min(1, g Q / |R|², max(1, √(Q / t)) / |R|),  g = min(2, √(t / 2))
+//! merged = A min(1, 1.25 Σ aᵢ² / A²) u + R min(1, g Q / |R|², max(1, h √(Q / t)) / |R|),  g = max(h, min(2, √(t / 2)))
 //! ```
+//!
+//! The gain h is 1 for a frequent row and up to 2 for a rare one. The `activity` module derives it.
 //!
 //! It is applied to the deltas of a rank's workers, and then to those of the ranks. If a run has both
 //! levels, their gains multiply, so each level takes the square roots of the constants 1.25 and 2.
@@ -14,13 +16,14 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, f32x16};
 
+use super::activity::Activity;
 use crate::math::matrix::Matrix;
 use crate::math::padded::{self, CacheLine};
 use crate::math::simd;
 use crate::spec::Merge;
 
 /// Deltas that agree count up to this many times. From twice on, a row that every replica has already brought
-/// to rest would oscillate, which is why two replicas get no gain at all.
+/// to rest would oscillate, which is why two replicas get a gain only on rare rows.
 const MAX_GAIN: f32 = 2.0;
 const PARALLEL_GAIN: f32 = 1.25;
 /// The merged delta is no longer than this, unless the deltas themselves are. That makes high learning rates safe.
@@ -104,6 +107,8 @@ impl DeltaSum {
 /// The rule for one matrix in one sync.
 pub struct MergeRule {
     merge: Merge,
+    matrix: usize,
+    activity: Activity,
     max_gain: f32,
     parallel_gain: f32,
     /// All replicas push a row along this unit vector together. Treating it apart keeps the rest from being damped.
@@ -112,18 +117,39 @@ pub struct MergeRule {
 
 impl MergeRule {
     /// `bias` may have any length. While it is zero, there is no such direction.
-    fn new(merge: Merge, has_two_levels: bool, mut bias: Vec<CacheLine>) -> Self {
+    fn new(
+        merge: Merge,
+        has_two_levels: bool,
+        matrix: usize,
+        activity: Activity,
+        mut bias: Vec<CacheLine>,
+    ) -> Self {
         let values = padded::floats_mut(&mut bias);
         let length = values.iter().map(|value| value * value).sum::<f32>().sqrt();
         values.iter_mut().for_each(|value| *value = if length > 0.0 { *value / length } else { 0.0 });
         let for_one_level = |gain: f32| if has_two_levels { gain.sqrt() } else { gain };
-        Self { merge, max_gain: for_one_level(MAX_GAIN), parallel_gain: for_one_level(PARALLEL_GAIN), bias }
+        Self {
+            merge,
+            matrix,
+            activity,
+            max_gain: for_one_level(MAX_GAIN),
+            parallel_gain: for_one_level(PARALLEL_GAIN),
+            bias,
+        }
     }
 
     /// The rules for both matrices of a model.
-    pub fn for_model(merge: Merge, has_two_levels: bool, [input, output]: &[Matrix; 2]) -> [Self; 2] {
+    pub fn for_model(
+        merge: Merge,
+        has_two_levels: bool,
+        model: &[Matrix; 2],
+        activity: Activity,
+    ) -> [Self; 2] {
         let bias_rows = if merge == Merge::Adaptive { BIAS_ROWS } else { 0 };
-        [output, input].map(|other| Self::new(merge, has_two_levels, sum_of_first_rows(other, bias_rows)))
+        [0, 1].map(|matrix| {
+            let bias = sum_of_first_rows(&model[1 - matrix], bias_rows);
+            Self::new(merge, has_two_levels, matrix, activity.clone(), bias)
+        })
     }
 
     /// Whether a row that only one replica touched takes that replica's values.
@@ -131,9 +157,9 @@ impl MergeRule {
         self.merge == Merge::Adaptive
     }
 
-    /// Turns `sum.delta` into the merged delta. `replicas` also counts those that did not touch the row.
+    /// Turns `sum.delta` into the merged delta of `row`. `replicas` also counts those that did not touch it.
     #[inline(always)]
-    pub fn apply<S: Simd>(&self, simd: S, sum: &mut DeltaSum, replicas: usize) {
+    pub fn apply<S: Simd>(&self, simd: S, sum: &mut DeltaSum, row: usize, replicas: usize) {
         let DeltaSum { delta, moments } = sum;
         match self.merge {
             Merge::Average => padded::floats_mut(delta).iter_mut().for_each(|x| *x /= replicas as f32),
@@ -142,8 +168,10 @@ impl MergeRule {
                 // These are A and |R|².
                 let parallel = padded::dot(simd, delta, &self.bias);
                 let orthogonal = (padded::dot(simd, delta, delta) - parallel * parallel).max(0.0);
-                let gain = (moments.count / self.max_gain).sqrt().min(self.max_gain);
-                let max_length = MAX_LENGTH.max((moments.orthogonal / moments.count).sqrt());
+                // Many deltas of a rare row still overshoot if they are all added, so this gain is bounded too.
+                let rare_gain = self.activity.gain(self.matrix, row, moments.count).min(self.max_gain);
+                let gain = (moments.count / self.max_gain).sqrt().min(self.max_gain).max(rare_gain);
+                let max_length = MAX_LENGTH.max(rare_gain * (moments.orthogonal / moments.count).sqrt());
                 // `min` passes over the NaN of a zero divided by zero.
                 let parallel_scale = (self.parallel_gain * moments.parallel / (parallel * parallel)).min(1.0);
                 let scale =
@@ -165,15 +193,21 @@ fn sum_of_first_rows(matrix: &Matrix, rows: usize) -> Vec<CacheLine> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::sync::activity::tests::with_total_size;
+
+    /// Merges the deltas of a frequent row.
+    fn merged(merge: Merge, deltas: &[[f32; 3]]) -> [f32; 3] {
+        merged_after(with_total_size(1e12), merge, deltas)
+    }
 
     /// Merges with the first axis as the bias direction.
-    fn merged(merge: Merge, deltas: &[[f32; 3]]) -> [f32; 3] {
+    fn merged_after(activity: Activity, merge: Merge, deltas: &[[f32; 3]]) -> [f32; 3] {
         let padded = |values: [f32; 3]| [CacheLine(std::array::from_fn(|i| *values.get(i).unwrap_or(&0.0)))];
-        let rule = MergeRule::new(merge, false, padded([7.0, 0.0, 0.0]).into());
+        let rule = MergeRule::new(merge, false, 0, activity, padded([7.0, 0.0, 0.0]).into());
         let mut sum = DeltaSum::new(3);
         dispatch!(simd::level(), simd => {
             deltas.iter().for_each(|&delta| sum.add_replica(simd, &rule, &padded([0.0; 3]), &padded(delta)));
-            rule.apply(simd, &mut sum, 4);
+            rule.apply(simd, &mut sum, 0, 4);
         });
         std::array::from_fn(|axis| (sum.delta[0].0[axis] * 1e5).round() / 1e5)
     }
@@ -196,6 +230,14 @@ mod tests {
     fn long_deltas_merge_to_no_more_than_their_own_length() {
         let merged = merged(Merge::Adaptive, &[[0.0, 9.0, 0.0], [0.0, 0.0, 9.0]]);
         assert!((merged[1].hypot(merged[2]) - 9.0).abs() < 1e-3);
+    }
+
+    #[test]
+    fn long_deltas_of_a_rare_row_count_twice_and_no_more() {
+        for count in [2, 32] {
+            let merged = merged_after(with_total_size(0.0), Merge::Adaptive, &vec![[0.0, 3.0, 0.0]; count]);
+            assert_eq!(merged, [0.0, 6.0, 0.0]);
+        }
     }
 
     #[test]

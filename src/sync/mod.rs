@@ -16,6 +16,7 @@
 //! | --- | --- |
 //! | `schedule` | When syncs happen, and which leading rows each one covers |
 //! | `merge` | The rules that turn several deltas of one row into one |
+//! | `activity` | How much a row is trained between merges, which the adaptive rule takes into account |
 //! | `rank_sync` | The steps between ranks, over both kinds of rows |
 //! | `block`, `views` | Blocks of 64 rows, the rank that owns each, and parallel work on them |
 //! | `row_groups` | Grouping the fetched copies of each row |
@@ -59,6 +60,7 @@
 //! Rows are prefetched only in a period whose own sync will overlap. After a blocking sync nothing is in flight and
 //! nothing is fetched, so a checkpoint can be written.
 
+mod activity;
 mod block;
 mod buffer;
 mod merge;
@@ -73,6 +75,7 @@ mod sharded;
 mod views;
 mod wire;
 
+pub(crate) use activity::Activity;
 pub(crate) use block::{BLOCK_ROWS, RowBlock};
 pub(crate) use buffer::TransferStats;
 pub(crate) use merge::BIAS_ROWS;

@@ -106,7 +106,7 @@ fn merge_groups(
         for index in copies {
             sum.add_replica(simd, rule, base, next_copy(groups, pools, index, copies_ahead));
         }
-        rule.apply(simd, &mut sum, workers);
+        rule.apply(simd, &mut sum, row as usize, workers);
         padded::add(simd, base, &sum.delta);
     });
 }

@@ -7,6 +7,7 @@ use fearless_simd::dispatch;
 use itertools::{Itertools, izip};
 use serde::{Deserialize, Serialize};
 
+use super::activity::Activity;
 use super::block::RowBlock;
 use super::merge::MergeRule;
 use super::pools::Pools;
@@ -37,22 +38,26 @@ pub struct RankModel {
     pub pools: Option<Pools>,
     /// If some rows are pulled, `model` and `agreed` hold only these, packed together.
     pub working_set: Option<[RowIndex; 2]>,
+    /// The rank's training in the last period.
+    pub activity: Activity,
+    ranks: usize,
     merge: Merge,
     /// The rules for this sync's merges within the rank.
     rules: Option<[MergeRule; 2]>,
 }
 
 impl RankModel {
-    /// `rows` are those of the whole model. The rank's `workers` run on `threads` threads.
+    /// The rank's `workers` run on `threads` threads.
     pub fn new(
         residency: Residency,
-        rows: [usize; 2],
+        activity: Activity,
         dim: usize,
         merge: Merge,
         ranks: usize,
         workers: usize,
         threads: usize,
     ) -> anyhow::Result<Self> {
+        let rows = activity.rows();
         let leading = |count: usize| zero_model(rows.map(|rows| rows.min(count)), dim);
         let has_replicas = residency.replicas > 1;
         let has_pools = has_replicas && rows.iter().any(|&rows| rows > residency.replica_rows);
@@ -66,6 +71,8 @@ impl RankModel {
                 .try_collect()?,
             pools: has_pools.then(|| Pools::new(dim, threads, workers)),
             working_set: None,
+            activity,
+            ranks,
             merge,
             rules: None,
         })
@@ -107,7 +114,9 @@ impl RankModel {
             return 0;
         }
         // The rules are found first, so that a row gets the same one whether it is pooled or kept.
-        let rules = self.rules.insert(MergeRule::for_model(self.merge, self.agreed.is_some(), &self.model));
+        let activity = self.activity.among(1, self.residency.replica_rows);
+        let rules =
+            self.rules.insert(MergeRule::for_model(self.merge, self.agreed.is_some(), &self.model, activity));
         self.pools.as_mut().map_or(0, |pools| pools.merge_into(&mut self.model, rules))
     }
 
@@ -138,7 +147,7 @@ impl RankModel {
                             scratch.sum.add_replica(simd, rule, views.base.row(row), replica.row(row));
                         }
                     }
-                    rule.apply(simd, &mut scratch.sum, touched.len());
+                    rule.apply(simd, &mut scratch.sum, views.first_row + row, touched.len());
                     for replica in &mut views.replicas {
                         padded::set_sum(simd, replica.row(row), views.base.row(row), &scratch.sum.delta);
                     }
@@ -152,7 +161,8 @@ impl RankModel {
     /// The rules for a merge between ranks. Every rank finds the same ones.
     pub(super) fn rules_between_ranks(&self) -> [MergeRule; 2] {
         let agreed = self.agreed.as_ref().expect("there are several ranks");
-        MergeRule::for_model(self.merge, !self.replicas.is_empty(), agreed)
+        let activity = self.activity.among(self.ranks, self.residency.rank_rows);
+        MergeRule::for_model(self.merge, !self.replicas.is_empty(), agreed, activity)
     }
 
     /// The matrices that can hold deltas which the base model lacks.

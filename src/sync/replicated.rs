@@ -99,13 +99,14 @@ impl Replicated {
         let owned = self.blocks.iter().filter(|block| block.owner(self.inbox.len()) == rank);
         let incoming = owned.map(|block| {
             let sections = received.iter_mut().map(|message| codec.read_section(message)).collect_vec();
-            (&rules[block.matrix], sections.iter().fold(0, |any, section| any | section.mask), sections)
+            (block, sections.iter().fold(0, |any, section| any | section.mask), sections)
         });
         let incoming = incoming.collect_vec();
         merged.resize_for_overwrite(incoming.iter().map(|&(_, mask, _)| codec.section_bytes(mask)).sum());
         let mut unwritten = &mut merged[..];
         let bufs = incoming.iter().map(|&(_, mask, _)| codec.write_section(&mut unwritten, mask));
-        for_each_task(codec.dim, izip!(&incoming, bufs), |((rule, mask, sections), buf), scratch| {
+        for_each_task(codec.dim, izip!(&incoming, bufs), |((block, mask, sections), buf), scratch| {
+            let rule = &rules[block.matrix];
             let records = buf.chunks_exact_mut(codec.record_bytes());
             dispatch!(simd::level(), simd => for (row, merged) in rows_in(*mask).zip(records) {
                 scratch.sum.clear();
@@ -114,7 +115,7 @@ impl Replicated {
                     codec.decode(simd, record, &mut scratch.row);
                     scratch.sum.add_delta(simd, rule, &scratch.row);
                 }
-                rule.apply(simd, &mut scratch.sum, sections.len());
+                rule.apply(simd, &mut scratch.sum, block.rows.start + row, sections.len());
                 codec.encode(simd, &scratch.sum.delta, &mut scratch.spare, merged);
             });
         });

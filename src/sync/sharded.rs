@@ -222,7 +222,7 @@ impl Sharded {
         let ids = 2 * self.shard[0].rows().max(self.shard[1].rows());
         self.groups.group(deltas, served.iter().map(Vec::len).sum(), ids, 0);
 
-        let Self { codec, ref groups, .. } = *self;
+        let Self { codec, ownership, ref groups, .. } = *self;
         let received = self.outbox.received(&self.inbox);
         let ranks = cluster.size();
         let shard = self.shard.each_mut().map(Matrix::shared_rows);
@@ -240,7 +240,7 @@ impl Sharded {
                     codec.decode(simd, record_at(&received, codec, place), &mut scratch.row);
                     scratch.sum.add_delta(simd, rule, &scratch.row);
                 }
-                rule.apply(simd, &mut scratch.sum, ranks);
+                rule.apply(simd, &mut scratch.sum, ownership.row_of(id as usize % 2, id as usize / 2), ranks);
                 // SAFETY: `touch` checks that the row exists. A row has one group, so no other task has it.
                 let row = unsafe { std::slice::from_raw_parts_mut(shard[id as usize % 2].touch(id / 2), lines) };
                 padded::add(simd, row, &scratch.sum.delta);

@@ -11,6 +11,7 @@ use crate::math::padded::CacheLine;
 /// One block's rows in a base model, and in each of its replicas that has the block.
 pub struct BlockViews<'a> {
     pub matrix: usize,
+    pub first_row: usize,
     pub base: RowsMut<'a>,
     pub replicas: Vec<RowsMut<'a>>,
 }
@@ -29,6 +30,7 @@ pub fn block_views<'a>(
         let having_it = replicas.iter_mut().filter(|(rows, _)| block.rows.end <= rows[block.matrix]);
         BlockViews {
             matrix: block.matrix,
+            first_row: block.rows.start,
             base,
             replicas: having_it.filter_map(|(_, views)| views.next()).collect(),
         }

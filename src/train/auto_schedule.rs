@@ -49,7 +49,7 @@ impl Targets {
         let affordable = work.words() as f64 / replicas / min_interval / MIN_WORDS_PER_WORKER;
         // A rare word's deltas all point the same way, and a merge counts them about twice. So it needs more merges
         // the more replicas share its occurrences, and more again if they are late.
-        let needed = (3.0 * (replicas - 1.0) * (ranks / 3.0).max(1.0)).min(MAX_FEWEST_MERGES);
+        let needed = (3.0 * (replicas - 1.0) * (ranks - 1.0).max(1.0)).min(MAX_FEWEST_MERGES);
         // A long run can afford more of them.
         let dots_per_row = work.words() as f64 / replicas * work.dots_per_word / work.most_rows() as f64;
         let fewest_merges = needed + dots_per_row / DOTS_PER_ROW_BETWEEN_FULL_SYNCS;

@@ -10,7 +10,7 @@ use super::row_model::RowModel;
 use super::train_loop::TrainLoop;
 use super::workers::Workers;
 use crate::spec::{Period, Words};
-use crate::sync::{ModelReader, RankModel, RankSync, Residency};
+use crate::sync::{Activity, ModelReader, RankModel, RankSync, Residency};
 use crate::worker::Job;
 
 /// With fewer words than this for each worker, more workers add more to the syncs than they take off the training.
@@ -38,7 +38,7 @@ pub fn run<M: RowModel, T>(
 
     let mut rank = RankModel::new(
         plan.residency,
-        work.rows(),
+        Activity::new(&work.touch_rates, work.dots_per_word, &plan.schedule),
         work.dim,
         settings.sync.merge,
         cluster.size(),

@@ -79,7 +79,7 @@ impl<M: RowModel> TrainLoop<'_, '_, M> {
     fn progress(&mut self, number: u64) -> f64 {
         let words = self.schedule.words_by(number).unwrap_or_else(|| {
             let start = Instant::now();
-            let by_rank = self.job.cluster.all_gather(self.workers.positions().iter().sum::<u64>());
+            let by_rank = self.job.cluster.all_gather(self.workers.words());
             self.stats.step.times.wait_s += start.elapsed().as_secs_f64();
             by_rank.iter().sum()
         });
@@ -139,6 +139,7 @@ impl<M: RowModel> TrainLoop<'_, '_, M> {
             Period::Words(_) => PeriodEnd::Words(self.schedule.words_by(number).expect("it is in words")),
             Period::Time(time) => PeriodEnd::Time(start + time.0),
         };
+        let words_before = self.workers.words();
         let mut all_arrived = None;
         self.workers.train(&mut self.rank, end, || {
             let Some(sync) = &mut self.sync else { return Ok(()) };
@@ -158,6 +159,9 @@ impl<M: RowModel> TrainLoop<'_, '_, M> {
         self.stats.step.times.compute_s += (trained_at - start).as_secs_f64();
         self.stats.add_stall(trained_at, all_arrived);
 
+        let progress_before = (words_before * self.schedule.ranks) as f64 / self.schedule.words as f64;
+        self.rank.activity.learning_rate = self.model.workload().learning_rate_at(progress_before) as f32;
+        self.rank.activity.words = (self.workers.words() - words_before) as f32;
         // The pooled copies were made from the rank's model as it is now, so they are merged before it changes.
         let pooled_rows = self.while_paused(|rank, _| rank.merge_pools());
         if self.sync.is_none() {
@@ -214,7 +218,7 @@ impl<M: RowModel> TrainLoop<'_, '_, M> {
     /// Completes the current figures and starts new ones. The closing sync checks the norm of every row.
     fn take_stats(&mut self, plan: &SyncPlan) -> SyncStats {
         self.stats.elapsed_s = self.job.logger.elapsed_s();
-        self.stats.words = self.workers.positions().iter().sum();
+        self.stats.words = self.workers.words();
         self.stats.largest_norm = largest_norm(&self.rank.model, WATCHED_ROWS);
         if plan.trigger == Trigger::Closing {
             let LocalShard { matrices, leading, .. } = base_shard(&mut self.rank, &mut self.sync);

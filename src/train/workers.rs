@@ -98,6 +98,11 @@ impl<'a, M: RowModel> Workers<'a, M> {
         self.iter_mut().map(|worker| worker.position).collect()
     }
 
+    /// The words that they have trained on together.
+    pub fn words(&mut self) -> u64 {
+        self.positions().iter().sum()
+    }
+
     pub fn seek(&mut self, positions: &[u64]) {
         self.iter_mut().zip(positions).for_each(|(worker, &position)| worker.position = position);
     }
