@@ -36,6 +36,11 @@ impl Earlier {
         atomic::rename(path, &self.folder()?.join(path.file_name().unwrap_or_default()))
     }
 
+    /// Moves here all that another folder has kept.
+    pub fn keep_earlier_of(&mut self, folder: &Path) -> anyhow::Result<()> {
+        self.keep(&folder.join(NAME))
+    }
+
     /// A line for the user, if anything was kept.
     pub fn note(&self) -> Option<String> {
         Some(format!("the files that were in the way are kept in {}", self.made.as_ref()?.display()))

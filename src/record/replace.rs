@@ -57,6 +57,7 @@ pub fn finish_redo(redo: &RunFolder, home: &RunFolder) -> anyhow::Result<Option<
         atomic::rename(&redo.spec(), &home.spec())?;
     }
     atomic::remove(&redo.force_marker())?;
+    earlier.keep_earlier_of(&redo.0)?;
     for name in atomic::list(&redo.0)?.iter().filter(|name| redo.0.join(name) != redo.manifest()) {
         move_in(&redo.0.join(name), &home.0.join(name), &mut earlier)?;
     }
@@ -103,4 +104,24 @@ fn retire(
         atomic::write(&RunFolder(earlier.folder()?.into()).manifest(), |out| out.write_all(&manifest))?;
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_a_redo_has_kept_joins_what_its_run_has_kept() {
+        let scratch = tempfile::tempdir().unwrap();
+        let [home, redo] = ["run", "run.redo"].map(|name| RunFolder(scratch.path().join(name)));
+        for folder in [&home, &redo] {
+            fs::create_dir_all(folder.0.join("earlier/1")).unwrap();
+            fs::write(folder.0.join("earlier/1/notes"), "mine").unwrap();
+        }
+        Manifest { status: Status::Done, ..Manifest::default() }.write(&redo).unwrap();
+        finish_redo(&redo, &home).unwrap();
+        assert!(
+            ["earlier/1/notes", "earlier/2/earlier/1/notes"].iter().all(|kept| home.0.join(kept).exists())
+        );
+    }
 }
