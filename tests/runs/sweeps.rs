@@ -221,7 +221,7 @@ fn a_setting_that_the_model_ignores_is_refused() {
         ("corpus.synthetic = '5k words'\n[senses]", "output.context_vectors=true"),
     ] {
         let sandbox = Sandbox::new();
-        sandbox.write("a.toml", model).write("points.csv", "1,2\n3,4\n5,6\n");
+        sandbox.write("a.toml", model).write("points.csv", "1.5,2\n3.5,4\n5.5,6\n");
         sandbox.vecsweep(&["run", "a.toml", "--dry-run"]).exits(0);
         let key = setting.split('=').next().unwrap();
         sandbox.vecsweep(&["run", "a.toml", "--set", setting]).exits(2).says(key).says("does not apply");

@@ -72,7 +72,9 @@ fn what_cannot_be_trained_is_refused() {
     let sandbox = bank();
     let refused = |setting: &str| sandbox.vecsweep(&["run", "bank.toml", "--set", setting]).exits(2);
     refused("senses.words=absent.txt").says("senses.words").says("absent.txt");
-    refused("corpus.max_vocabulary=1").says("two words");
+    refused("corpus.max_vocabulary=1").says("nothing to train on");
+    sandbox.write("one.txt", "bank ".repeat(99));
+    refused("corpus.path=one.txt").says("two words");
     sandbox.write("words.txt", "Bank");
     refused("seed=1").says("none of its words");
 }
