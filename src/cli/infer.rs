@@ -6,17 +6,8 @@ use super::terminal::say;
 use super::trained::Trained;
 use crate::models::topics;
 
-/// The settings that inference reads.
-const KEYS: &[&str] = &[
-    "corpus.encoding",
-    "corpus.on_invalid",
-    "corpus.tokenize",
-    "corpus.format",
-    "corpus.text_column",
-    "topics.binary",
-    "topics.max_terms",
-    "topics.top_topics",
-];
+/// The model's own settings that inference reads.
+const KEYS: &[&str] = &["topics.binary", "topics.max_terms", "topics.top_topics"];
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:

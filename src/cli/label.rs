@@ -6,16 +6,8 @@ use super::terminal::say;
 use super::trained::Trained;
 use crate::models::senses::{self, LabelFormat};
 
-/// The settings that labelling reads.
-const KEYS: &[&str] = &[
-    "corpus.encoding",
-    "corpus.on_invalid",
-    "corpus.tokenize",
-    "corpus.format",
-    "corpus.text_column",
-    "senses.window",
-    "senses.sample",
-];
+/// The model's own settings that labelling reads.
+const KEYS: &[&str] = &["senses.window", "senses.sample"];
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:

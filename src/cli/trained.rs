@@ -10,6 +10,10 @@ use crate::models::CATALOG;
 use crate::record::{Experiment, RunFolder};
 use crate::spec::{Model, Origin, RunSpec, Sweep};
 
+/// The settings that say how new text is read.
+const TEXT_KEYS: &[&str] =
+    &["corpus.encoding", "corpus.on_invalid", "corpus.tokenize", "corpus.format", "corpus.text_column"];
+
 #[derive(clap::Args)]
 pub struct Trained {
     /// The folder of a finished run, or any file in it
@@ -22,9 +26,10 @@ pub struct Trained {
 }
 
 impl Trained {
-    /// `--set` may change only the `keys` that the command reads.
-    pub fn open(self, model: &Model, keys: &[&str]) -> Result<(RunFolder, RunSpec, Vec<Opened>)> {
+    /// `--set` may change only how text is read, and the `model_keys` that the command uses.
+    pub fn open(self, model: &Model, model_keys: &[&str]) -> Result<(RunFolder, RunSpec, Vec<Opened>)> {
         let Self { run, files, set } = self;
+        let keys = [TEXT_KEYS, model_keys].concat();
         for option in &set {
             let key = option.split('=').next().unwrap_or_default().trim();
             if !keys.contains(&key) {
