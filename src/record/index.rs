@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::folder::is_plain_name;
 use super::rows::Columns;
+use super::search::SearchRecord;
 use super::versioned::{read_json, write_json};
 
 pub const FILE_NAME: &str = "sweep.json";
@@ -19,11 +20,16 @@ pub struct RunEntry {
     pub settings: Columns,
     /// The digest of the evaluation sets that its scores must come from. A superseded run has none.
     pub scoring: Option<String>,
+    /// In a search, the number of its trial, from 1 in the order of drawing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trial: Option<usize>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Index {
     pub runs: Vec<RunEntry>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub search: Option<SearchRecord>,
 }
 
 impl Index {

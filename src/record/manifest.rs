@@ -17,6 +17,8 @@ use super::versioned::{read_migrated, write_json};
 #[serde(rename_all = "lowercase")]
 pub enum Status {
     Done,
+    /// A search stopped it early, because it scored badly in training. That is no failure.
+    Pruned,
     Running,
     #[default]
     Pending,

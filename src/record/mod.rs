@@ -3,6 +3,7 @@
 //! | Part | Job |
 //! | --- | --- |
 //! | `experiment`, `index` | One spec's folder, and the list of the runs that the spec asks for |
+//! | `search` | The objective and the space of a search |
 //! | `folder`, `manifest`, `checksum` | One run's files, how they were made, and whether they are still as written |
 //! | `state`, `table` | A run's state, and the states as `runs.csv` |
 //! | `rows`, `log`, `csv_file` | The rows of `syncs.csv`, and CSV files that are appended to and read back |
@@ -31,6 +32,7 @@ mod manifest;
 mod migrate;
 mod replace;
 mod rows;
+mod search;
 mod state;
 mod stop_request;
 mod table;
@@ -50,6 +52,7 @@ pub(crate) use manifest::{Manifest, Status};
 pub(crate) use replace::{finish_redo, move_in};
 pub(crate) use rows::eval_digest_cell;
 pub use rows::{Columns, SyncKind, SyncRow, Times, Totals, columns};
+pub use search::{SearchRecord, SearchedKey, SearchedValues};
 pub(crate) use state::RunState;
 pub(crate) use stop_request::StopRequest;
 pub(crate) use table::{RESULT_COLUMNS, typed_rows};

@@ -78,6 +78,9 @@ pub struct Totals {
     pub syncs: u64,
     pub words_synced: Option<u64>,
     pub bytes_sent: Option<u64>,
+    pub messages: Option<u64>,
+    pub wait_s: Option<f64>,
+    pub transfer_s: Option<f64>,
     /// Smoothed over about the last twentieth of the run, since one interval's is noisy.
     pub loss: Option<f64>,
 }
@@ -91,6 +94,9 @@ impl Totals {
         let advance =
             row.progress * (1.0 - self.words.unwrap_or(0) as f64 / row.words.unwrap_or(1).max(1) as f64);
         let smoothed = |(old, new): (f64, f64)| old + (new - old) * (20.0 * advance).min(1.0);
+        // Older checkpoints lack these three, and the sum of the later rows alone would mislead.
+        let is_whole = self.syncs == 0 || self.wait_s.is_some();
+        let plus_time = |total: Option<f64>, more: f64| is_whole.then(|| total.unwrap_or(0.0) + more);
         *self = Self {
             train_s: row.elapsed_s,
             words: row.words,
@@ -98,6 +104,9 @@ impl Totals {
             syncs: self.syncs + 1,
             words_synced: plus(self.words_synced, row.words_synced),
             bytes_sent: plus(self.bytes_sent, row.bytes_sent),
+            messages: plus(self.messages, row.messages).filter(|_| is_whole),
+            wait_s: plus_time(self.wait_s, row.times.wait_s),
+            transfer_s: plus_time(self.transfer_s, row.times.transfer_s),
             loss: self.loss.zip(row.loss).map(smoothed).or(row.loss).or(self.loss),
         };
         let mut all = columns(json!({

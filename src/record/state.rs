@@ -49,6 +49,7 @@ impl RunState {
             entry.settings = manifest.settings;
         }
         let mut results = manifest.results;
+        results.insert("trial".into(), entry.trial.into());
         if let Some(scores) = scores.filter(|scores| !scores.is_empty()) {
             results.insert("eval_digest".into(), eval_digest_cell(&digest).into());
             results.extend(scores);

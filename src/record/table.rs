@@ -13,7 +13,7 @@ use crate::io::atomic;
 use crate::io::text::spreadsheet_safe;
 
 /// Always present, after the keys. A model's own columns and the scores follow them.
-pub const RESULT_COLUMNS: [&str; 25] = [
+pub const RESULT_COLUMNS: [&str; 32] = [
     "threads",
     "replicas",
     "period_s",
@@ -39,6 +39,16 @@ pub const RESULT_COLUMNS: [&str; 25] = [
     "input_digest",
     "eval_digest",
     "job_id",
+    "messages",
+    "wait_s",
+    "transfer_s",
+    "started_at",
+    "finished_at",
+    // The most runs of its command that were on the host at once while it trained, itself included. It is empty for
+    // the runs of releases that trained one at a time. Speeds compare only between runs with the same number.
+    "concurrent",
+    // The number of its trial in a search, from 1.
+    "trial",
 ];
 
 fn build(runs: &[RunState]) -> CsvFile {

@@ -81,7 +81,7 @@ impl<'a> Attempt<'a> {
         let mut manifest = Manifest {
             run_id: run.id.clone(),
             status: Status::Running,
-            started: humantime::format_rfc3339_seconds(SystemTime::now()).to_string(),
+            started: now(),
             build: record::build(),
             commit: Some(record::COMMIT.to_owned()).filter(|commit| !commit.is_empty()),
             mpi_library: cluster::library(),
@@ -97,6 +97,8 @@ impl<'a> Attempt<'a> {
                 "revision": run.spec.model().revision,
                 "input_digest": run.input_digest(),
                 "job_id": allocation::job_id(),
+                "started_at": previous.results.get("started_at").cloned().unwrap_or_else(|| now().into()),
+                "concurrent": 1,
             })),
             ..Manifest::default()
         };
@@ -155,6 +157,9 @@ impl<'a> Attempt<'a> {
             self.record_outputs()?;
         }
         self.note_wall_time();
+        if status != Status::Interrupted {
+            self.manifest.results.insert("finished_at".into(), now().into());
+        }
         let manifest = Manifest { status, error, ..self.manifest };
         atomic::remove_unfinished(&self.folder.0)?;
         manifest.write(self.folder)?;
@@ -331,6 +336,11 @@ impl<'a> Attempt<'a> {
             .chain([ended.as_str(), "see log.txt"])
             .join("; ")
     }
+}
+
+/// The time in ISO 8601 and UTC.
+fn now() -> String {
+    humantime::format_rfc3339_millis(SystemTime::now()).to_string()
 }
 
 /// Sets aside whatever training would write over, or write through.

@@ -59,6 +59,7 @@ impl PlannedRun {
             label: self.label.clone(),
             settings: self.settings(),
             scoring: Some(self.scoring.clone()),
+            trial: None,
         }
     }
 
