@@ -3,7 +3,6 @@
     word2vec.py speed VECSWEEP CORPUS CASE... [--peer COMMAND]    training speed, whole time and memory
     word2vec.py cpu VECSWEEP CORPUS CASE...                       CPU seconds and memory of three epochs
     word2vec.py quality VECSWEEP CORPUS CASE... --analogies FILE --similarity FILE
-    word2vec.py gensim VECSWEEP CORPUS                            gensim's whole time for three epochs
     word2vec.py work VECSWEEP CORPUS                              floating-point operations a word
     word2vec.py shapes VECSWEEP CORPUS                            write four odd corpora into the current folder
 
@@ -14,7 +13,6 @@ pWord2Vec's flags, and must print its training words per second. Every run of ou
 
 import argparse
 import csv
-import importlib
 import os
 import random
 import resource
@@ -140,18 +138,6 @@ def quality(options: argparse.Namespace) -> None:
         print(f"{case}: {shown}, {runs[0]['syncs']} syncs, {int(runs[0]['bytes_sent']) / 1e6:.0f} MB sent", flush=True)
 
 
-def gensim(options: argparse.Namespace) -> None:
-    word2vec = importlib.import_module("gensim.models.word2vec")
-    started = time.perf_counter()
-    model = word2vec.Word2Vec(corpus_file=str(options.corpus), sg=1, sample=1e-4, alpha=0.05, epochs=3, workers=2)
-    with tempfile.NamedTemporaryFile() as output:
-        model.wv.save_word2vec_format(output.name, binary=True)
-    theirs = time.perf_counter() - started
-    values = settings(options.corpus, "cluster.threads=2", epochs=3)
-    ours = medians([time_ours(options.vecsweep, values) for _ in range(options.repeats)]).whole_s
-    print(f"gensim {theirs:.1f} s, vecsweep {ours:.2f} s: {theirs / ours:.1f}x")
-
-
 def work(options: argparse.Namespace) -> None:
     """Counts pairs by simulating subsampling and windows. A pair is 3 x 6 x dim multiply-adds."""
     lines = [line.split() for line in options.corpus.read_text().splitlines()]
@@ -189,7 +175,7 @@ def shapes(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    commands = {command.__name__: command for command in (speed, cpu, quality, gensim, work, shapes)}
+    commands = {command.__name__: command for command in (speed, cpu, quality, work, shapes)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("command", choices=commands)
     parser.add_argument("vecsweep")

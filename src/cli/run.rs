@@ -138,7 +138,7 @@ impl Run {
                 launcher.launch(&run.settings().cluster, &[])?;
             }
         }
-        let mut planner = Planner::default();
+        let mut planner = Planner::new(&launcher.site);
         let plan = |(sweep, file): (Sweep, PathBuf)| {
             planner.plan(sweep, &self.results, &Terminal::default()).map_err(|error| {
                 match error.is::<SpecError>() {

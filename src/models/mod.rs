@@ -14,6 +14,7 @@ mod windows;
 
 // A new model needs one line here.
 pub mod allreduce;
+pub mod external;
 pub mod kmeans;
 pub mod senses;
 pub mod topics;

@@ -242,7 +242,9 @@ impl<'a> Attempt<'a> {
     }
 
     fn request_stop(&mut self, process: &mut Process) {
-        let takes_checkpoints = self.run.spec.settings().checkpoint.every.get().is_some();
+        let spec = &self.run.spec;
+        let takes_checkpoints =
+            spec.model().uses("checkpoint.every") && spec.settings().checkpoint.every.get().is_some();
         if takes_checkpoints && self.stop_request.make().is_ok() {
             self.observer.note("  stopping at the next checkpoint; Ctrl-C twice stops at once");
         } else {

@@ -7,8 +7,10 @@ use anyhow::bail;
 use itertools::Itertools;
 
 use super::planned_run::PlannedRun;
+use super::site::Site;
 use crate::corpus::Pipes;
 use crate::io::Observer;
+use crate::models::external::Programs;
 use crate::models::{CATALOG, Input, Scoring, trainer_of};
 use crate::record::{Experiment, RESULT_COLUMNS, RunEntry};
 use crate::spec::{Expectation, Key, Role, RunSpec, Sweep, unknown_key};
@@ -24,12 +26,17 @@ pub struct Plan {
 /// Remembers inputs and evaluation sets, since most runs share theirs.
 #[derive(Default)]
 pub struct Planner {
+    programs: Programs,
     pipes: Pipes,
     inputs: HashMap<String, Input>,
     scorings: HashMap<String, Scoring>,
 }
 
 impl Planner {
+    pub fn new(site: &Site) -> Self {
+        Self { programs: site.programs.clone(), ..Self::default() }
+    }
+
     pub fn plan(&mut self, sweep: Sweep, results: &Path, observer: &dyn Observer) -> anyhow::Result<Plan> {
         let experiment = Experiment(results.join(&sweep.name));
         check_inputs_are_safe(&sweep, &experiment)?;
@@ -49,11 +56,12 @@ impl Planner {
         label: String,
         observer: &dyn Observer,
     ) -> anyhow::Result<PlannedRun> {
+        let invocation = self.programs.invocation(spec)?;
         let spec = &self.pipes.replace_in(spec, observer)?;
         let read_by =
             cells(spec, |key| key.role == Role::Input || key.split().0 == "corpus") + spec.model().name;
         let input = remembered(&mut self.inputs, read_by, || trainer_of(spec).input(spec, observer))?;
-        Ok(PlannedRun::new(spec.clone(), label, input, self.scoring(spec, observer)?.digest))
+        Ok(PlannedRun::new(spec.clone(), label, input, self.scoring(spec, observer)?.digest, invocation))
     }
 
     pub fn scoring(&mut self, spec: &RunSpec, observer: &dyn Observer) -> anyhow::Result<Scoring> {
@@ -127,7 +135,7 @@ fn remembered<T: Clone>(
 
 /// Refuses an expectation that could never be judged.
 fn check_columns(sweep: &Sweep, scorings: &[Scoring]) -> anyhow::Result<()> {
-    let own = sweep.runs[0].model().metrics.iter().map(|metric| metric.column);
+    let own = sweep.runs.iter().flat_map(|run| run.model().metrics).map(|metric| metric.column);
     let known = RESULT_COLUMNS
         .into_iter()
         .chain(own)

@@ -4,6 +4,7 @@ use anyhow::Context;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::io::atomic;
+use crate::models::external::Invocation;
 use crate::models::{CATALOG, Input, Output, Trainer, trainer_of};
 use crate::record::{Columns, Earlier, Manifest, RunEntry, RunFolder, SavedFile};
 use crate::spec::RunSpec;
@@ -17,6 +18,8 @@ pub struct PlannedRun {
     pub input: Input,
     /// The digest of its evaluation sets. It is empty if it has none.
     pub scoring: String,
+    /// The site file's command, for an external run.
+    pub invocation: Option<Invocation>,
 }
 
 fn serialize_spec<S: Serializer>(spec: &RunSpec, serializer: S) -> Result<S::Ok, S::Error> {
@@ -28,15 +31,26 @@ fn deserialize_spec<'de, D: Deserializer<'de>>(deserializer: D) -> Result<RunSpe
 }
 
 impl PlannedRun {
-    pub fn new(spec: RunSpec, label: String, input: Input, scoring: String) -> Self {
-        let mut run = Self { id: String::new(), label, spec, input, scoring };
+    pub fn new(
+        spec: RunSpec,
+        label: String,
+        input: Input,
+        scoring: String,
+        invocation: Option<Invocation>,
+    ) -> Self {
+        let mut run = Self { id: String::new(), label, spec, input, scoring, invocation };
         run.id = run.id_at(run.spec.model().revision);
         run
     }
 
     /// The id that it has under this revision of its model.
     pub fn id_at(&self, revision: u32) -> String {
-        let identity = format!("{revision}\n{}\n{}", self.input.fingerprint, self.spec.identity(revision));
+        let mut identity =
+            format!("{revision}\n{}\n{}", self.input.fingerprint, self.spec.identity(revision));
+        if let Some(Invocation { arguments, .. }) = &self.invocation {
+            // Another command under the same name is another trainer.
+            identity += &format!("\n{}", serde_json::json!(arguments));
+        }
         // The letter keeps an id such as 0123e456 from being read as a number.
         format!("r{}", &blake3::hash(identity.as_bytes()).to_hex()[..12])
     }

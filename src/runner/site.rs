@@ -5,6 +5,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
+use crate::models::external::Programs;
 use crate::spec::document::{self, Entry, Item};
 use crate::spec::{SpecError, ValueType, unknown_key};
 
@@ -16,6 +17,9 @@ pub struct Site {
     pub hosts: Vec<String>,
     /// Its presence makes `run` submit.
     pub slurm: Option<Slurm>,
+    /// A queued run carries its own command.
+    #[serde(skip)]
+    pub programs: Programs,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -55,7 +59,9 @@ impl Site {
         let Some(path) = path else { return Ok(Self::default()) };
         let mut site = Table::new();
         let mut slurm = None;
-        for Entry { name, item, origin } in document::read(path)? {
+        let is_program = |entry: &Entry| entry.name.split('.').next() == Some("programs");
+        let (programs, entries): (Vec<_>, Vec<_>) = document::read(path)?.into_iter().partition(is_program);
+        for Entry { name, item, origin } in entries {
             match (item, KEYS.iter().find(|(key, _)| *key == name)) {
                 (Item::Table, _) if name == "slurm" => drop(slurm.get_or_insert_with(Table::new)),
                 (Item::Value(written), Some((_, value_type))) => {
@@ -76,7 +82,7 @@ impl Site {
                     };
                 }
                 _ => {
-                    let known = KEYS.map(|(key, _)| key).into_iter().chain(["slurm"]);
+                    let known = KEYS.map(|(key, _)| key).into_iter().chain(["slurm", "programs"]);
                     return Err(unknown_key(&name, known, &origin));
                 }
             }
@@ -86,6 +92,7 @@ impl Site {
         // Typed as a launcher takes them, several share one text. No host's name has these characters.
         let hosts = site.hosts.iter().flat_map(|text| text.split([',', ' ']));
         site.hosts = hosts.filter(|host| !host.is_empty()).map(String::from).collect();
+        site.programs = Programs::read(programs, path)?;
         Ok(site)
     }
 }

@@ -39,7 +39,7 @@ impl Retrainer<'_> {
         let reason = manifest
             .not_repeatable_because
             .as_deref()
-            .unwrap_or("its period is a time, or threads shared a replica");
+            .unwrap_or("its period is a time, threads shared a replica, or another program trained it");
         ensure!(manifest.is_repeatable(), "it is not repeatable: {reason}");
         // Scores do not change the outputs, so the evaluation sets need not be at hand.
         let unscored = ["eval.analogies", "eval.similarity", "eval.during", "limits.time"];

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Mutex;
 
 use toml::Value;
 
-use super::keys::{INPUT_KEYS, Key, RUNNING_KEYS};
+use super::keys::{INPUT_KEYS, Key, RUNNING_KEYS, is_open_name};
 use super::metric::{Metric, MetricKind};
 
 /// All that specs, the runner and reports need to know of a model.
@@ -24,6 +25,10 @@ pub struct Model {
     pub keys: &'static [Key],
     /// The shared tables and single keys that apply to it, besides those that apply to every model.
     pub shared_keys: &'static [&'static str],
+    /// The keys of those tables that do not apply to it.
+    pub unused_keys: &'static [&'static str],
+    /// Whether it may share a spec with another model, to be compared with it.
+    pub is_baseline: bool,
     /// Whether it reads its corpus as bags of words, so that it can also take counted terms.
     pub reads_documents: bool,
     /// The columns that it adds to `runs.csv`.
@@ -55,6 +60,8 @@ impl Model {
         former_defaults: &[],
         keys: &[],
         shared_keys: &[],
+        unused_keys: &[],
+        is_baseline: false,
         reads_documents: false,
         metrics: &[],
         excerpt: None,
@@ -64,7 +71,8 @@ impl Model {
     pub fn uses(&self, name: &str) -> bool {
         let table = name.split('.').next().unwrap_or(name);
         let always = [self.name, "seed", "cluster", "checkpoint", "limits"];
-        always.iter().chain(self.shared_keys).any(|&used| used == table || used == name)
+        let is_listed = always.iter().chain(self.shared_keys).any(|&used| used == table || used == name);
+        is_listed && !self.unused_keys.contains(&name)
     }
 }
 
@@ -75,6 +83,8 @@ pub struct Catalog {
     /// In the order of the reference page.
     pub keys: Vec<&'static Key>,
     defaults: BTreeMap<&'static str, Value>,
+    /// The keys that have been made from open ones. Like all others, they last as long as the program.
+    named_keys: Mutex<BTreeMap<String, &'static Key>>,
 }
 
 impl Catalog {
@@ -87,7 +97,7 @@ impl Catalog {
             (key.name, value.unwrap_or_else(|| panic!("the default of `{}` is not valid", key.name)))
         };
         let defaults = keys.iter().filter(|key| !key.default.is_empty()).map(default).collect();
-        Self { models, keys, defaults }
+        Self { models, keys, defaults, named_keys: Mutex::default() }
     }
 
     pub fn model(&self, name: &str) -> Option<&'static Model> {
@@ -95,7 +105,16 @@ impl Catalog {
     }
 
     pub fn key(&self, name: &str) -> Option<&'static Key> {
-        self.keys.iter().copied().find(|key| key.name == name)
+        let is_for_name = |key: &&Key| match key.open_prefix() {
+            Some(prefix) => name.strip_prefix(prefix).is_some_and(is_open_name),
+            None => key.name == name,
+        };
+        let key = self.keys.iter().copied().find(is_for_name)?;
+        if key.open_prefix().is_none() {
+            return Some(key);
+        }
+        let make = || &*Box::leak(Box::new(Key { name: name.to_owned().leak(), ..key.clone() }));
+        Some(self.named_keys.lock().expect("nothing panics under it").entry(name.into()).or_insert_with(make))
     }
 
     /// Which way a result column is better. It gives `None` for a column that measures no merit.

@@ -27,10 +27,20 @@ pub struct Key {
 }
 
 impl Key {
+    /// For a key such as `external.options.*`, which stands for any name in place of the star, what precedes that.
+    pub fn open_prefix(&self) -> Option<&'static str> {
+        self.name.strip_suffix('*')
+    }
+
     /// The table's name and the name within it. Top-level keys have an empty table.
     pub fn split(&self) -> (&'static str, &'static str) {
         self.name.split_once('.').unwrap_or(("", self.name))
     }
+}
+
+/// Whether a name may stand in place of an open key's star.
+pub(crate) fn is_open_name(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
 }
 
 /// A run has one of these, so setting either replaces the other.

@@ -17,6 +17,7 @@ use super::value_type::resolve;
 /// The values that one key takes; never empty.
 pub type Axis = Vec<Assignment>;
 
+#[derive(Clone)]
 pub struct Layers {
     pub catalog: &'static Catalog,
     /// Later ones win.
@@ -139,7 +140,8 @@ impl Layers {
         if ["sweep.include", "sweep.exclude", "expect"].contains(&name) {
             return Err(origin.error(format!("write it with double brackets: [[{name}]]")));
         }
-        if !tables.clone().contains(&name) {
+        let is_open = self.catalog.keys.iter().any(|key| key.name.strip_suffix(".*") == Some(name));
+        if !tables.clone().contains(&name) && !is_open {
             if let Some(table) = name.strip_prefix("sweep.").filter(|table| tables.clone().contains(table)) {
                 return Err(origin.error(format!("an axis is written `sweep.grid.{table}.KEY`")));
             }

@@ -9,10 +9,12 @@
 //! | `document`, `assignment`, `error` | TOML text as checked values, each with its file and line |
 //! | `layers`, `expect` | A spec with its `extends` chain, `--set` options and expectations |
 //! | `sweep`, `run`, `settings` | The axes expanded into runs, and one run's values |
+//! | `baselines` | A spec with two models, as one for each |
 //! | `relocate` | The inputs of a saved spec whose folder has moved |
 //! | `schema` | The JSON schema for editors |
 
 mod assignment;
+mod baselines;
 mod catalog;
 pub(crate) mod document;
 mod error;
@@ -32,7 +34,7 @@ pub use catalog::{Catalog, Excerpt, Model};
 pub use error::SpecError;
 pub(crate) use error::{Origin, unknown_key};
 pub(crate) use expect::Expectation;
-pub(crate) use keys::{AUTO, FORMER_SYNC_DEFAULTS, MANY, keys};
+pub(crate) use keys::{AUTO, FORMER_SYNC_DEFAULTS, MANY, is_open_name, keys};
 pub use keys::{Key, Role};
 pub use metric::{Metric, MetricKind};
 pub use run::RunSpec;

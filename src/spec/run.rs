@@ -130,10 +130,19 @@ impl RunSpec {
         values.iter().all(|wanted| self.value(wanted.key.name) == Some(&wanted.value))
     }
 
-    /// The keys that this run's model uses, in the reference's order.
+    /// The keys that this run's model uses, in the reference's order. An open key gives those that were written.
     pub fn keys(&self) -> impl Iterator<Item = &'static Key> + use<> {
-        let model = self.model;
-        self.catalog.keys.iter().copied().filter(move |key| model.uses(key.name))
+        let mut keys = Vec::new();
+        for &key in self.catalog.keys.iter().filter(|key| self.model.uses(key.name)) {
+            match key.open_prefix() {
+                Some(prefix) => {
+                    let names = self.written.keys().filter(|name| name.starts_with(prefix));
+                    keys.extend(names.filter_map(|name| self.catalog.key(name)));
+                }
+                None => keys.push(key),
+            }
+        }
+        keys.into_iter()
     }
 
     /// The same run with other values, which must be canonical.

@@ -51,6 +51,12 @@ fn keys(catalog: &Catalog, value: impl Fn(&Key) -> Value) -> Value {
             if properties[group].is_null() {
                 properties[group] = table(json!({}));
             }
+            if let Some(open_table) = name.strip_suffix(".*") {
+                let any_names = json!({ "type": "object", "additionalProperties": value });
+                properties[group]["properties"][open_table] = any_names;
+                properties[group]["patternProperties"] = json!({ name: value });
+                continue;
+            }
             properties[group]["properties"][name] = value.clone();
         }
         properties[key.name] = value;
@@ -67,6 +73,7 @@ fn type_schema(accepted: &ValueType) -> Value {
         ValueType::Choice(names) => {
             json!({ "anyOf": [{ "enum": names }, { "type": "string", "pattern": in_any_case(names) }] })
         }
+        ValueType::Scalar => json!({ "type": ["number", "boolean", "string"] }),
         ValueType::Column => json!({ "type": ["string", "integer"], "minimum": 1 }),
         ValueType::Bytes => json!({ "type": ["string", "number"] }),
         ValueType::Text

@@ -6,6 +6,7 @@ use std::path::Path;
 use itertools::Itertools;
 
 use super::assignment::Assignment;
+use super::baselines::split_by_model;
 use super::catalog::{Catalog, Model};
 use super::document;
 use super::error::{Origin, SpecError};
@@ -34,18 +35,20 @@ impl Sweep {
         layers.add_file(path, &mut Vec::new())?;
         options.iter().try_for_each(|option| layers.add_option(option))?;
         let whole = Origin::new(path.display());
-        let runs = expand(&layers, &whole)?;
+        let runs = expand_each_model(&layers, &whole)?;
         let varies = |key: &&Key| !runs.iter().map(|run| run.value(key.name)).all_equal();
         let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         if ["", ".", ".."].contains(&&*name) {
             return Err(whole.error(format!("a results folder cannot be called `{name}`: rename the spec")));
         }
-        Ok(Self { name, axes: runs[0].keys().filter(varies).collect(), runs, expectations: layers.expect })
+        let axes = runs.iter().flat_map(RunSpec::keys).unique_by(|key| key.name).filter(varies).collect();
+        Ok(Self { name, axes, runs, expectations: layers.expect })
     }
 
     /// Tells `run` from the others, as in `seed=2 sync.merge=average`.
     pub fn label(&self, run: &RunSpec) -> String {
-        self.axes.iter().map(|key| format!("{}={}", key.name, run.cell(key.name))).join(" ")
+        let own = self.axes.iter().filter(|axis| run.keys().any(|key| key.name == axis.name));
+        own.map(|key| format!("{}={}", key.name, run.cell(key.name))).join(" ")
     }
 }
 
@@ -57,6 +60,14 @@ impl RunSpec {
         layers.add_entries(document::parse(text, &|_| origin.clone())?, Path::new("/"))?;
         Ok(expand(&layers, &origin)?.swap_remove(0))
     }
+}
+
+fn expand_each_model(layers: &Layers, whole: &Origin) -> Result<Vec<RunSpec>, SpecError> {
+    let by_model = split_by_model(layers)?;
+    let mut runs: Vec<_> = by_model.iter().map(|layers| expand(layers, whole)).flatten_ok().try_collect()?;
+    let turns: HashMap<_, _> = runs.iter().map(|run| run.settings().seed).unique().zip(0..).collect();
+    runs.sort_by_cached_key(|run| turns[&run.settings().seed]);
+    Ok(runs)
 }
 
 fn expand(layers: &Layers, whole: &Origin) -> Result<Vec<RunSpec>, SpecError> {
@@ -86,9 +97,6 @@ fn expand(layers: &Layers, whole: &Origin) -> Result<Vec<RunSpec>, SpecError> {
     if runs.is_empty() {
         return Err(whole.error("[[sweep.exclude]] leaves no run"));
     }
-
-    let turns: HashMap<_, _> = runs.iter().map(|run| run.settings().seed).unique().zip(0..).collect();
-    runs.sort_by_cached_key(|run| turns[&run.settings().seed]);
     Ok(runs)
 }
 

@@ -22,6 +22,8 @@ pub enum ValueType {
     Flag,
     Choice(&'static [&'static str]),
     Text,
+    /// A number, a flag or a text, which stays as it was written.
+    Scalar,
     /// A table's column, by name or by number from 1.
     Column,
     Encoding,
@@ -69,6 +71,14 @@ impl ValueType {
             Self::Flag => value.as_bool().or_else(|| lower(value)?.parse().ok()).map(Value::from),
             Self::Choice(names) => lower(value).filter(|name| names.contains(&&**name)).map(Value::from),
             Self::Text => value.as_str().filter(|text| !text.is_empty()).map(Value::from),
+            Self::Scalar => {
+                let is_number = value.is_integer() || value.as_float().is_some_and(f64::is_finite);
+                if is_number || value.is_bool() {
+                    Some(value.clone())
+                } else {
+                    Self::Text.canonical(value, folder)
+                }
+            }
             Self::Column if value.is_str() => Self::Text.canonical(value, folder),
             Self::Column => Self::Integer(1, i64::MAX).canonical(value, folder),
             Self::Encoding => encoding_rs::Encoding::for_label_no_replacement(value.as_str()?.as_bytes())
@@ -100,6 +110,7 @@ impl ValueType {
             Self::Flag => "true or false".into(),
             Self::Choice(names) => names.iter().map(|name| format!("{name:?}")).join(" or "),
             Self::Text => "text".into(),
+            Self::Scalar => "a number, true or false, or text".into(),
             Self::Column => "a column's name or its number from 1".into(),
             Self::Encoding => r#"an encoding such as "utf-8", "latin1" or "shift_jis""#.into(),
             Self::Path => "a path".into(),

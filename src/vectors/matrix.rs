@@ -6,6 +6,14 @@ use rayon::prelude::*;
 use super::shape::Shape;
 use crate::math::huge_vec::HugeVec;
 
+/// The error of a file whose training has diverged.
+#[derive(Debug, thiserror::Error)]
+#[error("row {row} ({word:?}) holds NaN or an infinity")]
+pub struct NotFinite {
+    row: usize,
+    word: String,
+}
+
 /// Words and their vectors, in file order.
 pub struct Vectors {
     pub(super) words: Vec<String>,
@@ -39,11 +47,7 @@ impl Vectors {
         let slots = matrix.par_chunks_exact_mut(dim).zip(&mut words).enumerate();
         let parse_row = |index, values: &mut [f32], word: &mut String| {
             *word = parse(index, values)?;
-            ensure!(
-                all_finite(values),
-                "row {} ({word:?}) holds NaN or an infinity",
-                rows_before + index + 1
-            );
+            ensure!(all_finite(values), NotFinite { row: rows_before + index + 1, word: word.clone() });
             Ok(())
         };
         let error = slots.find_map_first(|(index, (values, word))| parse_row(index, values, word).err());

@@ -19,7 +19,7 @@ mod shape;
 mod text;
 mod writer;
 
-pub use matrix::Vectors;
+pub use matrix::{NotFinite, Vectors};
 pub use npy::words_path;
 pub use search::{Neighbour, Query, TILE, cosine, normalize};
 pub use shape::{MAX_DIM, Shape};

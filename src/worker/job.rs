@@ -185,6 +185,11 @@ impl<'a> Job<'a> {
         Ok(())
     }
 
+    /// Takes the place of `reserve_memory` where another program trains.
+    pub fn reserve_unknown_memory(&mut self) {
+        self.memory_reserved = true;
+    }
+
     /// Announces the run and opens its logs. If it resumes, every rank gets the checkpoint's state.
     /// Rank 0 also gets its payload, which is the bulk bytes such as the model.
     pub fn open<State: Serialize + DeserializeOwned>(
@@ -244,7 +249,8 @@ impl<'a> Job<'a> {
     pub fn finish(mut self) -> Columns {
         let peak = self.cluster.all_gather_json(&peak_rss_bytes()).into_iter().max().flatten();
         self.add_results(self.logger.totals);
-        self.add_results(json!({ "peak_rss_mb": peak.map(|bytes| bytes >> 20) }));
+        // A model that starts another program has measured that one.
+        self.results.entry("peak_rss_mb").or_insert(peak.map(|bytes| bytes >> 20).into());
         self.results
     }
 }

@@ -72,9 +72,11 @@ fn run_spec(sandbox: &Sandbox, spec: &Path, completions: &[&[&str]]) {
     };
     let mut planning = sandbox.program(BINARY, &["run", "--dry-run"]);
     planning.arg(spec).args(options.iter().map(|set| format!("--set={set}")));
+    planning.arg("--site").arg(shipped("adapters/site.toml"));
     Outcome::of(planning).exits(0);
 
-    let last = sweep.runs.last().unwrap();
+    // Other people's trainers are not installed.
+    let last = sweep.runs.iter().rfind(|run| !run.model().is_baseline).unwrap();
     sandbox.write("point.toml", last.to_toml());
     sandbox.run("point", &[&format!("cluster.ranks={}", last.settings().cluster.ranks.min(2))]);
 }
@@ -143,7 +145,11 @@ fn run_page(page: &str) -> usize {
                 let said = shell(&sandbox, &script.replace("RUN_ID", "r????????????")).exits(0).stderr;
                 assert!(!said.contains("unknown flag"), "{said}");
             }
-            Example::Toml(site) if site.starts_with("launcher") || site.contains("[slurm]") => {
+            Example::Toml(site)
+                if site.starts_with("launcher")
+                    || site.contains("[slurm]")
+                    || site.starts_with("[programs") =>
+            {
                 sandbox.write("site.toml", site);
                 shell(&sandbox, "vecsweep run scaling.toml --site site.toml --dry-run").exits(0);
             }

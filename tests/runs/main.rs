@@ -6,6 +6,7 @@ mod common;
 mod compatible;
 #[cfg(feature = "mpi")]
 mod examples;
+mod external;
 #[cfg(feature = "mpi")]
 mod failures;
 mod generated;

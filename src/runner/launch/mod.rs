@@ -24,6 +24,7 @@ use super::allocation::Allocation;
 use super::planned_run::PlannedRun;
 use super::site::Site;
 use crate::cluster;
+use crate::models::external::Invocation;
 use crate::record::RunFolder;
 use crate::spec::ClusterSettings;
 
@@ -95,7 +96,12 @@ impl Launcher {
         let path = path.to_str().context("the results folder's path is not UTF-8")?;
         let settings = &run.spec.settings().cluster;
         let input = format!("--input={}", run.input.fingerprint);
-        self.launch(settings, &["worker", path, &run.id, &settings.ranks.to_string(), &input])
+        let mut launch =
+            self.launch(settings, &["worker", path, &run.id, &settings.ranks.to_string(), &input])?;
+        if let Some(invocation) = &run.invocation {
+            launch.set_on_ranks(Invocation::VARIABLE, &invocation.to_json()?);
+        }
+        Ok(launch)
     }
 
     /// Starts this program with `arguments` on every rank.
