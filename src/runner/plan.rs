@@ -177,7 +177,10 @@ impl Plan {
     pub fn axes_without_effect(&self) -> Vec<String> {
         let notes = |key: &&'static Key| {
             let by_value = self.runs.iter().into_group_map_by(|run| run.spec.cell(key.name));
-            let reason = |run: &&PlannedRun| run.trainer().no_effect_reason(key.name, &run.spec, &run.input);
+            let reason = |run: &&PlannedRun| {
+                let of_model = || run.trainer().no_effect_reason(key.name, &run.spec, &run.input);
+                run.spec.inapplicable_reason(key).or_else(of_model)
+            };
             let values = self.runs.iter().map(|run| run.spec.cell(key.name)).unique();
             let inert = values.filter_map(|value| {
                 Some((by_value[&value].iter().map(reason).collect::<Option<BTreeSet<_>>>()?, value))

@@ -2,6 +2,7 @@
 //!
 //! Validation, defaults, run ids, `runs.csv` and the reference page all read these tables.
 
+use super::condition::Condition;
 use super::value_type::ValueType::{self, *};
 
 /// How a key enters the run id.
@@ -24,12 +25,20 @@ pub struct Key {
     pub default: &'static str,
     pub role: Role,
     pub description: &'static str,
+    /// Without one, it applies to every run of a model that uses it.
+    pub condition: Option<Condition>,
 }
 
 impl Key {
     /// For a key such as `external.options.*`, which stands for any name in place of the star, what precedes that.
     pub fn open_prefix(&self) -> Option<&'static str> {
         self.name.strip_suffix('*')
+    }
+
+    /// Its description with its condition, for the reference page and the schema.
+    pub fn meaning(&self) -> String {
+        let condition = self.condition.map(|condition| format!(" It applies only {}.", condition.text));
+        format!("{}{}", self.description, condition.unwrap_or_default())
     }
 
     /// The table's name and the name within it. Top-level keys have an empty table.
@@ -60,11 +69,40 @@ pub(crate) const AUTO: ValueType = Choice(&["auto"]);
 const AUTO_OR_NEVER: ValueType = Choice(&["auto", "never"]);
 const NEVER: ValueType = Choice(&["never"]);
 
+const SYNTHETIC: Condition =
+    Condition { text: "with `corpus.synthetic`", holds: |cell| !cell("corpus.synthetic").is_empty() };
+const SEVERAL_RANKS: Condition =
+    Condition { text: "with several ranks", holds: |cell| cell("cluster.ranks") != "1" };
+const SEVERAL_REPLICAS: Condition = Condition {
+    text: "with several ranks or replicas",
+    holds: |cell| {
+        (SEVERAL_RANKS.holds)(cell) || (cell("cluster.threads") != "1" && cell("cluster.replicas") != "1")
+    },
+};
+const CYCLE: Condition = Condition {
+    text: "with a `sync.cycle` and several ranks or replicas",
+    holds: |cell| {
+        let is_doubling = cell("sync.cycle") == "never"
+            || (cell("sync.cycle") == "auto" && cell("sync.min_words") != "auto");
+        !is_doubling && (SEVERAL_REPLICAS.holds)(cell)
+    },
+};
+
 /// Makes a table of keys from lines of the form `Role "table.name": form, "default", "description";`.
+/// A key that does not always apply has `, only CONDITION` after its description.
 macro_rules! keys {
-    ($($role:ident $name:literal: $value_type:expr, $default:literal, $description:literal;)*) => {
-        &[$($crate::spec::Key { name: $name, value_type: $value_type, default: $default, role: $crate::spec::Role::$role, description: $description }),*]
+    ($($role:ident $name:literal: $value_type:expr, $default:literal, $description:literal $(, only $condition:expr)?;)*) => {
+        &[$($crate::spec::Key {
+            name: $name,
+            value_type: $value_type,
+            default: $default,
+            role: $crate::spec::Role::$role,
+            description: $description,
+            condition: $crate::spec::keys!(@optional $($condition)?),
+        }),*]
     };
+    (@optional) => { None };
+    (@optional $condition:expr) => { Some($condition) };
 }
 
 pub(crate) use keys;
@@ -74,7 +112,7 @@ pub(super) const INPUT_KEYS: &[Key] = keys! {
 
     Input "corpus.path": List(&Path), "", "Files, folders or globs; plain or compressed. `-` is standard input.";
     Hashed "corpus.synthetic": Words, "", "Generate this much text with word groups and endings for a model to find, in place of `path`.";
-    Hashed "corpus.synthetic_vocabulary": Integer(16, 100_000_000), "2000", "Distinct words in the generated text.";
+    Hashed "corpus.synthetic_vocabulary": Integer(16, 100_000_000), "2000", "Distinct words in the generated text.", only SYNTHETIC;
     Hashed "corpus.format": Choice(&["lines", "jsonl", "table", "ldac", "mm", "contexts"]), "'lines'",
         "Plain text, JSON Lines, or a table in CSV, TSV or Parquet. The others hold counted terms, for `[topics]`.";
     Hashed "corpus.text_column": Column, "", "The column or key that holds the text of `jsonl` or `table`. Unset, it is the one named `text`.";
@@ -103,31 +141,31 @@ pub(super) const RUNNING_KEYS: &[Key] = keys! {
     Hashed "sync.ramp": Either(&AUTO, &Flag), "'auto'",
         "Whether periods in words start short and grow tenfold over the run, with the same mean. `auto` ramps an automatic period, unless the run has a single replica or is very long.";
     Hashed "sync.min_words": Either(&Choice(&["auto", "all"]), &Integer(1, MANY)), "'auto'",
-        "This many of the most frequent rows are merged at every sync, if `min_interval` is 1. Beyond them, each doubling of the row number halves how often a row is merged.";
+        "This many of the most frequent rows are merged at every sync, if `min_interval` is 1. Beyond them, each doubling of the row number halves how often a row is merged.", only SEVERAL_REPLICAS;
     Hashed "sync.cycle": Either(&AUTO_OR_NEVER, &Integer(1, 1 << 30)), "'auto'",
-        "Even the rarest row is merged at least once in this many syncs, and rare rows take turns so that all syncs are about the same size. `never` gives pWord2Vec's doubling schedule, and so does `auto` when `min_words` is set.";
+        "Even the rarest row is merged at least once in this many syncs, and rare rows take turns so that all syncs are about the same size. `never` gives pWord2Vec's doubling schedule, and so does `auto` when `min_words` is set.", only SEVERAL_REPLICAS;
     Hashed "sync.min_interval": Either(&AUTO, &Integer(1, 1 << 20)), "'auto'",
-        "Even the most frequent rows are merged only once in this many syncs. With a value of N, the first N × `min_words` rows are split into N groups, and each sync merges one group. It applies only with a `cycle`, and counts as the cycle if that is shorter. `auto` is 1 on one rank, without overlap, or when `period` or `min_words` is set; otherwise it is 2 to 6.";
+        "Even the most frequent rows are merged only once in this many syncs. With a value of N, the first N × `min_words` rows are split into N groups, and each sync merges one group. It counts as the cycle if that is shorter. `auto` is 1 on one rank, without overlap, or when `period` or `min_words` is set; otherwise it is 2 to 6.", only CYCLE;
     Hashed "sync.full_every": Either(&AUTO_OR_NEVER, &Integer(1, MANY)), "'auto'",
-        "One sync in this many merges every row while training waits. `auto` is `never`, unless the replicas are too large for a checkpoint to hold.";
+        "One sync in this many merges every row while training waits. `auto` is `never`, unless the replicas are too large for a checkpoint to hold.", only SEVERAL_REPLICAS;
     Hashed "sync.full_syncs": Integer(0, 1_000_000), "0",
-        "This many further full syncs are spread evenly over the run. A run always ends with one more.";
+        "This many further full syncs are spread evenly over the run. A run always ends with one more.", only SEVERAL_REPLICAS;
     Hashed "sync.full_sync_at": List(&Number(0.0, 1.0)), "",
-        "Further full syncs take place at these fractions of the run.";
+        "Further full syncs take place at these fractions of the run.", only SEVERAL_REPLICAS;
     Hashed "sync.message_size": Bytes, "'1024MB'",
-        "No single message is larger than this. More data is sent in several messages.";
+        "No single message is larger than this. More data is sent in several messages.", only SEVERAL_RANKS;
     Hashed "sync.merge": Choice(&["adaptive", "average"]), "'adaptive'",
-        "How the replicas' changes to a row are combined. `adaptive` adds independent changes and counts those that agree about once; `average` takes their mean.";
+        "How the replicas' changes to a row are combined. `adaptive` adds independent changes and counts those that agree about once; `average` takes their mean.", only SEVERAL_REPLICAS;
     Hashed "sync.overlap": Flag, "true",
-        "Whether training goes on while a sync's messages are in flight between ranks.";
+        "Whether training goes on while a sync's messages are in flight between ranks.", only SEVERAL_RANKS;
     Hashed "sync.wire": Choice(&["bf16", "f32", "int8"]), "'int8'",
-        "The number format in which changes are sent between ranks.";
+        "The number format in which changes are sent between ranks.", only SEVERAL_RANKS;
     Hashed "sync.rows": Choice(&["touched", "all"]), "'touched'",
-        "Whether a rank sends only those of a sync's rows that training has touched, or all of them.";
+        "Whether a rank sends only those of a sync's rows that training has touched, or all of them.", only SEVERAL_RANKS;
     Hashed "sync.placement": Choice(&["tiered", "replicated", "sharded"]), "'tiered'",
-        "Which rows every rank keeps: the frequent ones, all, or hardly any. A rank pulls any other row from its owner when it needs it.";
+        "Which rows every rank keeps: the frequent ones, all, or hardly any. A rank pulls any other row from its owner when it needs it.", only SEVERAL_RANKS;
     Hashed "sync.replica_rows": Either(&Choice(&["auto", "all"]), &Integer(0, MANY)), "'auto'",
-        "The leading rows that each replica within a rank keeps. A thread copies any other row only when it needs it.";
+        "The leading rows that each replica within a rank keeps. A thread copies any other row only when it needs it.", only SEVERAL_REPLICAS;
 
     NotHashed "output.format": Choice(&["binary", "text", "npy", "none"]), "'binary'", "The vectors' file format.";
     NotHashed "output.context_vectors": Flag, "false", "Also write the output matrix.";

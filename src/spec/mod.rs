@@ -4,7 +4,7 @@
 //!
 //! | Part | Job |
 //! | --- | --- |
-//! | `keys`, `value_type`, `units` | The shared keys, and the values that keys accept |
+//! | `keys`, `condition`, `value_type`, `units` | The shared keys, when they apply, and the values that keys accept |
 //! | `catalog`, `metric` | What each model declares: its keys, revision and result columns |
 //! | `document`, `assignment`, `error` | TOML text as checked values, each with its file and line |
 //! | `layers`, `expect` | A spec with its `extends` chain, `--set` options and expectations |
@@ -16,6 +16,7 @@
 mod assignment;
 mod baselines;
 mod catalog;
+mod condition;
 pub(crate) mod document;
 mod error;
 mod expect;
@@ -31,6 +32,7 @@ mod units;
 mod value_type;
 
 pub use catalog::{Catalog, Excerpt, Model};
+pub use condition::Condition;
 pub use error::SpecError;
 pub(crate) use error::{Origin, unknown_key};
 pub(crate) use expect::Expectation;

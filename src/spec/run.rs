@@ -145,6 +145,12 @@ impl RunSpec {
         keys.into_iter()
     }
 
+    /// Why `key` has no effect on this run, if its condition does not hold.
+    pub fn inapplicable_reason(&self, key: &Key) -> Option<String> {
+        let unmet = key.condition.filter(|condition| !(condition.holds)(&|name| self.cell(name)))?;
+        Some(format!("it applies only {}", unmet.text))
+    }
+
     /// The same run with other values, which must be canonical.
     pub(crate) fn with(&self, values: impl IntoIterator<Item = (&'static str, Value)>) -> Self {
         let mut written = self.written.clone();

@@ -46,7 +46,7 @@ fn keys(catalog: &Catalog, value: impl Fn(&Key) -> Value) -> Value {
     let mut properties = json!({});
     for key in &catalog.keys {
         let mut value = value(key);
-        value["description"] = format!("{} Accepts {}.", key.description, key.value_type.accepts()).into();
+        value["description"] = format!("{} Accepts {}.", key.meaning(), key.value_type.accepts()).into();
         if let Some((group, name)) = key.name.split_once('.') {
             if properties[group].is_null() {
                 properties[group] = table(json!({}));

@@ -61,7 +61,7 @@ fn the_reference_is_the_key_table() {
             page += &format!(
                 "| `{}`{mark} | {default} | {} | {} |\n",
                 key.split().1,
-                key.description,
+                key.meaning(),
                 key.value_type.accepts()
             );
         }

@@ -191,7 +191,7 @@ fn a_dry_run_points_out_an_axis_without_effect() {
     notes("sweep.grid.word2vec.negative_reuse=[1, 2, 3, 4, 5, 8]")
         .says("reuse = 3, 4 make no difference")
         .says("reuse = 5, 8 make no difference");
-    notes("sweep.grid.sync.wire=['f32', 'bf16']").says("one rank sends nothing");
+    notes("sweep.grid.sync.wire=['f32', 'bf16']").says("it applies only with several ranks");
     assert!(!notes("sweep.grid.sync.min_words=[100, 500]").stderr.contains("note"));
     assert!(!sandbox.path("results").exists());
 }

@@ -99,7 +99,6 @@ impl Trainer for Senses {
     fn no_effect_reason(&self, key: &str, run: &RunSpec, input: &Input) -> Option<String> {
         let own: SensesSettings = run.model_settings();
         match key {
-            "senses.top_words" | "senses.words" if own.senses == 1 => Some("every word has one sense".into()),
             "senses.top_words" if own.top_words >= input.rows => {
                 Some(format!("each covers all {} words", input.rows))
             }

@@ -5,7 +5,10 @@ use std::path::PathBuf;
 use serde::Deserialize;
 
 use crate::spec::ValueType::*;
-use crate::spec::{Key, MANY, keys};
+use crate::spec::{Condition, Key, MANY, keys};
+
+const SEVERAL_SENSES: Condition =
+    Condition { text: "with several senses", holds: |cell| cell("senses.senses") != "1" };
 
 pub(super) const KEYS: &[Key] = keys! {
     Hashed "senses.dim": Integer(1, 16_384), "100", "Numbers in a vector.";
@@ -14,8 +17,8 @@ pub(super) const KEYS: &[Key] = keys! {
     Hashed "senses.learning_rate": Number(1e-9, 1e3), "0.05", "The starting rate, which falls linearly.";
     Hashed "senses.epochs": Integer(1, 1_000_000), "5", "Passes over the corpus.";
     Hashed "senses.senses": Integer(1, 50), "3", "Senses of each word in `top_words` or `words`. Other words have one.";
-    Hashed "senses.top_words": Integer(0, MANY), "5000", "This many of the most frequent words have several senses.";
-    Input "senses.words": Path, "", "A file of further words that have several senses.";
+    Hashed "senses.top_words": Integer(0, MANY), "5000", "This many of the most frequent words have several senses.", only SEVERAL_SENSES;
+    Input "senses.words": Path, "", "A file of further words that have several senses.", only SEVERAL_SENSES;
 };
 
 #[derive(Clone, Debug, Deserialize)]
