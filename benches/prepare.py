@@ -3,16 +3,18 @@
     prepare.py compare VECSWEEP CORPUS       cold and warm, beside gensim's build_vocab
     prepare.py scale VECSWEEP CORPUS...      time and peak memory of one cold preparation each
     prepare.py formats VECSWEEP CORPUS       the same text as plain lines, JSON Lines, CSV and Parquet
+    prepare.py phrases VECSWEEP CORPUS       with phrases, beside gensim's Phrases, whose result must be the same
     prepare.py grow CORPUS TIMES OUTPUT      write a corpus TIMES as long, with a larger vocabulary
     prepare.py distinct MILLIONS OUTPUT      write a corpus in which that many million tokens occur once
 
-Run `compare` with a Python that has gensim; its CORPUS may be compressed, or a folder. `formats` needs pyarrow.
+`compare` and `phrases` need gensim, and `formats` pyarrow. The CORPUS of `compare` may be compressed, or a folder.
 Caches go under TMPDIR.
 """
 
 import argparse
 import collections
 import csv
+import hashlib
 import importlib
 import itertools
 import json
@@ -22,6 +24,7 @@ import statistics
 import subprocess
 import tempfile
 import time
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,10 +36,11 @@ class Prepared(NamedTuple):
     printed: dict[str, str]
 
 
-def prepare(vecsweep: str, corpus: Path, cache: str, corpus_format: str = "lines") -> Prepared:
+def prepare(vecsweep: str, corpus: Path, cache: str, **settings: str | float) -> Prepared:
     spec = Path(cache, "spec.toml")
-    path = json.dumps(str(corpus.resolve()), ensure_ascii=False)
-    spec.write_text(f'[corpus]\npath = {path}\nformat = "{corpus_format}"\n[word2vec]\n')
+    settings["path"] = str(corpus.resolve())
+    keys = "".join(f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in settings.items())
+    spec.write_text(f"[corpus]\n{keys}[word2vec]\n")
     command, environment = [vecsweep, "prepare", str(spec)], os.environ | {"VECSWEEP_CACHE": cache}
     started = time.perf_counter()
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as child:
@@ -116,7 +120,7 @@ def formats(vecsweep: str, corpus: Path, repeats: int) -> None:
             runs = []
             for _ in range(repeats):
                 with tempfile.TemporaryDirectory() as cache:
-                    runs.append(prepare(vecsweep, file, cache, corpus_format))
+                    runs.append(prepare(vecsweep, file, cache, format=corpus_format))
             megabytes = file.stat().st_size >> 20
         fingerprints.update(run.printed["fingerprint"] for run in runs)
         seconds = statistics.median(run.seconds for run in runs)
@@ -125,6 +129,59 @@ def formats(vecsweep: str, corpus: Path, repeats: int) -> None:
         print(f"{suffix},{megabytes},{seconds:.2f},{cpu_seconds:.2f},{peak:.0f}", flush=True)
     if len(fingerprints) > 1:
         raise SystemExit("the formats gave different tokens")
+
+
+def phrases(vecsweep: str, corpus: Path, passes: int, score: str, repeats: int) -> None:
+    """vecsweep's time is that of the whole command. gensim's is given without and with joining the text."""
+    settings: dict[str, str | float] = {"phrases": passes, "phrase_score": score}
+    runs = []
+    for _ in range(repeats):
+        with tempfile.TemporaryDirectory() as cache:
+            runs.append(prepare(vecsweep, corpus, cache, **settings))
+            ours = hash_of_tokens(cache, runs[-1])
+    seconds = statistics.median(run.seconds for run in runs)
+    cpu_seconds = statistics.median(run.cpu_seconds for run in runs)
+    print(f"vecsweep: {seconds:.2f} s, {cpu_seconds:.2f} CPU s, {max(run.peak_mb for run in runs):.0f} MB")
+
+    gensim = importlib.import_module("gensim.models.phrases")
+    options = {"scoring": "npmi", "threshold": 0.5} if score == "npmi" else {}
+    with tempfile.TemporaryDirectory() as folder:
+        text = corpus
+        finding = joining = 0.0
+        cpu_started = time.process_time()
+        for number in range(passes):
+            started = time.perf_counter()
+            model = gensim.Phrases(sentences(text), **options)
+            finding += time.perf_counter() - started
+            started = time.perf_counter()
+            joined = Path(folder, f"pass{number}.txt")
+            write_sentences((model[sentence] for sentence in sentences(text)), joined)
+            joining += time.perf_counter() - started
+            text = joined
+        cpu_seconds = time.process_time() - cpu_started
+        print(f"gensim: {finding:.1f} s to find and {joining:.1f} s to join, {cpu_seconds:.1f} CPU s in all")
+        print(f"ratio: {finding / seconds:.1f}x to find, {(finding + joining) / seconds:.1f}x to find and join")
+        if hash_of_tokens(folder, prepare(vecsweep, text, folder)) != ours:
+            raise SystemExit("the text that gensim joined gives other tokens")
+    print(f"both give the same {runs[0].printed['tokens']} tokens, with {runs[0].printed['phrases']} phrases")
+
+
+def hash_of_tokens(cache: str, prepared: Prepared) -> str:
+    """A cache entry begins with its tokens, at 4 bytes each."""
+    (entry,) = Path(cache).glob("*.tokens")
+    os.truncate(entry, 4 * int(prepared.printed["tokens"]))
+    with entry.open("rb") as tokens:
+        return hashlib.file_digest(tokens, "sha256").hexdigest()
+
+
+def sentences(corpus: Path) -> Iterator[list[str]]:
+    with corpus.open(encoding="utf-8") as lines:
+        yield from map(str.split, lines)
+
+
+def write_sentences(text: Iterable[list[str]], output: Path) -> None:
+    with output.open("w", encoding="utf-8") as file:
+        file.writelines(" ".join(sentence) + "\n" for sentence in text)
 
 
 def grow(corpus: Path, times: int, output: Path) -> None:
@@ -166,6 +223,14 @@ def main() -> None:
     command.add_argument("vecsweep")
     command.add_argument("corpus", type=Path)
     command.add_argument("--repeats", type=int, default=3)
+
+    command = commands.add_parser("phrases")
+    command.set_defaults(action=phrases)
+    command.add_argument("vecsweep")
+    command.add_argument("corpus", type=Path)
+    command.add_argument("--passes", type=int, default=1)
+    command.add_argument("--score", choices=["word2phrase", "npmi"], default="word2phrase")
+    command.add_argument("--repeats", type=int, default=5)
 
     command = commands.add_parser("grow")
     command.set_defaults(action=grow)

@@ -1,6 +1,6 @@
 //! `vecsweep prepare`: count and cache a spec's corpora, without training.
 
-use std::io::Write;
+use std::io::{BufRead, Write};
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -47,6 +47,9 @@ impl Prepare {
             corpus.files().iter().try_for_each(|file| writeln!(out, "file         {}", file.display()))?;
             writeln!(out, "tokens       {}", corpus.token_count())?;
             writeln!(out, "vocabulary   {}", corpus.vocabulary().len())?;
+            if run.settings().corpus.phrases > 0 {
+                writeln!(out, "phrases      {}", corpus.phrases().lines().skip(1).count())?;
+            }
             writeln!(out, "kept         {}", corpus.share_kept())?;
             writeln!(out, "frequent     {}", corpus.most_frequent_words())?;
             writeln!(out, "digest       {}", corpus.digest())?;

@@ -84,7 +84,9 @@ impl Cache {
         let files = preparation.texts.len();
         let files = if files > 1 { format!(" ({files} files)") } else { String::new() };
         preparation.observer.note(&format!("preparing {}{files}", preparation.name()));
-        let temp_file = self.begin_file(&stem, preparation.likely_tokens().saturating_mul(TOKEN_BYTES))?;
+        // While phrases are looked for, each token is also in a scratch file as a pair.
+        let bytes_a_token = if preparation.settings.phrases > 0 { 3 * TOKEN_BYTES } else { TOKEN_BYTES };
+        let temp_file = self.begin_file(&stem, preparation.likely_tokens().saturating_mul(bytes_a_token))?;
         // A source's errors come wrapped in its name, so a bare one is the cache's.
         self.write_entry(kind, preparation, temp_file.as_file()).map_err(|error| {
             let is_bare = error.chain().count() == 1 && error.is::<io::Error>();
@@ -156,7 +158,7 @@ impl Cache {
             EntryKind::Documents => encode_documents(preparation, file, &self.folder)?,
         };
         preparation.check_unchanged()?;
-        Entry::finish(file, &encoded.vocabulary, &encoded.summary(preparation))?;
+        Entry::finish(file, &encoded.vocabulary, &encoded.phrases, &encoded.summary(preparation))?;
         for warning in &encoded.warnings {
             preparation.observer.note(&format!("warning: {warning}"));
         }

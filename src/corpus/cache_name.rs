@@ -10,7 +10,7 @@ use serde_json::json;
 use crate::spec::{CorpusFormat, CorpusSettings, OnInvalid, Tokenize};
 
 /// Raise it whenever the same text and settings would give another entry.
-const REVISION: u32 = 3;
+const REVISION: u32 = 4;
 const PREFIX: &str = "corpus-";
 const KEY_DIGITS: usize = 24;
 pub const FINISHED: &str = "tokens";
@@ -47,6 +47,10 @@ pub fn stem(kind: EntryKind, settings: &CorpusSettings) -> String {
         vocabulary,
         max_vocabulary,
         stop_words,
+        phrases,
+        phrase_score,
+        phrase_threshold,
+        phrase_min_count,
         encoding,
         on_invalid,
         digest: _,
@@ -66,6 +70,7 @@ pub fn stem(kind: EntryKind, settings: &CorpusSettings) -> String {
         "vocabulary": vocabulary.as_deref().map(Path::to_string_lossy),
         "max_vocabulary": max_vocabulary,
         "stop_words": stop_words.as_deref().map(Path::to_string_lossy),
+        "phrases": (*phrases > 0).then(|| (phrases, format!("{phrase_score:?}"), phrase_threshold, phrase_min_count)),
         "encoding": encoding,
         "on_invalid": match on_invalid {
             OnInvalid::Error => None,

@@ -59,9 +59,17 @@ impl WordCounter {
         self.spelling(&self.entries[id].key)
     }
 
+    pub fn count(&self, id: usize) -> u64 {
+        self.entries[id].count
+    }
+
+    pub fn id(&self, word: &[u8]) -> Option<u32> {
+        self.find(self.key_of(word), |found| self.spelling(found) == word).ok()
+    }
+
     #[inline(always)]
     pub fn add_short(&mut self, word: u128, count: u64) -> u32 {
-        let key = [(word as u64).to_le(), ((word >> 64) as u64).to_le()];
+        let key = short_key(word);
         match self.find(key, |found| (found[0] ^ key[0]) | (found[1] ^ key[1]) == 0) {
             Ok(id) => self.add_to(id, count),
             Err(slot) => self.insert(slot, Counted { key, count }),
@@ -70,12 +78,9 @@ impl WordCounter {
 
     pub fn add(&mut self, word: &[u8], count: u64) -> u32 {
         if word.len() < SHORT_BYTES {
-            let mut padded = [0; SHORT_BYTES];
-            padded[..word.len()].copy_from_slice(word);
-            return self.add_short(u128::from_le_bytes(padded), count);
+            return self.add_short(padded(word), count);
         }
-        let place = LONG | (self.long_words.len() as u64) << 16 | word.len() as u64;
-        let key = [self.hasher.hash_one(word), place.to_le()];
+        let key = self.key_of(word);
         match self.find(key, |found| found[0] == key[0] && self.spelling(found) == word) {
             Ok(id) => self.add_to(id, count),
             Err(slot) => {
@@ -83,6 +88,15 @@ impl WordCounter {
                 self.insert(slot, Counted { key, count })
             }
         }
+    }
+
+    /// The key that the word would get if it were added now.
+    fn key_of(&self, word: &[u8]) -> [u64; 2] {
+        if word.len() < SHORT_BYTES {
+            return short_key(padded(word));
+        }
+        let place = LONG | (self.long_words.len() as u64) << 16 | word.len() as u64;
+        [self.hasher.hash_one(word), place.to_le()]
     }
 
     fn spelling<'a>(&'a self, key: &'a [u64; 2]) -> &'a [u8] {
@@ -111,9 +125,13 @@ impl WordCounter {
     }
 
     #[inline(always)]
-    fn add_to(&mut self, id: u32, count: u64) -> u32 {
+    pub fn add_to(&mut self, id: u32, count: u64) -> u32 {
         self.entries[id as usize].count += count;
         id
+    }
+
+    pub fn take_from(&mut self, id: usize, count: u64) {
+        self.entries[id].count -= count;
     }
 
     #[cold]
@@ -129,4 +147,15 @@ impl WordCounter {
         }
         self.len() as u32 - 1
     }
+}
+
+fn padded(word: &[u8]) -> u128 {
+    let mut padded = [0; SHORT_BYTES];
+    padded[..word.len()].copy_from_slice(word);
+    u128::from_le_bytes(padded)
+}
+
+#[inline(always)]
+fn short_key(word: u128) -> [u64; 2] {
+    [(word as u64).to_le(), ((word >> 64) as u64).to_le()]
 }

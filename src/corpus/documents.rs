@@ -11,7 +11,9 @@ use itertools::Itertools;
 
 use super::chunks::{CHUNK_BYTES, Chunks};
 use super::encode::{Encoded, NO_GIVEN_WORD, check_any_words};
+use super::first_pass::{self, WorkSizes};
 use super::formats::LineParser;
+use super::phrases::{Phrases, join_phrases};
 use super::records::{Document, Records, Term};
 use super::selection::Selection;
 use super::source_text::Opened;
@@ -46,9 +48,10 @@ fn parse_lines(
 pub fn read_lines(
     sources: impl Iterator<Item = Opened>,
     settings: &CorpusSettings,
+    phrases: &Phrases,
     mut visit: impl FnMut(&str, u64, &[&str]) -> Result<()>,
 ) -> Result<Vec<String>> {
-    let mut parser = LineParser::default();
+    let mut parser = LineParser::new(phrases);
     parser.keeps_blank_lines = true;
     let (_, warnings) = parse_lines(sources, settings, &mut parser, |name, document, parser| {
         let tokens = parser.terms.iter().map(|&(id, _)| str::from_utf8(parser.counter.word(id as usize)));
@@ -61,6 +64,7 @@ pub fn read_lines(
 pub fn read_documents<'a>(
     sources: impl Iterator<Item = Opened>,
     settings: &CorpusSettings,
+    phrases: &Phrases,
     words: impl Iterator<Item = &'a str>,
     mut visit: impl FnMut(Document) -> Result<()>,
 ) -> Result<Vec<String>> {
@@ -68,7 +72,8 @@ pub fn read_documents<'a>(
     // This holds the vocabulary's id for each of the parser's ids.
     let mut translation = Vec::new();
     let mut terms = Vec::new();
-    let (_, warnings) = parse_lines(sources, settings, &mut LineParser::default(), |_, document, parser| {
+    let mut parser = LineParser::new(phrases);
+    let (_, warnings) = parse_lines(sources, settings, &mut parser, |_, document, parser| {
         let new = translation.len()..parser.counter.len();
         translation.extend(new.map(|id| ids.get(parser.counter.word(id)).copied()));
         let known =
@@ -90,9 +95,11 @@ pub fn encode_documents(preparation: &Preparation, file: &File, folder: &Path) -
     let selection = Selection::new(settings, preparation.observer)?;
     // The meter counts a file's bytes by itself, but not generated words.
     let generated = |tokens: u64| if settings.synthetic.is_some() { tokens } else { 0 };
+    let phrases = find_phrases(preparation, folder)?;
+    let listed = if settings.phrases > 0 { phrases.to_string() } else { String::new() };
 
     let (mut meter, opened) = preparation.open("counting words");
-    let mut parser = LineParser::default();
+    let mut parser = LineParser::new(&phrases);
     let mut lines = 0;
     let (digest, warnings) = parse_lines(opened, settings, &mut parser, |_, _, parser| {
         lines += 1;
@@ -112,7 +119,7 @@ pub fn encode_documents(preparation: &Preparation, file: &File, folder: &Path) -
     let mut record = Records::default();
     let mut tokens = 0;
     let mut pairs = 0;
-    read_documents(opened, settings, vocabulary.words(), |document| {
+    read_documents(opened, settings, &phrases, vocabulary.words(), |document| {
         record.0.clear();
         record.push(document);
         content.update(bytemuck::cast_slice(&record.0));
@@ -124,5 +131,16 @@ pub fn encode_documents(preparation: &Preparation, file: &File, folder: &Path) -
     })?;
     out.flush()?;
     ensure!(tokens > 0, NO_GIVEN_WORD);
-    Ok(Encoded { tokens, tokens_read, pairs, vocabulary, digest, content, warnings })
+    Ok(Encoded { tokens, tokens_read, pairs, vocabulary, phrases: listed, digest, content, warnings })
+}
+
+/// Documents keep no order of their words, so their phrases are found in a token file that is then thrown away.
+fn find_phrases(preparation: &Preparation, folder: &Path) -> Result<Phrases> {
+    if preparation.settings.phrases == 0 {
+        return Ok(Phrases::default());
+    }
+    let file = tempfile::tempfile_in(folder)?;
+    let sizes = WorkSizes::default();
+    let mut counted = first_pass::count(preparation, &file, folder, sizes)?;
+    join_phrases(preparation, &mut counted, &file, folder, sizes)
 }

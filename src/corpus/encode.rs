@@ -3,6 +3,7 @@
 //! The first pass writes every token under an id that means something only to one thread's counter. A counter that
 //! grows large is moved to disk and begun again, which bounds memory whatever the text. Once the totals have
 //! decided the vocabulary, the second pass renumbers the file in place and closes the gaps of dropped words.
+//! Phrases are joined between the two.
 
 use std::fs::File;
 use std::path::Path;
@@ -11,6 +12,7 @@ use anyhow::{Result, ensure};
 
 use super::entry::{Summary, host_name};
 use super::first_pass::{self, TOKEN_BYTES, WorkSizes};
+use super::phrases::join_phrases;
 use super::renumber::{Renumbered, WordIndex, renumber};
 use super::selection::Selection;
 use super::sources::Preparation;
@@ -27,6 +29,8 @@ pub struct Encoded {
     pub tokens_read: u64,
     pub pairs: u64,
     pub vocabulary: Vocabulary,
+    /// The text of `phrases.txt`. It is empty if no phrases were looked for.
+    pub phrases: String,
     pub digest: blake3::Hash,
     /// It has been given the file's content.
     pub content: blake3::Hasher,
@@ -36,7 +40,9 @@ pub struct Encoded {
 impl Encoded {
     pub fn summary(&self, preparation: &Preparation) -> Summary {
         let [counts, ends, text] = self.vocabulary.parts();
-        let fingerprint = self.content.clone().update(counts).update(ends).update(text).finalize();
+        let phrases = self.phrases.as_bytes();
+        let fingerprint =
+            self.content.clone().update(counts).update(ends).update(text).update(phrases).finalize();
         Summary {
             source: preparation.name(),
             host: host_name(),
@@ -53,11 +59,16 @@ impl Encoded {
 /// Leaves the tokens, and nothing else, in `file`. Scratch files go in `folder`.
 pub fn encode_tokens(from: &Preparation, file: &File, folder: &Path, sizes: WorkSizes) -> Result<Encoded> {
     let selection = Selection::new(from.settings, from.observer)?;
-    let counted = first_pass::count(from, file, folder, sizes)?;
+    let mut counted = first_pass::count(from, file, folder, sizes)?;
     check_any_words(counted.tokens, counted.too_long, from.settings)?;
+    let mut phrases = String::new();
+    if from.settings.phrases > 0 {
+        phrases = join_phrases(from, &mut counted, file, folder, sizes)?.to_string();
+    }
     let vocabulary = Vocabulary::new(selection.choose(&counted.spills, counted.too_long)?, counted.lines);
     let index = WordIndex::new(&vocabulary);
-    let Renumbered { tokens, lines, content } = renumber(&counted, &index, file, from.observer)?;
+    let translate = |spill: &_, counter| index.translate(spill, counter);
+    let Renumbered { tokens, lines, content } = renumber(&counted, translate, file, sizes, from.observer)?;
     ensure!(tokens > 0, NO_GIVEN_WORD);
     file.set_len(tokens * TOKEN_BYTES)?;
     let mut warnings = counted.warnings;
@@ -73,6 +84,7 @@ pub fn encode_tokens(from: &Preparation, file: &File, folder: &Path, sizes: Work
         tokens_read,
         pairs: tokens - lines,
         vocabulary,
+        phrases,
         digest: counted.digest,
         content,
         warnings,

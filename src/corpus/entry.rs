@@ -1,4 +1,4 @@
-//! A cache entry: one file that holds the tokens, the vocabulary, a summary, and a footer with their checksums.
+//! A cache entry: one file that holds the tokens, the vocabulary, any phrases, a summary, and a footer with their checksums.
 //!
 //! Checking the tokens means reading them all, which would not scale if every rank of a large job did it. So an
 //! entry that has passed is *sealed*: its modification time is set to the one in its footer. Any write to the
@@ -8,6 +8,7 @@
 
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
+use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -56,22 +57,29 @@ pub fn host_name() -> String {
 #[repr(C)]
 struct Footer {
     /// The length and checksum of each part. The tokens come first, so they are aligned as the mapping is.
-    parts: [[u64; 2]; 5],
+    parts: [[u64; 2]; 6],
     sealed_mtime_s: i64,
 }
 
 pub struct Entry {
     map: Mmap,
     token_bytes: usize,
+    phrase_bytes: Range<usize>,
     pub vocabulary: Vocabulary,
     pub summary: Summary,
 }
 
 impl Entry {
     /// Completes and seals a file that holds only tokens.
-    pub fn finish(mut file: &File, vocabulary: &Vocabulary, summary: &Summary) -> io::Result<()> {
+    pub fn finish(
+        mut file: &File,
+        vocabulary: &Vocabulary,
+        phrases: &str,
+        summary: &Summary,
+    ) -> io::Result<()> {
         let [counts, ends, text] = vocabulary.parts();
-        let parts: [&[u8]; 5] = [&map(file)?, counts, ends, text, &serde_json::to_vec(summary)?];
+        let parts: [&[u8]; 6] =
+            [&map(file)?, phrases.as_bytes(), counts, ends, text, &serde_json::to_vec(summary)?];
         let footer = Footer {
             parts: parts.map(|part| [part.len() as u64, checksum(part)]),
             // It lies in the past, so that even a write within this second gives another time.
@@ -94,9 +102,9 @@ impl Entry {
     fn parse(map: Mmap, file: &File, verify: Verify) -> Option<Self> {
         let (mut rest, footer) = map.split_at(map.len().checked_sub(size_of::<Footer>())?);
         let footer: Footer = bytemuck::pod_read_unaligned(footer);
-        let [tokens, counts, ends, text, summary] =
+        let [tokens, phrases, counts, ends, text, summary] =
             footer.parts.map(|[length, _]| rest.split_off(..usize::try_from(length).ok()?));
-        let parts = [tokens?, counts?, ends?, text?, summary?];
+        let parts = [tokens?, phrases?, counts?, ends?, text?, summary?];
 
         let sealed = footer.is_sealed(file);
         let trusted_parts = usize::from(sealed && verify == Verify::IfStale);
@@ -107,14 +115,19 @@ impl Entry {
         if !sealed {
             footer.seal(file);
         }
-        let [tokens, counts, ends, text, summary] = parts;
+        let [tokens, phrases, counts, ends, text, summary] = parts;
         let summary: Summary = serde_json::from_slice(summary).ok()?;
         let vocabulary = Vocabulary::from_parts([counts, ends, text], summary.lines)?;
-        Some(Self { token_bytes: tokens.len(), map, vocabulary, summary })
+        let phrase_bytes = tokens.len()..tokens.len() + phrases.len();
+        Some(Self { token_bytes: tokens.len(), phrase_bytes, map, vocabulary, summary })
     }
 
     pub fn tokens(&self) -> &[u32] {
         bytemuck::cast_slice(&self.map[..self.token_bytes])
+    }
+
+    pub fn phrases(&self) -> &[u8] {
+        &self.map[self.phrase_bytes.clone()]
     }
 }
 

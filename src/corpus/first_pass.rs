@@ -87,7 +87,7 @@ pub fn count(preparation: &Preparation, file: &File, folder: &Path, sizes: WorkS
             tokens.link_to_previous(&mut line_ended);
             let ids = &tokens.ids;
             file.write_all_at(bytemuck::cast_slice(ids), start * TOKEN_BYTES)?;
-            spans.push(ChunkSpan { start, tokens: ids.len(), lane: *lane, counter: spill.counters.len() });
+            spans.push(ChunkSpan { start, tokens: ids.len(), lane: *lane, counter: spill.counters() });
             start += ids.len() as u64;
             lines += tokens.line_starts();
             // The meter counts a file's bytes by itself, but not generated words.

@@ -4,6 +4,7 @@ use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 
 use super::counter::WordCounter;
+use super::phrases::{Joiner, Phrases};
 use super::tokenise::{LINE_START, MAX_TOKEN_BYTES, Tokeniser, Tokens, is_separator};
 use super::vocab_format::whole_number;
 use crate::spec::{CorpusFormat, CorpusSettings};
@@ -20,6 +21,7 @@ pub struct LineParser {
     pub tokeniser: Tokeniser,
     /// The last line's terms, by their ids in `counter`. A term may be listed more than once.
     pub terms: Vec<(u32, u64)>,
+    joiners: Vec<Joiner>,
     text: String,
     tokens: Tokens,
 }
@@ -34,6 +36,12 @@ fn quoted(field: &str) -> String {
 }
 
 impl LineParser {
+    pub fn new(phrases: &Phrases) -> Self {
+        let mut parser = Self::default();
+        parser.joiners = Joiner::of_each_pass(phrases, &mut parser.counter);
+        parser
+    }
+
     /// Gives the document's key, which only contexts have.
     pub fn parse<'a>(&mut self, line: &'a str, settings: &CorpusSettings) -> Result<&'a str> {
         self.terms.clear();
@@ -42,6 +50,9 @@ impl LineParser {
             CorpusFormat::Lines | CorpusFormat::Jsonl | CorpusFormat::Table => {
                 self.text.push_str(line);
                 self.tokeniser.split(&mut self.text, settings.tokenize, &mut self.counter, &mut self.tokens);
+                for joiner in &self.joiners {
+                    joiner.join(&mut self.tokens.ids, |place| joiner.recount(place, 1, &mut self.counter));
+                }
                 self.terms.extend(self.tokens.ids.iter().map(|id| (id & !LINE_START, 1)));
             }
             CorpusFormat::Ldac | CorpusFormat::Mm => self.parse_ldac(line).context(LDAC_HINT)?,

@@ -10,13 +10,15 @@
 //! | `chunks` | The text of all sources, in chunks or in lines |
 //! | `tokenise`, `unicode_words` | Splitting text into tokens |
 //! | `unsegmented` | Recognising text that has no spaces between its words |
-//! | `counter`, `spill` | Counting words in memory, and moving the counts to disk |
+//! | `counter`, `spill`, `bucket_file` | Counting words in memory, and moving the counts to disk |
+//! | `phrases` | Joining words that often stand side by side |
 //! | `selection`, `vocabulary` | Choosing the words to train, and holding them |
 //! | `word_lists`, `vocab_format` | Stop-word and vocabulary files |
 //! | `encode`, `first_pass`, `renumber` | Writing the token file in two passes |
 //! | `documents`, `formats`, `records` | Reading and storing a corpus as documents, for topic models |
 //! | `pipeline`, `progress` | Parallel work on chunks in order, and reports of how far it has come |
 
+mod bucket_file;
 mod cache;
 mod cache_name;
 mod chunks;
@@ -27,6 +29,7 @@ mod encode;
 mod entry;
 mod first_pass;
 mod formats;
+mod phrases;
 mod pipeline;
 mod pipes;
 mod progress;
@@ -54,6 +57,7 @@ pub use cache::{Cache, CacheFile};
 use cache_name::EntryKind;
 pub use documents::{read_documents, read_lines};
 pub use entry::Verify;
+pub use phrases::{Phrases, phrases_output};
 pub use pipes::Pipes;
 pub use records::{Document, Records, Term};
 pub use source_text::{Opened, StoredBytes};
@@ -167,6 +171,11 @@ impl Corpus {
         &self.entry.vocabulary
     }
 
+    /// The text of `phrases.txt`: a header, and a line for each phrase. It is empty without `corpus.phrases`.
+    pub fn phrases(&self) -> &[u8] {
+        self.entry.phrases()
+    }
+
     /// The matched files, in the order of their tokens.
     pub fn files(&self) -> &[PathBuf] {
         &self.files
@@ -177,7 +186,7 @@ impl Corpus {
         &self.entry.summary.digest
     }
 
-    /// Identifies all that training sees: tokens, line starts, words and counts.
+    /// Identifies all that training sees: tokens, line starts, words and counts, and the phrases.
     pub fn fingerprint(&self) -> &str {
         &self.entry.summary.fingerprint
     }

@@ -12,17 +12,15 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use itertools::Itertools;
 
-use super::first_pass::{ChunkSpan, FirstPass, TOKEN_BYTES};
+use super::first_pass::{ChunkSpan, FirstPass, TOKEN_BYTES, WorkSizes};
 use super::pipeline;
 use super::progress::ProgressMeter;
-use super::spill::{BUCKETS, Spill};
-use super::tokenise::{LINE_START, Tokens};
+use super::spill::Spill;
+use super::tokenise::{DROPPED, LINE_START, Tokens};
 use super::vocabulary::Vocabulary;
 use crate::io::Observer;
 
-const DROPPED: u32 = !LINE_START;
-
-/// The vocabulary's id for each id of one counter. Whichever thread needs it first works it out.
+/// The new id for each id of one counter. Whichever thread needs it first works it out.
 type Translation = Arc<OnceLock<io::Result<Vec<u32>>>>;
 
 #[derive(Default)]
@@ -40,12 +38,15 @@ pub struct Renumbered {
     pub content: blake3::Hasher,
 }
 
+/// `new_ids_of` translates the ids of one of a spill's counters.
+///
 /// A span is written only once all before it have been read, and never beyond its own end, so nothing
 /// unread is overwritten.
 pub fn renumber(
     first_pass: &FirstPass,
-    index: &WordIndex,
+    new_ids_of: impl Fn(&Spill, usize) -> io::Result<Vec<u32>> + Sync,
     file: &File,
+    sizes: WorkSizes,
     observer: &dyn Observer,
 ) -> Result<Renumbered> {
     let FirstPass { spans, spills, .. } = first_pass;
@@ -58,7 +59,7 @@ pub fn renumber(
     let mut lines = 0;
     let mut line_ended = true;
     pipeline::run(
-        &mut spills.iter().map(|_| Lane::default()).collect_vec(),
+        &mut (0..sizes.lanes).map(|_| Lane::default()).collect_vec(),
         |lane| {
             let Some(&span) = spans.next() else { return Ok(false) };
             if latest[span.lane].0 != span.counter {
@@ -69,7 +70,7 @@ pub fn renumber(
             Ok(true)
         },
         |Lane { span, translation, tokens }| {
-            let new_ids = translation.get_or_init(|| index.translate(&spills[span.lane], span.counter));
+            let new_ids = translation.get_or_init(|| new_ids_of(&spills[span.lane], span.counter));
             tokens.ids.resize(span.tokens, 0);
             file.read_exact_at(bytemuck::cast_slice_mut(&mut tokens.ids), span.start * TOKEN_BYTES)?;
             translate(tokens, new_ids.as_ref().map_err(|error| io::Error::other(error.to_string()))?);
@@ -128,17 +129,12 @@ impl<'a> WordIndex<'a> {
         self.seen.into_iter().positions(|seen| !seen.into_inner()).collect()
     }
 
-    fn translate(&self, spill: &Spill, counter: usize) -> io::Result<Vec<u32>> {
-        let mut ids = vec![DROPPED; spill.counters[counter].words];
-        for bucket in 0..BUCKETS {
-            spill.read(counter, bucket, |word, header| {
-                let is_word = |id: &u32| self.vocabulary.word(*id as usize).as_bytes() == word;
-                if let Some(&id) = self.ids.find(self.hasher.hash_one(word), is_word) {
-                    ids[header.id as usize] = id;
-                    self.seen[id as usize].store(true, Relaxed);
-                }
-            })?;
-        }
-        Ok(ids)
+    pub fn translate(&self, spill: &Spill, counter: usize) -> io::Result<Vec<u32>> {
+        spill.translate(counter, |word, _| {
+            let is_word = |id: &u32| self.vocabulary.word(*id as usize).as_bytes() == word;
+            let id = *self.ids.find(self.hasher.hash_one(word), is_word)?;
+            self.seen[id as usize].store(true, Relaxed);
+            Some(id)
+        })
     }
 }

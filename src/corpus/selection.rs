@@ -8,8 +8,9 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 
+use super::bucket_file::BUCKETS;
 use super::counter::WordCounter;
-use super::spill::{BUCKETS, Spill};
+use super::spill::Spill;
 use super::tokenise::TooLong;
 use super::unsegmented::TokenBytes;
 use super::word_lists::{self, WordCount};
@@ -54,7 +55,7 @@ impl Selection {
         (0..BUCKETS).into_par_iter().try_for_each_init(WordCounter::default, |totals, bucket| {
             totals.clear();
             for spill in spills {
-                for counter in 0..spill.counters.len() {
+                for counter in 0..spill.counters() {
                     spill.read(counter, bucket, |word, header| _ = totals.add(word, header.count))?;
                 }
             }

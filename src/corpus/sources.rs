@@ -9,11 +9,11 @@ use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use walkdir::{DirEntry, WalkDir};
 
-use super::cache_name;
 use super::progress::ProgressMeter;
 use super::source_text::{Opened, StoredBytes};
 use super::structured::Layout;
 use super::synthetic::SyntheticText;
+use super::{cache_name, phrases};
 use crate::io::decompress::has_compressed_extension;
 use crate::io::{Observer, Silent};
 use crate::spec::{CorpusFormat, CorpusSettings, STANDARD_INPUT};
@@ -66,6 +66,7 @@ impl<'a> Preparation<'a> {
             has_columns || settings.text_column.is_none(),
             "corpus.text_column needs corpus.format = \"jsonl\" or \"table\""
         );
+        phrases::check_settings(settings)?;
         let texts = list(&settings.path).context("corpus.path")?;
         let lists =
             [("corpus.vocabulary", &settings.vocabulary), ("corpus.stop_words", &settings.stop_words)];

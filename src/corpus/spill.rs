@@ -1,27 +1,20 @@
 //! Word counters on disk. Each is sorted into buckets by hash, so exact totals need one bucket in memory at a time.
 
-use std::fs::File;
 use std::hash::BuildHasher;
-use std::io::{self, Seek, Write};
-use std::os::unix::fs::FileExt;
+use std::io;
 use std::path::Path;
 
 use foldhash::fast::FixedState;
 
+use super::bucket_file::{BUCKETS, BucketFile};
 use super::counter::WordCounter;
+use super::tokenise::DROPPED;
 
-pub const BUCKETS: usize = 256;
-
-/// One thread's counters, in a file without a name.
+/// One thread's counters.
 pub struct Spill {
-    file: File,
-    pub counters: Vec<SavedCounter>,
-}
-
-pub struct SavedCounter {
-    pub words: usize,
-    /// Where each bucket starts, and where the last ends.
-    bounds: Vec<u64>,
+    file: BucketFile,
+    /// The number of words in each counter.
+    sizes: Vec<usize>,
 }
 
 /// This comes before each word in the file.
@@ -29,29 +22,29 @@ pub struct SavedCounter {
 #[repr(C)]
 pub struct Spilled {
     pub count: u64,
-    pub id: u32,
+    id: u32,
     length: u32,
 }
 
 impl Spill {
     pub fn new(folder: &Path) -> io::Result<Self> {
-        Ok(Self { file: tempfile::tempfile_in(folder)?, counters: Vec::new() })
+        Ok(Self { file: BucketFile::new(folder)?, sizes: Vec::new() })
+    }
+
+    pub fn counters(&self) -> usize {
+        self.sizes.len()
     }
 
     /// Moves the counter's content to disk.
     pub fn save(&mut self, counter: &mut WordCounter) -> io::Result<()> {
-        let mut buckets = vec![Vec::new(); BUCKETS];
-        for ((word, count), id) in counter.words().zip(0..) {
+        let mut buckets = [const { Vec::new() }; BUCKETS];
+        for ((word, count), id) in counter.words().zip(0..).filter(|((_, count), _)| *count > 0) {
             let bucket = &mut buckets[FixedState::default().hash_one(word) as usize % BUCKETS];
             bucket.extend_from_slice(bytemuck::bytes_of(&Spilled { count, id, length: word.len() as u32 }));
             bucket.extend_from_slice(word);
         }
-        let mut bounds = vec![self.file.stream_position()?];
-        for (index, bucket) in buckets.iter().enumerate() {
-            self.file.write_all(bucket)?;
-            bounds.push(bounds[index] + bucket.len() as u64);
-        }
-        self.counters.push(SavedCounter { words: counter.len(), bounds });
+        self.file.append(&buckets)?;
+        self.sizes.push(counter.len());
         counter.clear();
         Ok(())
     }
@@ -62,9 +55,7 @@ impl Spill {
         bucket: usize,
         mut visit: impl FnMut(&[u8], Spilled),
     ) -> io::Result<()> {
-        let bounds = &self.counters[counter].bounds[bucket..];
-        let mut bytes = vec![0; (bounds[1] - bounds[0]) as usize];
-        self.file.read_exact_at(&mut bytes, bounds[0])?;
+        let bytes: Vec<u8> = self.file.read(counter, bucket)?;
         let mut rest = &bytes[..];
         while let Some((header, after)) = rest.split_at_checked(size_of::<Spilled>()) {
             let header: Spilled = bytemuck::pod_read_unaligned(header);
@@ -73,5 +64,20 @@ impl Spill {
             rest = &after[length..];
         }
         Ok(())
+    }
+
+    /// For each id of a counter, the one that `new_id` gives its word and count, or else `DROPPED`.
+    pub fn translate(
+        &self,
+        counter: usize,
+        mut new_id: impl FnMut(&[u8], u64) -> Option<u32>,
+    ) -> io::Result<Vec<u32>> {
+        let mut ids = vec![DROPPED; self.sizes[counter]];
+        for bucket in 0..BUCKETS {
+            self.read(counter, bucket, |word, header| {
+                ids[header.id as usize] = new_id(word, header.count).unwrap_or(DROPPED);
+            })?;
+        }
+        Ok(ids)
     }
 }

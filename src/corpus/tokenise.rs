@@ -10,6 +10,9 @@ use crate::spec::Tokenize;
 /// This bit is set on the first kept token of each line and file. The other bits are the word's id.
 pub const LINE_START: u32 = 1 << 31;
 
+/// This stands for a word that has no id.
+pub const DROPPED: u32 = !LINE_START;
+
 /// Longer tokens are dropped whole: cutting them would merge different ones.
 pub const MAX_TOKEN_BYTES: usize = 1000;
 

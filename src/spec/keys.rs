@@ -122,6 +122,11 @@ pub(super) const INPUT_KEYS: &[Key] = keys! {
     Input "corpus.vocabulary": Path, "", "A file of `word count` lines, used in place of counting.";
     Hashed "corpus.max_vocabulary": Integer(1, MANY), "", "Keep only this many of the most frequent words.";
     Input "corpus.stop_words": Path, "", "A file of words to drop.";
+    Hashed "corpus.phrases": Integer(0, 8), "0", "Passes that join frequent neighbours, as in `new_york`. Each pass may join the phrases of those before it.";
+    Hashed "corpus.phrase_score": Choice(&["word2phrase", "npmi"]), "'word2phrase'", "How a pair of neighbours is scored.";
+    Hashed "corpus.phrase_threshold": List(&Number(-1.0, 1e9)), "",
+        "A pair with a higher score is a phrase. A list has a value for each pass. Unset, it is 10, or 0.5 for `npmi`.";
+    Hashed "corpus.phrase_min_count": Integer(1, MANY), "", "A rarer pair is no phrase. Unset, it is `min_count`.";
     Hashed "corpus.encoding": Encoding, "'utf-8'", "The corpus's encoding. A byte-order mark overrides it.";
     Hashed "corpus.on_invalid": Choice(&["error", "replace", "skip"]), "'error'",
         "What to do with bytes that do not decode.";

@@ -72,6 +72,7 @@ pub(crate) use choices;
 
 choices! {
     Tokenize { Whitespace, Words }
+    PhraseScore { Word2phrase, Npmi }
     OnInvalid { Error, Replace, Skip }
     CorpusFormat { Lines, Jsonl, Table, Ldac, Mm, Contexts }
     Merge { Adaptive, Average }
@@ -108,6 +109,11 @@ pub struct CorpusSettings {
     pub vocabulary: Option<PathBuf>,
     pub max_vocabulary: Option<usize>,
     pub stop_words: Option<PathBuf>,
+    pub phrases: usize,
+    pub phrase_score: PhraseScore,
+    #[serde(default)]
+    pub phrase_threshold: Vec<f64>,
+    pub phrase_min_count: Option<u64>,
     pub encoding: String,
     pub on_invalid: OnInvalid,
     pub digest: Option<String>,

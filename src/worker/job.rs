@@ -14,7 +14,7 @@ use serde_json::json;
 
 use super::logger::RunLogger;
 use crate::cluster::{Cluster, Hosts, peak_rss_bytes};
-use crate::corpus::{Corpus, Pipes, Verify};
+use crate::corpus::{Corpus, Pipes, Verify, phrases_output};
 use crate::io::{Observer, atomic};
 use crate::math::simd;
 use crate::record::{self, Columns, Payload, RESULT_COLUMNS, Started, Totals};
@@ -231,6 +231,12 @@ impl<'a> Job<'a> {
         content: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> anyhow::Result<()> {
         self.logger.folder().map_or(Ok(()), |folder| atomic::write(&folder.0.join(name), content))
+    }
+
+    /// Saves the corpus's phrases with the run, if it has any passes.
+    pub fn write_phrases(&self, corpus: &Corpus) -> anyhow::Result<()> {
+        let name = phrases_output(&self.run.settings().corpus);
+        name.map_or(Ok(()), |name| self.write_output(name, |out| out.write_all(corpus.phrases())))
     }
 
     /// Writes a file of the run's folder that holds every rank's `part`, in rank order.

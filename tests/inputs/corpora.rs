@@ -142,7 +142,7 @@ fn a_source_has_as_many_lines_as_an_editor_shows() {
             lines.push(tokens.join(" "));
             Ok(())
         };
-        read_lines([source].into_iter(), &settings, visit).unwrap();
+        read_lines([source].into_iter(), &settings, &Default::default(), visit).unwrap();
         assert_eq!(lines, expected, "{text:?} with {line_end:?}");
     }
 }

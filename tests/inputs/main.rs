@@ -5,6 +5,7 @@ mod cache;
 mod common;
 mod corpora;
 mod nothing_to_learn;
+mod phrases;
 mod pipes;
 mod structured;
 mod synthetic;

@@ -34,17 +34,19 @@ pub fn label(
     out: &mut dyn Write,
 ) -> Result<Vec<String>> {
     let mut labeller = Labeller::open(run_folder, &run.model_settings())?;
+    let phrases = corpus::Phrases::of_run(run_folder, &run.settings().corpus)?;
     let mut batch = TextBatch::default();
     if format == LabelFormat::Csv {
         writeln!(out, "file,line,token,word,sense,probability")?;
     }
-    let warnings = corpus::read_lines(sources.into_iter(), &run.settings().corpus, |file, line, tokens| {
-        batch.push(file, line, tokens, &labeller);
-        if batch.tokens.len() + batch.lines.len() >= BATCH_TOKENS {
-            std::mem::take(&mut batch).write(&mut labeller, format, out)?;
-        }
-        Ok(())
-    })?;
+    let warnings =
+        corpus::read_lines(sources.into_iter(), &run.settings().corpus, &phrases, |file, line, tokens| {
+            batch.push(file, line, tokens, &labeller);
+            if batch.tokens.len() + batch.lines.len() >= BATCH_TOKENS {
+                std::mem::take(&mut batch).write(&mut labeller, format, out)?;
+            }
+            Ok(())
+        })?;
     batch.write(&mut labeller, format, out)?;
     Ok(warnings)
 }

@@ -38,7 +38,7 @@ pub use write::{SENSES, saved};
 
 use super::embeddings::{self, SavedVectors, VECTORS, VOCABULARY};
 use super::{Input, Output, SavedModel, Scores, Trainer, register};
-use crate::corpus::{self, Corpus};
+use crate::corpus::{self, Corpus, phrases_output};
 use crate::io::Observer;
 use crate::spec::{Model, OutputSettings, RunSpec};
 use crate::train::{self, RowModel};
@@ -85,7 +85,8 @@ impl Trainer for Senses {
         if let Some(format) = FileFormat::of(format) {
             names.extend([format.name(SENSES), format.name(NODES), TREE.into()]);
         }
-        names.into_iter().chain([VOCABULARY.into()]).map(Output::from).collect()
+        let phrases = phrases_output(&run.settings().corpus).map(String::from);
+        names.into_iter().chain([VOCABULARY.into()]).chain(phrases).map(Output::from).collect()
     }
 
     fn saved_model(&self) -> &'static dyn SavedModel {
@@ -124,6 +125,7 @@ impl Trainer for Senses {
             let folder = job.logger.folder().expect("rank 0 has the folder");
             let output = &job.run.settings().output;
             job.write_output(VOCABULARY, |mut out| vocabulary.write(&mut out))?;
+            job.write_phrases(&corpus)?;
             if let Some(format) = FileFormat::of(output.format) {
                 let senses = mixture.trained(model, counts);
                 job.write_output(TREE, |out| mixture.tree.write(out, vocabulary.words()))?;

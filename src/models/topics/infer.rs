@@ -12,7 +12,7 @@ use super::document::Bag;
 use super::model::TopicModel;
 use super::results::BATCH;
 use super::settings::TopicsSettings;
-use crate::corpus::{self, Document, Opened, Records};
+use crate::corpus::{self, Document, Opened, Phrases, Records};
 use crate::spec::RunSpec;
 
 /// Writes a row for each document, as `document-topics.csv` has them, and gives warnings about the input.
@@ -43,8 +43,9 @@ pub fn infer(
         out.write_all(&rows.concat())
     };
     let words = model.saved.words.iter().map(String::as_str);
+    let phrases = Phrases::of_run(run_folder, &run.settings().corpus)?;
     let mut warnings =
-        corpus::read_documents(sources.into_iter(), &run.settings().corpus, words, |document| {
+        corpus::read_documents(sources.into_iter(), &run.settings().corpus, &phrases, words, |document| {
             batch.push(document);
             documents += 1;
             unknown += usize::from(document.terms.is_empty());

@@ -146,6 +146,7 @@ impl Trainer for Topics {
 
         let words = corpus.vocabulary().words().map_into().collect();
         let (model, restaurants) = chain.finish(schedule.samples, words);
+        job.write_phrases(&corpus)?;
         results::write(job, &model, &own.concat(), &restaurants, file_names::of(&corpus))?;
         Ok(Scores::default())
     }

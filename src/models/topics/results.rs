@@ -13,6 +13,7 @@ use super::document::TopicDocument;
 use super::model::{self, TopicModel};
 use super::restaurant::Restaurant;
 use super::scores;
+use crate::corpus::phrases_output;
 use crate::math::padded::CacheLine;
 use crate::models::trainer::{Input, Output};
 use crate::spec::{CorpusFormat, RunSpec};
@@ -29,7 +30,8 @@ pub fn outputs(run: &RunSpec, input: &Input) -> Vec<Output> {
     let contexts = (run.settings().corpus.format == CorpusFormat::Contexts).then_some(CONTEXT_TOPICS);
     let documents = Output { name: DOCUMENT_TOPICS.into(), variant: input.names.clone() };
     let always = [TOPICS.into(), documents, TOPIC_WORDS.into(), model::FILE_NAME.into()];
-    always.into_iter().chain(contexts.map(Output::from)).collect()
+    let optional = contexts.into_iter().chain(phrases_output(&run.settings().corpus));
+    always.into_iter().chain(optional.map(Output::from)).collect()
 }
 
 pub fn write(

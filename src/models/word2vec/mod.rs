@@ -20,7 +20,7 @@ pub use skip_gram::SkipGram;
 
 use super::embeddings::{self, CONTEXT_VECTORS, SavedVectors, VECTORS, VOCABULARY};
 use super::{Input, Output, SavedModel, Scores, Trainer, register};
-use crate::corpus::Corpus;
+use crate::corpus::{Corpus, phrases_output};
 use crate::io::Observer;
 use crate::spec::{Model, RunSpec};
 use crate::train::{self, RowModel};
@@ -50,7 +50,8 @@ impl Trainer for Word2Vec {
 
     fn outputs(&self, run: &RunSpec, _: &Input) -> Vec<Output> {
         let vectors = embeddings::file_names(&run.settings().output);
-        vectors.into_iter().chain([VOCABULARY.into()]).map(Output::from).collect()
+        let phrases = phrases_output(&run.settings().corpus).map(String::from);
+        vectors.into_iter().chain([VOCABULARY.into()]).chain(phrases).map(Output::from).collect()
     }
 
     fn saved_model(&self) -> &'static dyn SavedModel {
@@ -83,6 +84,7 @@ impl Trainer for Word2Vec {
             let folder = job.logger.folder().expect("rank 0 has the folder");
             let output = &job.run.settings().output;
             job.write_output(VOCABULARY, |mut out| corpus.vocabulary().write(&mut out))?;
+            job.write_phrases(&corpus)?;
             for (matrix, stem) in [VECTORS, CONTEXT_VECTORS].into_iter().enumerate() {
                 model.with_embedding(trained, matrix, |vectors| vectors.save(folder, stem, output))?;
             }

@@ -1,0 +1,70 @@
+//! The phrases that were found, and their file.
+
+use std::fmt;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use itertools::Itertools;
+
+use super::spelling::fits_a_token;
+use crate::spec::CorpusSettings;
+
+const FILE_NAME: &str = "phrases.txt";
+const HEADER: &str = "pass first second count score";
+
+pub struct Phrase {
+    /// From 1.
+    pub pass: usize,
+    pub words: [String; 2],
+    pub count: u64,
+    pub score: f64,
+}
+
+/// The phrases of all passes, in the order of the passes. They are displayed as `phrases.txt` holds them.
+#[derive(Default)]
+pub struct Phrases(pub(super) Vec<Phrase>);
+
+/// The name of the output that holds the phrases, if these settings look for any.
+pub fn phrases_output(settings: &CorpusSettings) -> Option<&'static str> {
+    (settings.phrases > 0).then_some(FILE_NAME)
+}
+
+impl Phrases {
+    /// The phrases that a finished run was trained with.
+    pub fn of_run(folder: &Path, settings: &CorpusSettings) -> Result<Self> {
+        let Some(path) = phrases_output(settings).map(|name| folder.join(name)) else {
+            return Ok(Self::default());
+        };
+        let text = crate::io::text::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        let lines = text.lines().zip(1..).filter(|(line, _)| !["", HEADER].contains(&line.trim()));
+        let parse = |(line, number)| {
+            Phrase::parse(line)
+                .with_context(|| format!("{}: line {number} is not `{HEADER}`", path.display()))
+        };
+        let mut phrases: Vec<Phrase> = lines.map(parse).try_collect()?;
+        phrases.sort_by_key(|phrase| phrase.pass);
+        Ok(Self(phrases))
+    }
+}
+
+impl Phrase {
+    fn parse(line: &str) -> Option<Self> {
+        let [pass, first, second, count, score] = line.split_ascii_whitespace().collect_array()?;
+        fits_a_token(first.as_bytes(), second.as_bytes()).then_some(Self {
+            pass: pass.parse().ok()?,
+            words: [first.into(), second.into()],
+            count: count.parse().ok()?,
+            score: score.parse().ok()?,
+        })
+    }
+}
+
+impl fmt::Display for Phrases {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        writeln!(f, "{HEADER}")?;
+        for Phrase { pass, words: [first, second], count, score } in &self.0 {
+            writeln!(f, "{pass} {first} {second} {count} {score}")?;
+        }
+        Ok(())
+    }
+}
