@@ -71,16 +71,29 @@ fn note_job(state: &mut RunState, job: &Job) -> Option<&'static str> {
     Some(job_state)
 }
 
+fn checkpoint_remark(folder: &record::RunFolder) -> Option<String> {
+    let Some(parts) = record::Parts::named_in(folder) else {
+        return folder.checkpoint().exists().then(|| "has a checkpoint".into());
+    };
+    let count = parts.hashes.len();
+    Some(match parts.missing(folder) {
+        0 => format!("has a checkpoint in {count} parts"),
+        // A running job may have replaced these parts just now.
+        _ if record::Parts::named_in(folder).is_some_and(|now| now.hashes != parts.hashes) => {
+            "has a checkpoint".into()
+        }
+        missing => format!("its checkpoint lacks {missing} of {count} parts"),
+    })
+}
+
 fn describe(experiment: &Experiment, state: &RunState, job_state: Option<&str>) -> String {
     let RunState { entry, status, error, absence, results } = state;
-    let has_checkpoint =
-        *status != record::Status::Done && experiment.folder(&entry.run_id).checkpoint().exists();
     let redo = experiment.redo_folder(&entry.run_id).0;
     let remarks = [
         results.get("job_id").and_then(|id| id.as_str()).map(|id| format!("job {id}")),
         error.as_ref().map(|error| error.lines().join(" ")),
         absence.clone(),
-        has_checkpoint.then(|| "has a checkpoint".into()),
+        checkpoint_remark(&experiment.folder(&entry.run_id)).filter(|_| *status != record::Status::Done),
         redo.exists().then(|| format!("to be trained again, unless you delete {}", redo.display())),
     ];
     let remarks = remarks.into_iter().flatten().join("; ");

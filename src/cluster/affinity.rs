@@ -25,14 +25,11 @@ impl Affinity {
     /// it, and only the system knows where there is room.
     pub fn for_rank(hosts: &Hosts, rank: usize, threads: usize) -> Option<Self> {
         let cpus = allowed_cpus()?;
-        let own = &hosts.0[rank];
         // Under a quota, the CPUs are shared with other containers.
-        if own.cores < cpus.len() {
+        if hosts.0[rank].cores < cpus.len() {
             return None;
         }
-        let sharing =
-            hosts.0.iter().positions(|other| other.host == own.host && other.cpu_mask == own.cpu_mask);
-        let sharing = sharing.collect_vec();
+        let sharing = hosts.sharing_cpus().find(|group| group.contains(&rank))?;
         let before = sharing.iter().filter(|&&other| other < rank).count();
         let all = spread(cpus, sharing.len() * threads)?;
         Some(Self(all[before * threads..][..threads].to_vec()))

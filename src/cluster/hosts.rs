@@ -124,8 +124,15 @@ impl Hosts {
 
     /// The cores that every rank can have to itself; zero when there are more ranks than cores.
     pub fn cores_per_rank(&self) -> usize {
-        let ranks_on = self.0.iter().counts_by(|rank| (&rank.host, &rank.cpu_mask));
-        self.0.iter().map(|rank| rank.cores / ranks_on[&(&rank.host, &rank.cpu_mask)]).min().unwrap_or(1)
+        let share = |group: Vec<usize>| group.iter().map(|&rank| self.0[rank].cores / group.len()).min();
+        self.sharing_cpus().filter_map(share).min().unwrap_or(1)
+    }
+
+    /// The ranks in groups that have the same CPUs of the same host, each in rank order.
+    pub(super) fn sharing_cpus(&self) -> impl Iterator<Item = Vec<usize>> {
+        (0..self.0.len())
+            .into_group_map_by(|&rank| (&self.0[rank].host, &self.0[rank].cpu_mask))
+            .into_values()
     }
 
     /// The least share of a host's memory that any rank has, or less under a `ulimit`. It starts from total

@@ -2,7 +2,7 @@
 //! of all that.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Seek, Take, Write};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Take, Write};
 use std::path::Path;
 
 use anyhow::{Context, ensure};
@@ -34,17 +34,21 @@ impl Write for Hashing<'_> {
     }
 }
 
+/// Gives the file's hash.
 pub fn write(
     path: &Path,
     header: &impl Serialize,
     payload: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-) -> anyhow::Result<()> {
+) -> anyhow::Result<String> {
+    let mut hash = String::new();
     atomic::write(path, |out| {
         let mut out = Hashing(blake3::Hasher::new(), out);
         writeln!(out, "{MAGIC}{FORMAT_VERSION}\n{}", serde_json::to_string(header)?)?;
         payload(&mut out)?;
+        hash = out.0.finalize().to_string();
         out.1.write_all(out.0.finalize().as_bytes())
-    })
+    })?;
+    Ok(hash)
 }
 
 pub fn read<T: DeserializeOwned>(path: &Path) -> anyhow::Result<(T, Payload)> {
@@ -57,11 +61,29 @@ pub fn read<T: DeserializeOwned>(path: &Path) -> anyhow::Result<(T, Payload)> {
 
     file.rewind()?;
     let mut payload = BufReader::new(file.take(length));
-    let mut line = || (&mut payload).lines().next().context("it has no header");
+    Ok((read_header(path, &mut payload)?, payload))
+}
+
+/// The header alone, unchecked.
+pub fn peek<T: DeserializeOwned>(path: &Path) -> anyhow::Result<T> {
+    read_header(path, &mut BufReader::new(File::open(path)?))
+}
+
+/// The hash that the file ends in.
+pub fn stored_hash(path: &Path) -> io::Result<String> {
+    let mut file = File::open(path)?;
+    let mut stored = [0; blake3::OUT_LEN];
+    file.seek(SeekFrom::End(-(blake3::OUT_LEN as i64)))?;
+    file.read_exact(&mut stored)?;
+    Ok(blake3::Hash::from(stored).to_string())
+}
+
+fn read_header<T: DeserializeOwned>(path: &Path, source: &mut impl BufRead) -> anyhow::Result<T> {
+    let mut line = || source.by_ref().lines().next().context("it has no header");
     let version =
         line()??.strip_prefix(MAGIC).and_then(|version| version.parse().ok()).context("it has no version")?;
     ensure!(version <= FORMAT_VERSION, TooNew(path.to_owned(), version));
-    Ok((serde_json::from_str(&line()??)?, payload))
+    Ok(serde_json::from_str(&line()??)?)
 }
 
 #[cfg(test)]

@@ -44,7 +44,9 @@ files! {
     syncs: "syncs.csv",
     scores: "scores.csv",
     checkpoint: "checkpoint.bin",
+    checkpoint_parts: "checkpoint.parts",
     damaged_checkpoint: "checkpoint.damaged",
+    damaged_checkpoint_parts: "checkpoint.damaged.parts",
     stop_request: "stop",
     /// In a redo folder, it records that `--force` allowed the old result to be deleted.
     force_marker: "forced",

@@ -7,7 +7,7 @@
 //! | `folder`, `manifest`, `checksum` | One run's files, how they were made, and whether they are still as written |
 //! | `state`, `table` | A run's state, and the states as `runs.csv` |
 //! | `rows`, `log`, `csv_file` | The rows of `syncs.csv`, and CSV files that are appended to and read back |
-//! | `checkpoint` | The checkpoint's container |
+//! | `checkpoint`, `checkpoint_parts` | The checkpoint's container, and the parts that ranks write |
 //! | `earlier`, `replace`, `archive` | Keeping what is displaced: files, whole results, and rows without a folder |
 //! | `versioned`, `migrate` | Format versions, and reading older ones |
 //! | `lease` | Which runner works on which run |
@@ -19,6 +19,7 @@
 
 mod archive;
 pub(crate) mod checkpoint;
+mod checkpoint_parts;
 mod checksum;
 mod csv_file;
 mod earlier;
@@ -39,6 +40,7 @@ mod table;
 mod versioned;
 
 pub use checkpoint::Payload;
+pub(crate) use checkpoint_parts::{Parts, checkpoint_files, remove_checkpoint, remove_empty_part_folders};
 pub(crate) use checksum::{Checksum, Comparison, Condition, SavedFile};
 pub(crate) use csv_file::CsvFile;
 pub use earlier::Earlier;

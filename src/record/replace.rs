@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::Context;
 use itertools::Itertools;
 
+use super::checkpoint_parts::remove_checkpoint;
 use super::checksum::Checksum;
 use super::earlier::Earlier;
 use super::folder::RunFolder;
@@ -92,7 +93,12 @@ fn retire(
     if old.spec_is_edited(home)? {
         earlier.keep(&home.spec())?;
     }
-    for path in [home.spec(), home.log(), home.syncs(), home.scores(), home.checkpoint()] {
+    if forced && !home.is_newer_than_manifest(&home.checkpoint()) {
+        remove_checkpoint(home)?;
+    }
+    earlier.keep(&home.checkpoint())?;
+    earlier.keep(&home.checkpoint_parts())?;
+    for path in [home.spec(), home.log(), home.syncs(), home.scores()] {
         if forced && !home.is_newer_than_manifest(&path) {
             atomic::remove(&path)?;
         } else {

@@ -165,7 +165,7 @@ impl<'a> Attempt<'a> {
         manifest.write(self.folder)?;
         atomic::remove(&self.folder.stop_request())?;
         if matches!(status, Status::Done | Status::Diverged) {
-            atomic::remove(&self.folder.checkpoint())?;
+            record::remove_checkpoint(self.folder)?;
         }
         Ok(manifest)
     }
@@ -356,7 +356,14 @@ fn clear_the_way(
     for name in run.output_names() {
         earlier.keep(&folder.0.join(name))?;
     }
-    for path in [folder.manifest(), folder.spec(), folder.checkpoint(), folder.syncs(), folder.scores()] {
+    for path in [
+        folder.manifest(),
+        folder.spec(),
+        folder.checkpoint(),
+        folder.checkpoint_parts(),
+        folder.syncs(),
+        folder.scores(),
+    ] {
         if !has_manifest {
             earlier.keep(&path)?;
         }

@@ -9,7 +9,7 @@ use anyhow::Context;
 
 use super::planned_run::PlannedRun;
 use crate::io::atomic;
-use crate::record::{Columns, Experiment, Manifest, RunFolder, checkpoint, unless_damaged};
+use crate::record::{Columns, Experiment, Manifest, Parts, RunFolder, checkpoint, unless_damaged};
 
 /// Does nothing if the run has a folder already, or there is no sound checkpoint that its model can continue.
 pub fn carry_over(experiment: &Experiment, run: &PlannedRun) -> anyhow::Result<()> {
@@ -27,12 +27,20 @@ pub fn carry_over(experiment: &Experiment, run: &PlannedRun) -> anyhow::Result<(
     else {
         return Ok(());
     };
+    let parts = Parts::named_in(&old);
+    if let Some(parts) = &parts {
+        let checked = (0..parts.hashes.len()).try_for_each(|rank| parts.read(&old, rank).map(drop));
+        if unless_damaged(checked.map(Some))?.is_none() {
+            return Ok(());
+        }
+    }
 
     let staging = atomic::temporary_folder_in(&experiment.0)?;
     let new = RunFolder(staging.path().join(&run.id));
     atomic::create_folder(&new.0)?;
     header.insert("run_id".into(), run.id.clone().into());
     checkpoint::write(&new.checkpoint(), &header, |out| io::copy(&mut payload, out).map(drop))?;
+    parts.iter().try_for_each(|parts| parts.copy(&old, &new))?;
     for log in [RunFolder::syncs, RunFolder::scores, RunFolder::log] {
         atomic::if_present(fs::copy(log(&old), log(&new)))
             .with_context(|| format!("cannot copy {}", log(&old).display()))?;

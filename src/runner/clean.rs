@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use crate::io::{Observer, atomic};
 use crate::models::CATALOG;
-use crate::record::{Earlier, Experiment, Manifest, RunFolder, RunState, Status, unless_damaged};
+use crate::record::{self, Earlier, Experiment, Manifest, RunFolder, RunState, Status, unless_damaged};
 
 /// The runs to leave whole: the best `count` by `column`, and any finished one that has no value there.
 pub fn best_runs(runs: &[RunState], count: usize, column: &str) -> anyhow::Result<HashSet<String>> {
@@ -75,6 +75,9 @@ pub fn clean_run(
             manifest.write(&folder)?;
         }
         files.iter().try_for_each(|path| atomic::remove(path).map(drop))?;
+        record::remove_empty_part_folders(&folder)?;
+        // A killed run can leave a large file half written, or the text for an external program.
+        atomic::remove_unfinished(&folder.0)?;
     }
     Ok(removed)
 }
@@ -87,10 +90,7 @@ fn removable(
 ) -> anyhow::Result<Vec<PathBuf>> {
     let model = manifest.settings.get("model").and_then(|name| CATALOG.model(name.as_str()?));
     let shown_in_reports = model.and_then(|model| model.excerpt.as_ref()).map(|excerpt| excerpt.file);
-    let mut files = [folder.checkpoint(), folder.damaged_checkpoint()]
-        .into_iter()
-        .filter(|path| path.is_file())
-        .collect_vec();
+    let mut files = record::checkpoint_files(folder)?;
     // A run can read its own vocabulary, and its spec must go on working.
     let is_its_input = |name: &str| {
         let ending = format!("{}/{name}", manifest.run_id);

@@ -22,6 +22,7 @@
 //! | `row_groups` | Grouping the fetched copies of each row |
 //! | `wire`, `buffer` | Rows as bytes, and the memory that messages are sent from and received in |
 //! | `model_view` | Filling, saving and reading the whole model, wherever its rows are |
+//! | `own_rows` | The rows in one rank's part of a checkpoint |
 //!
 //! # The protocol
 //!
@@ -65,6 +66,7 @@ mod block;
 mod buffer;
 mod merge;
 mod model_view;
+mod own_rows;
 mod pools;
 mod rank_model;
 mod rank_sync;

@@ -50,9 +50,9 @@ pub fn run<M: RowModel, T>(
         .transpose()?;
     let mut workers = Workers::new(model, job, pool);
     workers.first_touch(&mut rank);
-    if let Some((state, payload)) = job.open::<LoopState>()? {
-        workers.seek(&state.positions[cluster.rank()]);
-        checkpoint::restore(cluster, &state, payload, &mut workers.aux, &mut rank, &mut sync)?;
+    if let Some(resumed) = job.open_with_parts::<LoopState>()? {
+        workers.seek(&resumed.state.positions[cluster.rank()]);
+        checkpoint::restore(cluster, resumed, &mut workers.aux, &mut rank, &mut sync)?;
     } else {
         base_shard(&mut rank, &mut sync).fill(|matrix, row, values| model.init_row(matrix, row, values));
         rank.reset();

@@ -13,6 +13,8 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::logger::RunLogger;
+use super::parts;
+use super::resume::Resumed;
 use crate::cluster::{Cluster, Hosts, peak_rss_bytes};
 use crate::corpus::{Corpus, Pipes, Verify, phrases_output};
 use crate::io::{Observer, atomic};
@@ -195,6 +197,13 @@ impl<'a> Job<'a> {
     pub fn open<State: Serialize + DeserializeOwned>(
         &mut self,
     ) -> anyhow::Result<Option<(State, Option<Payload>)>> {
+        Ok(self.open_with_parts()?.map(|Resumed { state, payload, .. }| (state, payload)))
+    }
+
+    /// As `open`, for a model that may have called `save_checkpoint_in_parts`.
+    pub fn open_with_parts<State: Serialize + DeserializeOwned>(
+        &mut self,
+    ) -> anyhow::Result<Option<Resumed<State>>> {
         assert!(self.memory_reserved, "a model calls `reserve_memory` before `open`");
         self.logger.announce(Started {
             pinned: self.resolved.clone(),
@@ -202,8 +211,18 @@ impl<'a> Job<'a> {
             simd: simd::level_name().into(),
             results: self.results.clone(),
         });
-        let (state, payload) = self.logger.open::<State>()?.unzip();
-        Ok(self.cluster.broadcast_json(state).map(|state| (state, payload)))
+        self.logger.resume(self.cluster)
+    }
+
+    /// Every rank writes its own `part`, which must not communicate, and only rank 0 calls `payload`.
+    pub fn save_checkpoint_in_parts(
+        &mut self,
+        state: &impl Serialize,
+        payload: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+        part: impl FnMut(&mut dyn Write) -> io::Result<()>,
+    ) -> anyhow::Result<()> {
+        let parts = parts::write(self.cluster, self.logger.folder(), part)?;
+        self.logger.commit_checkpoint(state, parts, payload)
     }
 
     /// Starts the clock on all ranks together, and gives the totals of the steps already logged.

@@ -5,14 +5,17 @@
 //! | `job` | The run's settings, threads, input, memory and outputs |
 //! | `step` | Ending a step: logging it, and agreeing on a checkpoint or a stop |
 //! | `logger` | The training clock, and the rows of `syncs.csv` and `scores.csv` |
-//! | `resume` | Saving a checkpoint, and going back to it |
+//! | `resume`, `parts` | Saving a checkpoint, whole or in a part for each rank, and going back to it |
 
 mod job;
 mod logger;
+mod parts;
 mod resume;
 mod step;
 
 pub use job::{Job, NotEnoughMemory};
 pub(crate) use logger::Recording;
 pub use logger::RunLogger;
+pub use parts::OwnPart;
+pub use resume::Resumed;
 pub use step::{EarlyExit, StepStats};

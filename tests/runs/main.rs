@@ -3,6 +3,8 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+#[cfg(feature = "mpi")]
+mod checkpoint_parts;
 mod compatible;
 #[cfg(feature = "mpi")]
 mod examples;
