@@ -10,10 +10,9 @@ use super::planned_run::PlannedRun;
 use super::site::Site;
 use crate::corpus::Pipes;
 use crate::io::Observer;
-use crate::models::external::Programs;
 use crate::models::{CATALOG, Input, Scoring, trainer_of};
 use crate::record::{Experiment, RESULT_COLUMNS, RunEntry};
-use crate::spec::{Expectation, Key, Role, RunSpec, Sweep, unknown_key};
+use crate::spec::{Expectation, Key, Programs, Role, RunSpec, Sweep, unknown_key};
 
 pub struct Plan {
     pub name: String,

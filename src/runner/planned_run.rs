@@ -4,10 +4,9 @@ use anyhow::Context;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::io::atomic;
-use crate::models::external::Invocation;
 use crate::models::{CATALOG, Input, Output, Trainer, trainer_of};
 use crate::record::{Columns, Earlier, Manifest, RunEntry, RunFolder, SavedFile};
-use crate::spec::RunSpec;
+use crate::spec::{Invocation, RunSpec};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PlannedRun {

@@ -5,9 +5,8 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
-use crate::models::external::Programs;
 use crate::spec::document::{self, Entry, Item};
-use crate::spec::{SpecError, ValueType, unknown_key};
+use crate::spec::{Programs, SpecError, ValueType, unknown_key};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]

@@ -27,7 +27,8 @@ pub struct Model {
     pub shared_keys: &'static [&'static str],
     /// The keys of those tables that do not apply to it.
     pub unused_keys: &'static [&'static str],
-    /// Whether it may share a spec with another model, to be compared with it.
+    /// Whether a program of the site's trains it, by its keys `program` and `options.*`. It may then share a spec
+    /// with another model, to be compared with it.
     pub is_baseline: bool,
     /// Whether it reads its corpus as bags of words, so that it can also take counted terms.
     pub reads_documents: bool,

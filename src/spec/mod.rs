@@ -10,6 +10,7 @@
 //! | `layers`, `expect` | A spec with its `extends` chain, `--set` options and expectations |
 //! | `sweep`, `run`, `settings` | The axes expanded into runs, and one run's values |
 //! | `baselines` | A spec with two models, as one for each |
+//! | `programs`, `template` | The site file's commands, with the placeholders that a baseline's run fills |
 //! | `relocate` | The inputs of a saved spec whose folder has moved |
 //! | `schema` | The JSON schema for editors |
 
@@ -23,11 +24,13 @@ mod expect;
 mod keys;
 mod layers;
 mod metric;
+mod programs;
 mod relocate;
 mod run;
 mod schema;
 mod settings;
 mod sweep;
+mod template;
 mod units;
 mod value_type;
 
@@ -36,9 +39,10 @@ pub use condition::Condition;
 pub use error::SpecError;
 pub(crate) use error::{Origin, unknown_key};
 pub(crate) use expect::Expectation;
-pub(crate) use keys::{AUTO, FORMER_SYNC_DEFAULTS, MANY, is_open_name, keys};
+pub(crate) use keys::{AUTO, FORMER_SYNC_DEFAULTS, MANY, keys};
 pub use keys::{Key, Role};
 pub use metric::{Metric, MetricKind};
+pub(crate) use programs::{Invocation, ProgramFiles, Programs};
 pub use run::RunSpec;
 pub use schema::schema;
 pub use settings::*;

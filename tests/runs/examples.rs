@@ -91,7 +91,7 @@ fn every_shipped_spec_runs() {
     let sandbox = furnished("vectors.bin");
     let [text, points] = [("corpus.path", "corpus.txt"), ("kmeans.points", "vectors.bin")]
         .map(|(key, file)| format!("{key}={}", sandbox.path(file).display()));
-    let specs = [files("configs", "toml"), files("experiments", "toml")].concat();
+    let specs = [files("configs", "toml"), files("experiments", "toml"), files("benches", "toml")].concat();
     assert!(specs.len() > 10);
     for spec in specs {
         println!("{}", spec.display());

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::ensure;
 use foldhash::HashMap;
@@ -12,26 +12,19 @@ use crate::corpus::{Corpus, LINE_START};
 use crate::io::{atomic, heartbeat};
 use crate::math::matrix::RowSlice;
 use crate::models::embeddings::Embedding;
+use crate::spec::ProgramFiles;
 use crate::vectors::Vectors;
 
-pub struct Files {
-    pub corpus: PathBuf,
-    pub vocabulary: PathBuf,
-    pub output: PathBuf,
-}
-
-impl Files {
-    /// Writes the program's input into `folder`, whose path must be absolute.
-    pub fn prepare(folder: &Path, corpus: &Corpus) -> anyhow::Result<Self> {
-        let files = Self {
-            corpus: folder.join("corpus.txt"),
-            vocabulary: folder.join("vocab.txt"),
-            output: folder.join("vectors"),
-        };
-        atomic::write(&files.corpus, |out| write_text(corpus, out))?;
-        atomic::write(&files.vocabulary, |mut out| corpus.vocabulary().write(&mut out))?;
-        Ok(files)
-    }
+/// Writes the program's input into `folder`, whose path must be absolute.
+pub fn prepare_files(folder: &Path, corpus: &Corpus) -> anyhow::Result<ProgramFiles> {
+    let files = ProgramFiles {
+        corpus: folder.join("corpus.txt"),
+        vocabulary: folder.join("vocab.txt"),
+        output: folder.join("vectors"),
+    };
+    atomic::write(&files.corpus, |out| write_text(corpus, out))?;
+    atomic::write(&files.vocabulary, |mut out| corpus.vocabulary().write(&mut out))?;
+    Ok(files)
 }
 
 /// The tokens that our models train on, in the same lines, with a space between them.

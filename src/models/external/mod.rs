@@ -2,17 +2,13 @@
 //!
 //! | Part | Job |
 //! | --- | --- |
-//! | `programs` | The site file's commands, and the one that a run asks for |
-//! | `template` | An argument with placeholders |
 //! | `exchange` | The text that a program gets, and the vectors that it gives back |
 //! | `supervise` | The running program: its progress, its memory and its end |
 //! | `statement` | What a program prints about its own training |
 
 mod exchange;
-mod programs;
 mod statement;
 mod supervise;
-mod template;
 
 use std::fs::{self, File};
 use std::os::unix::process::ExitStatusExt;
@@ -22,8 +18,7 @@ use anyhow::{Context, bail, ensure};
 use serde_json::json;
 use signal_hook::consts::SIGTERM;
 
-use exchange::{Files, TrainedVectors};
-pub use programs::{Invocation, Programs};
+use exchange::TrainedVectors;
 use statement::Statement;
 use supervise::Ended;
 
@@ -31,7 +26,7 @@ use super::embeddings::{self, Evaluation, SavedVectors, VECTORS, VOCABULARY};
 use super::{Input, Output, SavedModel, Scores, Trainer, register};
 use crate::corpus::Corpus;
 use crate::io::{Cancelled, Observer, atomic};
-use crate::spec::{Metric, Model, RunSpec, ValueType, keys};
+use crate::spec::{Invocation, Metric, Model, ProgramFiles, RunSpec, ValueType, keys};
 use crate::vectors::NotFinite;
 use crate::worker::{EarlyExit, Job, StepStats};
 
@@ -89,7 +84,7 @@ impl Trainer for External {
         job.open::<()>()?;
 
         let scratch = atomic::temporary_folder_in(&folder.0)?;
-        let files = Files::prepare(scratch.path(), &corpus)?;
+        let files = exchange::prepare_files(scratch.path(), &corpus)?;
         let tokens = corpus.token_count();
         let words: Vec<_> = corpus.vocabulary().words().map(String::from).collect();
         // The program's peak memory would otherwise start from the size of the mapped corpus.
@@ -117,7 +112,7 @@ impl Trainer for External {
 fn run_program(
     job: &mut Job,
     invocation: &Invocation,
-    files: &Files,
+    files: &ProgramFiles,
     log: &Path,
     tokens: u64,
 ) -> anyhow::Result<()> {

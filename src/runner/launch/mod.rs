@@ -24,9 +24,8 @@ use super::allocation::Allocation;
 use super::planned_run::PlannedRun;
 use super::site::Site;
 use crate::cluster;
-use crate::models::external::Invocation;
 use crate::record::RunFolder;
-use crate::spec::ClusterSettings;
+use crate::spec::{ClusterSettings, Invocation};
 
 /// The variables that every rank must have as the runner does.
 const SHARED_VARIABLES: [&str; 2] = ["VECSWEEP_CACHE", "VECSWEEP_SIMD"];

@@ -8,12 +8,12 @@ use anyhow::{Context, bail, ensure};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::exchange::Files;
+use super::document::{self, Entry};
+use super::error::{Origin, SpecError, unknown_key};
+use super::run::RunSpec;
 use super::template::Template;
-use crate::spec::document::{self, Entry};
-use crate::spec::{Origin, RunSpec, SpecError, ValueType, unknown_key};
+use super::value_type::ValueType;
 
-const OPTIONS: &str = "external.options.";
 /// The placeholders that vecsweep fills.
 const BUILT_IN: [&str; 5] = ["corpus", "output", "vocabulary", "threads", "seed"];
 const ARGUMENTS: ValueType = ValueType::List(&ValueType::Text);
@@ -37,6 +37,13 @@ pub struct Programs {
 pub struct Invocation {
     pub arguments: Vec<String>,
     folder: PathBuf,
+}
+
+/// The absolute paths for the placeholders of the same names.
+pub struct ProgramFiles {
+    pub corpus: PathBuf,
+    pub vocabulary: PathBuf,
+    pub output: PathBuf,
 }
 
 impl Programs {
@@ -68,13 +75,14 @@ impl Programs {
         Ok(Self { by_name, folder: path.with_file_name("") })
     }
 
-    /// The command that `run` asks for, if it is an external one. Its options must fit that command exactly.
+    /// The command that `run` asks for, if its model is a baseline. Its options must fit that command exactly.
     pub fn invocation(&self, run: &RunSpec) -> anyhow::Result<Option<Invocation>> {
-        if !run.model().uses("external.program") {
+        let table = run.model().name;
+        if !run.model().is_baseline {
             return Ok(None);
         }
-        let name = run.cell("external.program");
-        ensure!(!name.is_empty(), "[external] needs a `program`: the name of one in the site file");
+        let name = run.cell(&format!("{table}.program"));
+        ensure!(!name.is_empty(), "[{table}] needs a `program`: the name of one in the site file");
         let Some(program) = self.by_name.get(&name) else {
             ensure!(!self.by_name.is_empty(), "no site file has [programs.{name}]: give one with --site");
             bail!("the site file has no [programs.{name}], only {}", self.by_name.keys().join(", "));
@@ -103,33 +111,38 @@ impl Program {
     }
 
     fn arguments_for(&self, run: &RunSpec) -> anyhow::Result<Vec<String>> {
-        let options = run.keys().filter_map(|key| key.name.strip_prefix(OPTIONS)).collect_vec();
+        let prefix = options_prefix(run);
+        let options = run.keys().filter_map(|key| key.name.strip_prefix(&prefix)).collect_vec();
         let has_value = |name: &str| BUILT_IN.contains(&name) || options.contains(&name);
         let is_wanted = |group: &&Vec<String>| placeholders(*group).any(|name| options.contains(&name));
         let optional = self.optional.iter().filter(is_wanted).flatten();
         let arguments = self.command.iter().chain(optional).cloned().collect_vec();
 
         for option in &options {
-            ensure!(!BUILT_IN.contains(option), "vecsweep fills `{{{option}}}`: remove `{OPTIONS}{option}`");
+            ensure!(!BUILT_IN.contains(option), "vecsweep fills `{{{option}}}`: remove `{prefix}{option}`");
             if !placeholders(&arguments).contains(option) {
                 let known = placeholders(self.all_arguments()).filter(|name| !BUILT_IN.contains(name));
                 let known = known.unique().join(", ");
                 let known = if known.is_empty() { "none" } else { &known };
-                bail!("its command does not use `{OPTIONS}{option}`; it takes {known}");
+                bail!("its command does not use `{prefix}{option}`; it takes {known}");
             }
             // The program would take such a text for one of its flags.
-            let text = run.value(&format!("{OPTIONS}{option}")).and_then(toml::Value::as_str);
+            let text = run.value(&format!("{prefix}{option}")).and_then(toml::Value::as_str);
             let opens_an_argument = arguments.iter().any(|own| own.starts_with(&format!("{{{option}}}")));
             ensure!(
                 !(opens_an_argument && text.is_some_and(|text| text.starts_with('-'))),
-                "`{OPTIONS}{option}` begins an argument, so as a text it cannot start with `-`"
+                "`{prefix}{option}` begins an argument, so as a text it cannot start with `-`"
             );
         }
         if let Some(name) = placeholders(&arguments).find(|name| !has_value(name)) {
-            bail!("`{{{name}}}` in its command has no value: set `{OPTIONS}{name}`");
+            bail!("`{{{name}}}` in its command has no value: set `{prefix}{name}`");
         }
         Ok(arguments)
     }
+}
+
+fn options_prefix(run: &RunSpec) -> String {
+    format!("{}.options.", run.model().name)
 }
 
 fn template(argument: &str) -> Template<'_> {
@@ -148,19 +161,19 @@ impl Invocation {
         serde_json::to_string(self).context("the site file's path is not UTF-8")
     }
 
-    pub(super) fn from_runner() -> anyhow::Result<Self> {
+    pub fn from_runner() -> anyhow::Result<Self> {
         let json = std::env::var(Self::VARIABLE).context("only `vecsweep run` starts an external program")?;
         Ok(serde_json::from_str(&json)?)
     }
 
-    pub(super) fn command(&self, run: &RunSpec, files: &Files, threads: usize) -> Command {
+    pub fn command(&self, run: &RunSpec, files: &ProgramFiles, threads: usize) -> Command {
         let value_of = |name: &str| match name {
             "corpus" => files.corpus.display().to_string(),
             "output" => files.output.display().to_string(),
             "vocabulary" => files.vocabulary.display().to_string(),
             "threads" => threads.to_string(),
             "seed" => run.cell("seed"),
-            option => run.cell(&format!("{OPTIONS}{option}")),
+            option => run.cell(&(options_prefix(run) + option)),
         };
         let arguments = self.arguments.iter().map(|argument| template(argument).fill(value_of)).collect_vec();
         let mut command = Command::new(&arguments[0]);

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, ensure};
 
-use crate::spec::is_open_name;
+use super::keys::is_open_name;
 
 enum Piece<'a> {
     Text(&'a str),
