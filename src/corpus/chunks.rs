@@ -4,13 +4,34 @@ use std::collections::HashMap;
 
 use anyhow::{Result, ensure};
 
+use super::decode::Tally;
 use super::source_text::{Opened, SourceText};
+use super::text_rows::TextRows;
 use super::tokenise::{MAX_TOKEN_BYTES, is_separator};
 use crate::spec::{CorpusSettings, OnInvalid};
 
 /// Text without any whitespace has to be held whole.
 const MAX_UNBROKEN_BYTES: usize = 16 << 20;
 pub const CHUNK_BYTES: usize = 1 << 20;
+
+/// Text, or rows that the thread which gets them must first turn into text.
+#[derive(Default)]
+pub struct Chunk {
+    text: String,
+    rows: Option<TextRows>,
+}
+
+impl Chunk {
+    pub fn text(&mut self) -> Result<&mut String> {
+        if let Some(rows) = self.rows.take() {
+            rows.for_each(|_, row| {
+                self.text.extend([row, "\n"]);
+                Ok(())
+            })?;
+        }
+        Ok(&mut self.text)
+    }
+}
 
 pub struct Chunks<'a, Sources> {
     sources: Sources,
@@ -21,7 +42,7 @@ pub struct Chunks<'a, Sources> {
     carry: String,
     digest: blake3::Hasher,
     names_by_content: HashMap<blake3::Hash, String>,
-    invalid: u64,
+    tally: Tally,
     warnings: Vec<String>,
 }
 
@@ -35,13 +56,13 @@ impl<'a, Sources: Iterator<Item = Opened>> Chunks<'a, Sources> {
             carry: String::new(),
             digest: blake3::Hasher::new(),
             names_by_content: HashMap::new(),
-            invalid: 0,
+            tally: Tally::default(),
             warnings: Vec::new(),
         }
     }
 
-    /// Replaces `text` with the next chunk, which is empty at the end. Each source ends with a line end.
-    pub fn next(&mut self, text: &mut String) -> Result<()> {
+    /// Fills `chunk`, or gives `false` at the end. Each source and each row ends with a line end.
+    pub fn next(&mut self, Chunk { text, rows }: &mut Chunk) -> Result<bool> {
         text.clear();
         text.push_str(&self.carry);
         self.carry.clear();
@@ -49,6 +70,11 @@ impl<'a, Sources: Iterator<Item = Opened>> Chunks<'a, Sources> {
         while words_end == 0 || text.len() < self.chunk_bytes {
             let next = self.current.take().map(Ok).or_else(|| self.open_next());
             let Some(mut reading) = next.transpose()? else { break };
+            *rows = reading.next_rows()?;
+            if rows.is_some() {
+                self.current = Some(reading);
+                return Ok(true);
+            }
             let start = text.len();
             let more = reading.append_to(text)?;
             if let Some((place, separator)) = text[start..].rmatch_indices(is_separator).next() {
@@ -74,7 +100,7 @@ impl<'a, Sources: Iterator<Item = Opened>> Chunks<'a, Sources> {
         }
         self.carry.push_str(&text[words_end..]);
         text.truncate(words_end);
-        Ok(())
+        Ok(!text.is_empty())
     }
 
     /// Visits each line with its source's index and name, and its number there. It is used in place of `next`.
@@ -92,26 +118,30 @@ impl<'a, Sources: Iterator<Item = Opened>> Chunks<'a, Sources> {
 
     /// A hash of the sources' content, and what the user should know about them.
     pub fn finish(mut self) -> (blake3::Hash, Vec<String>) {
-        if self.invalid > 0 {
+        let count = self.tally.invalid();
+        if count > 0 {
             let fate = if self.settings.on_invalid == OnInvalid::Skip { "skipped" } else { "replaced" };
-            let count = self.invalid;
             self.warnings.push(format!("byte sequences that did not decode and were {fate}: {count}"));
         }
         (self.digest.finalize(), self.warnings)
     }
 
     fn open_next(&mut self) -> Option<Result<SourceText>> {
-        Some(SourceText::open(self.sources.next()?, self.settings, self.chunk_bytes.div_ceil(16)))
+        Some(SourceText::open(
+            self.sources.next()?,
+            self.settings,
+            self.tally.for_next_source(),
+            self.chunk_bytes,
+        ))
     }
 
     fn close(&mut self, SourceText { name, tally, .. }: SourceText) {
         const MAX_WARNINGS: usize = 5;
-        let tally = tally.lock();
-        self.invalid += tally.invalid;
-        if tally.content.count() == 0 {
+        let content = tally.content();
+        if content.count() == 0 {
             return;
         }
-        let hash = tally.content.finalize();
+        let hash = content.finalize();
         self.digest.update(hash.as_bytes());
         let twin = self.names_by_content.insert(hash, name.clone());
         if let Some(twin) = twin.filter(|_| self.warnings.len() < MAX_WARNINGS) {

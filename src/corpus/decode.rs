@@ -1,6 +1,7 @@
 //! Turns one source's bytes into UTF-8, and keeps a tally of what it has read.
 
 use std::io::{self, BufRead, Read};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::{Context, Result, bail};
@@ -12,21 +13,33 @@ use crate::spec::OnInvalid;
 pub const DAMAGED: &str = "the file is damaged, cut short or unreadable";
 const DECODED_BYTES: usize = 16 << 10;
 
-#[derive(Default)]
+/// The reader of a format owns its input, and other threads parse it, so each has a clone of this.
+#[derive(Clone, Default)]
 pub struct Tally {
-    /// It has been given the source's bytes after decompression.
-    pub content: blake3::Hasher,
-    /// The number of byte sequences that did not decode.
-    pub invalid: u64,
+    content: Arc<Mutex<blake3::Hasher>>,
+    invalid: Arc<AtomicU64>,
 }
 
-/// The reader of a format owns its input, so the tally is reached through this.
-#[derive(Clone, Default)]
-pub struct SharedTally(Arc<Mutex<Tally>>);
+impl Tally {
+    /// A tally that has a hash of its own, and goes on counting what is invalid with this one.
+    pub fn for_next_source(&self) -> Self {
+        Self { content: Arc::default(), invalid: self.invalid.clone() }
+    }
 
-impl SharedTally {
-    pub fn lock(&self) -> MutexGuard<'_, Tally> {
-        self.0.lock().expect("no holder panics")
+    /// It has been given the source's bytes after decompression.
+    pub fn content(&self) -> MutexGuard<'_, blake3::Hasher> {
+        self.content.lock().expect("no holder panics")
+    }
+
+    /// The number of byte sequences that did not decode.
+    pub fn invalid(&self) -> u64 {
+        self.invalid.load(Relaxed)
+    }
+
+    /// Counts a sequence that did not decode, and appends what stands for it.
+    pub fn add_invalid(&self, policy: OnInvalid, text: &mut String) {
+        self.invalid.fetch_add(1, Relaxed);
+        text.extend((policy == OnInvalid::Replace).then_some(char::REPLACEMENT_CHARACTER));
     }
 }
 
@@ -34,7 +47,7 @@ pub struct TextDecoder {
     stream: Stream<'static>,
     decoder: Decoder,
     on_invalid: OnInvalid,
-    tally: SharedTally,
+    tally: Tally,
     /// The buffer for one read.
     bytes: Vec<u8>,
     /// Those bytes as UTF-8. Decoding straight into a chunk would touch all of its spare capacity each time.
@@ -47,7 +60,7 @@ impl TextDecoder {
         stream: Stream<'static>,
         encoding: &'static Encoding,
         on_invalid: OnInvalid,
-        tally: SharedTally,
+        tally: Tally,
         read_bytes: usize,
     ) -> Self {
         Self {
@@ -67,8 +80,7 @@ impl TextDecoder {
         let start = text.len();
         let lines_in = |text: &str| memchr::memchr_iter(b'\n', text.as_bytes()).count() as u64;
         let mut rest = &self.bytes[..length];
-        let mut tally = self.tally.lock();
-        tally.content.update(rest);
+        self.tally.content().update(rest);
         loop {
             let (result, read, written) =
                 self.decoder.decode_to_str_without_replacement(rest, &mut self.decoded, length == 0);
@@ -81,13 +93,10 @@ impl TextDecoder {
                     "line {} (byte {}) is not valid {}; set corpus.encoding to the file's encoding, \
                      such as \"windows-1252\", or corpus.on_invalid to \"replace\" or \"skip\"",
                     self.line_feeds + lines_in(&text[start..]) + 1,
-                    tally.content.count() - rest.len() as u64 - u64::from(bad + after) + 1,
+                    self.tally.content().count() - rest.len() as u64 - u64::from(bad + after) + 1,
                     self.decoder.encoding().name()
                 ),
-                (DecoderResult::Malformed(..), policy) => {
-                    tally.invalid += 1;
-                    text.extend((policy == OnInvalid::Replace).then_some(char::REPLACEMENT_CHARACTER));
-                }
+                (DecoderResult::Malformed(..), policy) => self.tally.add_invalid(policy, text),
             }
         }
         self.line_feeds += lines_in(&text[start..]);

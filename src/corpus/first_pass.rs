@@ -8,7 +8,7 @@ use std::path::Path;
 use anyhow::Result;
 use rayon::prelude::*;
 
-use super::chunks::{CHUNK_BYTES, Chunks};
+use super::chunks::{CHUNK_BYTES, Chunk, Chunks};
 use super::counter::WordCounter;
 use super::pipeline;
 use super::sources::Preparation;
@@ -56,7 +56,7 @@ pub struct FirstPass {
 
 #[derive(Default)]
 struct Buffers {
-    text: String,
+    chunk: Chunk,
     tokeniser: Tokeniser,
     counter: WordCounter,
     tokens: Tokens,
@@ -75,12 +75,12 @@ pub fn count(preparation: &Preparation, file: &File, folder: &Path, sizes: WorkS
     let mut line_ended = true;
     pipeline::run(
         &mut lanes,
-        |(_, Buffers { text, .. }, _)| chunks.next(text).map(|()| !text.is_empty()),
-        |(_, Buffers { text, tokeniser, counter, tokens }, spill)| {
+        |(_, Buffers { chunk, .. }, _)| chunks.next(chunk),
+        |(_, Buffers { chunk, tokeniser, counter, tokens }, spill)| {
             if counter.bytes() > sizes.counter_bytes {
                 spill.save(counter)?;
             }
-            tokeniser.split(text, settings.tokenize, counter, tokens);
+            tokeniser.split(chunk.text()?, settings.tokenize, counter, tokens);
             Ok(())
         },
         |(lane, Buffers { tokens, .. }, spill)| {

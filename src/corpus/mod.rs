@@ -6,7 +6,7 @@
 //! | `cache`, `cache_name`, `entry` | The folder of prepared corpora, its files' names, and their content |
 //! | `sources`, `synthetic` | The files that the settings name, and generated text in their place |
 //! | `pipes` | Copying standard input and pipes into the cache |
-//! | `source_text`, `decode`, `structured` | The text of one source: plain, or a column of JSON Lines or a table |
+//! | `source_text`, `decode`, `structured`, `text_rows` | The text of one source: plain, or a column of JSON Lines or a table |
 //! | `chunks` | The text of all sources, in chunks or in lines |
 //! | `tokenise`, `unicode_words` | Splitting text into tokens |
 //! | `unsegmented` | Recognising text that has no spaces between its words |
@@ -41,6 +41,7 @@ mod sources;
 mod spill;
 mod structured;
 pub mod synthetic;
+mod text_rows;
 mod tokenise;
 mod unicode_words;
 mod unsegmented;

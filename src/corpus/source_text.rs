@@ -1,4 +1,4 @@
-//! Opens one source in its format, and gives its text in pieces or in lines.
+//! Opens one source in its format, and gives its text in pieces, rows or lines.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -7,9 +7,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use encoding_rs::Encoding;
 
-use super::decode::{DAMAGED, SharedTally, TextDecoder};
-use super::structured::{self, Layout, Texts};
+use super::decode::{DAMAGED, Tally, TextDecoder};
+use super::structured::{self, Batches, Layout};
+use super::text_rows::TextRows;
 use crate::io::decompress::{Stream, decompress, peek};
+use crate::io::input::temporary_copy;
 use crate::spec::{CorpusFormat, CorpusSettings, OnInvalid};
 
 /// A source's name for messages, and its bytes.
@@ -54,13 +56,12 @@ impl StoredBytes {
     }
 
     /// The bytes as a file to seek in, and once more as a stream.
-    fn into_file(mut self) -> Result<(File, Stream<'static>)> {
+    fn into_file(self) -> Result<(File, Stream<'static>)> {
         if let Some(path) = self.path {
             return Ok((File::open(path)?, self.stream));
         }
-        let mut copy = tempfile::NamedTempFile::new().context("cannot make a temporary file")?;
-        io::copy(&mut self.stream, &mut copy).context("cannot copy it to a temporary file")?;
-        Ok((copy.reopen()?, Box::new(copy.reopen()?)))
+        let [file, again] = temporary_copy(self.stream)?;
+        Ok((file, Box::new(again)))
     }
 }
 
@@ -71,40 +72,46 @@ enum Content {
 
 enum Body {
     Plain(Box<TextDecoder>),
-    Structured(Box<dyn Texts>),
+    Structured(Batches),
 }
 
 pub struct SourceText {
     pub name: String,
-    pub tally: SharedTally,
+    pub tally: Tally,
     body: Body,
     on_invalid: OnInvalid,
-    piece_bytes: usize,
 }
 
 impl SourceText {
-    pub fn open((name, bytes): Opened, settings: &CorpusSettings, piece_bytes: usize) -> Result<Self> {
-        let tally = SharedTally::default();
+    pub fn open(
+        (name, bytes): Opened,
+        settings: &CorpusSettings,
+        tally: Tally,
+        chunk_bytes: usize,
+    ) -> Result<Self> {
         let body = bytes
             .map_err(Into::into)
-            .and_then(|bytes| open_body(&name, bytes, settings, &tally, piece_bytes));
+            .and_then(|bytes| open_body(&name, bytes, settings, &tally, chunk_bytes));
         let body = body.with_context(|| name.clone())?;
-        Ok(Self { name, tally, body, on_invalid: settings.on_invalid, piece_bytes })
+        Ok(Self { name, tally, body, on_invalid: settings.on_invalid })
     }
 
-    /// Appends some of the text, and says whether it goes on. Each row, and the source, ends with a line end.
+    /// Appends a piece of plain text, and says whether it goes on. The source ends with a line end.
     pub fn append_to(&mut self, text: &mut String) -> Result<bool> {
-        let enough = text.len() + self.piece_bytes;
-        if let Body::Plain(decoder) = &mut self.body {
-            return decoder.append_to(text).with_context(|| self.name.clone());
-        }
-        while text.len() < enough {
-            if self.append_row(text).with_context(|| self.name.clone())?.is_none() {
-                return Ok(false);
-            }
-            text.push('\n');
-        }
-        Ok(true)
+        let Body::Plain(decoder) = &mut self.body else { return Ok(false) };
+        decoder.append_to(text).with_context(|| self.name.clone())
+    }
+
+    /// The next rows of a structured source.
+    pub fn next_rows(&mut self) -> Result<Option<TextRows>> {
+        let Self { name, tally, body: Body::Structured(batches), on_invalid } = self else { return Ok(None) };
+        let batch = batches.next().transpose().with_context(|| name.clone())?;
+        Ok(batch.map(|batch| TextRows {
+            batch,
+            name: name.clone(),
+            tally: tally.clone(),
+            on_invalid: *on_invalid,
+        }))
     }
 
     /// The line that a piece of plain text has reached.
@@ -117,15 +124,14 @@ impl SourceText {
 
     /// Visits each line of plain text, or else each row whatever line ends it holds, with the name and its number.
     pub fn for_each_line(&mut self, mut visit: impl FnMut(&str, u64, &str) -> Result<()>) -> Result<()> {
-        let mut text = String::new();
-        if let Body::Structured(_) = self.body {
-            while let Some(row) = self.append_row(&mut text).with_context(|| self.name.clone())? {
-                visit(&self.name, row, &text)?;
-                text.clear();
-            }
-            return Ok(());
-        }
         let mut line = 0;
+        while let Some(rows) = self.next_rows()? {
+            rows.for_each(|number, text| {
+                line = number.unwrap_or(line + 1);
+                visit(&self.name, line, text)
+            })?;
+        }
+        let mut text = String::new();
         let mut after_return = false;
         let mut more = true;
         while more {
@@ -148,36 +154,14 @@ impl SourceText {
         }
         Ok(())
     }
-
-    /// Gives the row's number. Parquet's bytes and JSON's escapes have not been checked by a decoder.
-    fn append_row(&mut self, text: &mut String) -> Result<Option<u64>> {
-        let Body::Structured(texts) = &mut self.body else { return Ok(None) };
-        let Some((row, bytes)) = texts.next()? else { return Ok(None) };
-        if let Ok(valid) = simdutf8::basic::from_utf8(bytes) {
-            text.push_str(valid);
-            return Ok(Some(row));
-        }
-        ensure!(
-            self.on_invalid != OnInvalid::Error,
-            "the text of row {row} is not valid Unicode; set corpus.on_invalid to \"replace\" or \"skip\""
-        );
-        for part in bytes.utf8_chunks() {
-            text.push_str(part.valid());
-            if !part.invalid().is_empty() {
-                self.tally.lock().invalid += 1;
-                text.extend((self.on_invalid == OnInvalid::Replace).then_some(char::REPLACEMENT_CHARACTER));
-            }
-        }
-        Ok(Some(row))
-    }
 }
 
 fn open_body(
     name: &str,
     bytes: StoredBytes,
     settings: &CorpusSettings,
-    tally: &SharedTally,
-    piece_bytes: usize,
+    tally: &Tally,
+    chunk_bytes: usize,
 ) -> Result<Body> {
     let encoding = encoding_of(settings)?;
     let column = settings.text_column.as_ref();
@@ -188,7 +172,13 @@ fn open_body(
             if settings.format != CorpusFormat::Table {
                 bail!(structured::parquet_layout(file)?);
             }
-            return Ok(Body::Structured(structured::parquet(file, stream, tally.clone(), column)?));
+            return Ok(Body::Structured(structured::parquet(
+                file,
+                stream,
+                tally.clone(),
+                column,
+                chunk_bytes,
+            )?));
         }
     };
     if matches!(settings.format, CorpusFormat::Lines | CorpusFormat::Jsonl) {
@@ -198,11 +188,16 @@ fn open_body(
             bail!(layout);
         }
     }
-    let decoder = TextDecoder::new(stream, encoding, settings.on_invalid, tally.clone(), piece_bytes);
+    let decoder =
+        TextDecoder::new(stream, encoding, settings.on_invalid, tally.clone(), chunk_bytes.div_ceil(16));
     Ok(match settings.format {
         CorpusFormat::Lines | CorpusFormat::Ldac | CorpusFormat::Contexts => Body::Plain(Box::new(decoder)),
-        CorpusFormat::Jsonl => Body::Structured(structured::json_lines(decoder.into_reader(), column)?),
-        CorpusFormat::Table => Body::Structured(structured::delimited(decoder.into_reader(), column)?),
+        CorpusFormat::Jsonl => {
+            Body::Structured(structured::json_lines(decoder.into_reader(), column, chunk_bytes)?)
+        }
+        CorpusFormat::Table => {
+            Body::Structured(structured::delimited(decoder.into_reader(), column, chunk_bytes)?)
+        }
         CorpusFormat::Mm => Body::Structured(structured::matrix_market(decoder.into_reader())?),
     })
 }

@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 
+use anyhow::Context;
 use rustix::fs::{Mode, OFlags};
 
 const MAX_PIPE_BYTES: usize = 128 << 20;
@@ -33,4 +34,12 @@ pub fn read(path: &Path) -> io::Result<Vec<u8>> {
         MAX_PIPE_BYTES => Err(io::Error::other("it is a pipe that gives 128 MB or more; save it to a file")),
         _ => Ok(bytes),
     }
+}
+
+/// Copies a stream to a file without a name, to seek in. Each of the two handles has its own position.
+pub fn temporary_copy(mut stream: impl Read) -> anyhow::Result<[File; 2]> {
+    let named = tempfile::NamedTempFile::new().context("cannot make a temporary file")?;
+    let handles = [named.reopen()?, named.reopen()?];
+    io::copy(&mut stream, &mut named.into_file()).context("cannot copy it to a temporary file")?;
+    Ok(handles)
 }

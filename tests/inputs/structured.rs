@@ -89,6 +89,20 @@ fn every_format_gives_the_plain_text_s_tokens() {
 }
 
 #[test]
+fn rows_keep_their_order_and_their_numbers_over_many_batches() {
+    let texts = (0..3000).map(|row| Some(format!("r{row} \"x\",\n{}", "y".repeat(900)))).collect_vec();
+    let expected = read(texts.iter().flatten().join("\n"), &[]);
+    assert!(read(jsonl(&texts), &[JSONL, BODY]) == expected);
+    assert!(read(delimited(&texts, b','), &[TABLE, BODY]) == expected);
+    assert!(read(parquet(&texts, Compression::SNAPPY), &[TABLE, BODY]) == expected);
+    assert_refused(
+        read([jsonl(&texts), b"\n{".into()].concat(), &[JSONL, BODY]),
+        &["corpus.txt", "line 3001"],
+    );
+    assert_refused(read([delimited(&texts, b','), b"7".into()].concat(), &[TABLE, BODY]), &["line 6002"]);
+}
+
+#[test]
 fn a_column_goes_by_name_or_number_in_a_file_that_may_be_compressed() {
     let texts = plain_texts();
     let files = [

@@ -26,6 +26,10 @@ fn documents_keep_their_line_numbers_in_each_file() {
         let rows = table(&sandbox, run, "document-topics.csv");
         assert_eq!(column(&rows, "line"), ["1", "4", "5", "2"]);
         assert_eq!(column(&rows, "tokens"), ["3", "0", "1", "2"]);
+        assert!(
+            rows[1].0.iter().all(|(column, cell)| column.contains("topic") == cell.is_empty()),
+            "{rows:?}"
+        );
         assert!(rows[2].text("file").ends_with("corpus.txt") && rows[3].text("file").ends_with("corpus2.gz"));
     }
 }

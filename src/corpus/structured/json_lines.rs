@@ -1,14 +1,14 @@
 //! Reads one key of the objects in JSON Lines.
 
 use std::fmt;
-use std::io::BufRead;
+use std::io::{self, BufRead};
 
 use anyhow::{Result, anyhow};
 use itertools::Itertools;
 use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
-use super::Texts;
+use super::batch::{Batch, Batches, blocks};
 use super::text_column::{self, Prose};
 use crate::io::table::{Column, Dialect, Row, Rows};
 
@@ -17,15 +17,11 @@ const SAMPLE_LINES: usize = 100;
 /// No line holds this delimiter, so each is a single cell.
 const WHOLE_LINES: Dialect = Dialect { delimiter: b'\n', quotes: false };
 
-struct JsonTexts<R> {
-    sample: std::vec::IntoIter<Row>,
-    lines: Rows<R>,
-    line: Row,
-    key: Vec<u8>,
-    text: Vec<u8>,
-}
-
-pub fn open(input: impl BufRead + Send + 'static, chosen: Option<&Column>) -> Result<Box<dyn Texts>> {
+pub fn open(
+    input: impl BufRead + Send + 'static,
+    chosen: Option<&Column>,
+    batch_bytes: usize,
+) -> Result<Batches> {
     let mut lines = Rows::new(input, WHOLE_LINES);
     let sample: Vec<Row> = lines.by_ref().take(SAMPLE_LINES).try_collect()?;
     let mut key = Vec::new();
@@ -37,7 +33,9 @@ pub fn open(input: impl BufRead + Send + 'static, chosen: Option<&Column>) -> Re
         }
         key = keys.cell(text_column::find(chosen, &keys)?).into();
     }
-    Ok(Box::new(JsonTexts { sample: sample.into_iter(), lines, line: Row::default(), key, text: Vec::new() }))
+    let first = batch(sample.into_iter().map(Ok), key.clone());
+    let rest = blocks(lines, batch_bytes).map(move |block| Ok(batch(block?, key.clone())));
+    Ok(Box::new(std::iter::once(Ok(first)).chain(rest)))
 }
 
 /// The keys of these objects in order of appearance, and the prose under each.
@@ -72,19 +70,19 @@ fn faulty(line: &Row, error: &serde_json::Error) -> anyhow::Error {
     )
 }
 
-impl<R: BufRead + Send> Texts for JsonTexts<R> {
-    fn next(&mut self) -> Result<Option<(u64, &[u8])>> {
-        if let Some(line) = self.sample.next() {
-            self.line = line;
-        } else if !self.lines.read(&mut self.line)? {
-            return Ok(None);
+fn batch(lines: impl Iterator<Item = io::Result<Row>> + Send + 'static, key: Vec<u8>) -> Batch {
+    Box::new(move |visit| {
+        let mut text = Vec::new();
+        for line in lines {
+            let line = line?;
+            text.clear();
+            let mut parser = serde_json::Deserializer::from_slice(json(&line));
+            let parsed = parser.deserialize_map(TextUnder { key: &key, text: &mut text });
+            parsed.and_then(|()| parser.end()).map_err(|error| faulty(&line, &error))?;
+            visit(Some(line.line as u64), &text)?;
         }
-        self.text.clear();
-        let mut parser = serde_json::Deserializer::from_slice(json(&self.line));
-        let parsed = parser.deserialize_map(TextUnder { key: &self.key, text: &mut self.text });
-        parsed.and_then(|()| parser.end()).map_err(|error| faulty(&self.line, &error))?;
-        Ok(Some((self.line.line as u64, &self.text)))
-    }
+        Ok(())
+    })
 }
 
 /// Takes the text under one key of an object, and builds nothing of the rest.

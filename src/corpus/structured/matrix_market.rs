@@ -1,12 +1,11 @@
 //! Reads a Matrix Market file of counts, with a row for each document and a column for each term.
 
 use std::io::{BufRead, Write};
-use std::iter::Peekable;
 
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 
-use super::Texts;
+use super::batch::{Batch, Batches, Visit};
 use crate::io::table::{Dialect, Row, Rows};
 
 pub const BANNER: &str = "%%MatrixMarket";
@@ -18,13 +17,8 @@ struct Entry {
     count: u32,
 }
 
-struct MatrixRows {
-    entries: Peekable<std::vec::IntoIter<Entry>>,
-    text: Vec<u8>,
-}
-
 /// Entries may come in any order, so all are held and sorted.
-pub fn open(input: impl BufRead) -> Result<Box<dyn Texts>> {
+pub fn open(input: impl BufRead) -> Result<Batches> {
     let mut lines = Rows::new(input, Dialect { delimiter: b' ', quotes: false });
     let banner = lines.next().transpose()?.unwrap_or_default().texts().join(" ").to_lowercase();
     let field = banner
@@ -71,7 +65,8 @@ pub fn open(input: impl BufRead) -> Result<Box<dyn Texts>> {
         entries.len()
     );
     entries.sort_unstable();
-    Ok(Box::new(MatrixRows { entries: entries.into_iter().peekable(), text: Vec::new() }))
+    let batch: Batch = Box::new(move |visit| visit_documents(&entries, visit));
+    Ok(Box::new(std::iter::once(Ok(batch))))
 }
 
 /// A real matrix spells a count as `3.0` or `3.000e+00`.
@@ -84,13 +79,14 @@ fn whole_numbers(line: &Row, implied_last: Option<u32>) -> Option<[u32; 3]> {
     Some([first?, second?, third?])
 }
 
-impl Texts for MatrixRows {
-    fn next(&mut self) -> Result<Option<(u64, &[u8])>> {
-        let Some(&Entry { document, .. }) = self.entries.peek() else { return Ok(None) };
-        self.text.clear();
-        while let Some(Entry { term, count, .. }) = self.entries.next_if(|entry| entry.document == document) {
-            write!(self.text, "{term}:{count} ")?;
+fn visit_documents(entries: &[Entry], visit: Visit) -> Result<()> {
+    let mut text = Vec::new();
+    for row in entries.chunk_by(|a, b| a.document == b.document) {
+        text.clear();
+        for Entry { term, count, .. } in row {
+            write!(text, "{term}:{count} ")?;
         }
-        Ok(Some((document.into(), &self.text)))
+        visit(Some(row[0].document.into()), &text)?;
     }
+    Ok(())
 }

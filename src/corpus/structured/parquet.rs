@@ -12,15 +12,14 @@ use parquet::data_type::{ByteArray, ByteArrayType};
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::schema::types::{ColumnDescPtr, ColumnDescriptor};
 
-use super::Texts;
+use super::batch::{Batch, Batches, Visit};
 use super::text_column::{self, Prose};
-use crate::corpus::decode::{DAMAGED, SharedTally};
+use crate::corpus::decode::{DAMAGED, Tally};
 use crate::io::decompress::Stream;
 use crate::io::table::{Column, Row};
 
-/// A batch keeps its pages in memory, and a row may be a book.
-const BATCH_ROWS: usize = 64;
-const HASHED_AT_ONCE: u64 = 1 << 20;
+/// Rows keep their pages in memory, and a row may be a book.
+const ROWS_AT_ONCE: usize = 64;
 const UNREADABLE: &str =
     "this Parquet file is damaged, cut short, or not compressed with snappy, zstd or gzip";
 
@@ -32,10 +31,11 @@ pub fn is_parquet(head: &[u8]) -> bool {
 /// `stream` has the same bytes as `file`, and is read for their hash.
 pub fn open(
     file: File,
-    stream: Stream<'static>,
-    tally: SharedTally,
+    mut stream: Stream<'static>,
+    tally: Tally,
     chosen: Option<&Column>,
-) -> Result<Box<dyn Texts>> {
+    batch_bytes: usize,
+) -> Result<Batches> {
     let file_bytes = file.metadata()?.len();
     let reader = SerializedFileReader::new(file).context(UNREADABLE)?;
     let names = names(&reader);
@@ -46,9 +46,19 @@ pub fn open(
         "its column `{name}` holds no text; set corpus.text_column to another"
     );
     let rows = reader.metadata().file_metadata().num_rows().max(1) as f64;
-    let column = TextColumn::new(&reader, place);
     let bytes_a_row = file_bytes as f64 / rows;
-    Ok(Box::new(ParquetTexts { reader, column, number: 0, stream, tally, bytes_a_row, hashed: 0 }))
+    let mut column = TextColumn::new(&reader, place);
+    let mut hashed = 0;
+    let mut next = move || -> Result<Option<Batch>> {
+        let entries = column.read(&reader, batch_bytes).context(UNREADABLE)?;
+        let is_end = entries.count == 0;
+        // The hash keeps pace with the rows, because progress is measured by the stream.
+        let due = if is_end { u64::MAX } else { (column.rows_read as f64 * bytes_a_row) as u64 };
+        let mut part = io::BufReader::with_capacity(1 << 16, stream.by_ref().take(due - hashed));
+        hashed += io::copy(&mut part, &mut *tally.content()).context(DAMAGED)?;
+        Ok(if is_end { None } else { Some(Box::new(move |visit| entries.visit_rows(visit))) })
+    };
+    Ok(Box::new(std::iter::from_fn(move || next().transpose())))
 }
 
 /// The file's columns, and the prose in the leading rows of each.
@@ -56,10 +66,11 @@ pub fn columns_in(file: File) -> Result<(Row, Vec<Prose>)> {
     let reader = SerializedFileReader::new(file).context(UNREADABLE)?;
     let mut prose = vec![Prose::default(); columns(&reader).len()];
     for place in columns(&reader).iter().positions(|column| holds_text(column)) {
-        let mut column = TextColumn::new(&reader, place);
-        for _ in 0..BATCH_ROWS {
-            prose[place].add(column.next(&reader).context(UNREADABLE)?.unwrap_or_default());
-        }
+        let entries = TextColumn::new(&reader, place).read(&reader, 1).context(UNREADABLE)?;
+        entries.visit_rows(&mut |_, text| {
+            prose[place].add(text);
+            Ok(())
+        })?;
     }
     Ok((names(&reader), prose))
 }
@@ -81,104 +92,75 @@ fn holds_text(column: &ColumnDescriptor) -> bool {
     column.physical_type() == Type::BYTE_ARRAY
 }
 
-struct ParquetTexts {
-    reader: SerializedFileReader<File>,
-    column: TextColumn,
-    number: u64,
-    stream: Stream<'static>,
-    tally: SharedTally,
-    bytes_a_row: f64,
-    hashed: u64,
-}
-
-impl Texts for ParquetTexts {
-    fn next(&mut self) -> Result<Option<(u64, &[u8])>> {
-        let text = self.column.next(&self.reader).context(UNREADABLE)?;
-        self.number += 1;
-        // The hash keeps pace with the rows, because progress is measured by the stream.
-        let due = if text.is_some() { (self.number as f64 * self.bytes_a_row) as u64 } else { u64::MAX };
-        if due - self.hashed >= HASHED_AT_ONCE {
-            let part = self.stream.by_ref().take(due - self.hashed);
-            let mut part = io::BufReader::with_capacity(1 << 16, part);
-            io::copy(&mut part, &mut self.tally.lock().content).context(DAMAGED)?;
-            self.hashed = due;
-        }
-        Ok(text.map(|text| (self.number, text)))
-    }
-}
-
 /// A column of strings, or of lists of strings.
 struct TextColumn {
     place: usize,
-    /// An entry with this definition level has a value, and any other is null.
-    present: i16,
     row_groups: Range<usize>,
     pages: Option<ColumnReaderImpl<ByteArrayType>>,
-    batch: Batch,
-    text: Vec<u8>,
+    rows_read: u64,
 }
 
-/// A column that cannot be null has no definition levels, and one that is no list has no repetition levels.
+/// Whole rows of a column. A row has an entry for each of its strings, or one if it has none.
 #[derive(Default)]
-struct Batch {
+struct Entries {
+    count: usize,
+    rows_before: u64,
+    /// An entry with this definition level has a value, and any other is null.
+    present: i16,
+    /// A column that cannot be null has no definition levels, and one that is no list has no repetition levels.
     definitions: Vec<i16>,
     repetitions: Vec<i16>,
     values: Vec<ByteArray>,
-    unread_entries: Range<usize>,
-    next_value: usize,
 }
 
 impl TextColumn {
     fn new(reader: &SerializedFileReader<File>, place: usize) -> Self {
-        Self {
-            place,
-            present: columns(reader)[place].max_def_level(),
-            row_groups: 0..reader.num_row_groups(),
-            pages: None,
-            batch: Batch::default(),
-            text: Vec::new(),
-        }
+        Self { place, row_groups: 0..reader.num_row_groups(), pages: None, rows_read: 0 }
     }
 
-    /// The next row's strings, with a space after each.
-    fn next(&mut self, reader: &SerializedFileReader<File>) -> Result<Option<&[u8]>> {
-        if self.batch.unread_entries.is_empty() && !self.read_batch(reader)? {
-            return Ok(None);
+    /// The next rows, until they take about this much memory. At the end there are none.
+    fn read(&mut self, reader: &SerializedFileReader<File>, wanted_bytes: usize) -> Result<Entries> {
+        let present = columns(reader)[self.place].max_def_level();
+        let mut entries = Entries { rows_before: self.rows_read, present, ..Entries::default() };
+        let Entries { count, definitions, repetitions, values, .. } = &mut entries;
+        let mut text_bytes = 0;
+        while text_bytes + *count * size_of::<ByteArray>() < wanted_bytes {
+            let Some(pages) = &mut self.pages else {
+                let Some(group) = self.row_groups.next() else { break };
+                let pages = reader.get_row_group(group)?.get_column_reader(self.place)?;
+                self.pages = Some(get_typed_column_reader(pages));
+                continue;
+            };
+            let known = values.len();
+            let (rows, _, read) =
+                pages.read_records(ROWS_AT_ONCE, Some(definitions), Some(repetitions), values)?;
+            text_bytes += values[known..].iter().map(ByteArray::len).sum::<usize>();
+            *count += read;
+            self.rows_read += rows as u64;
+            self.pages.take_if(|_| read == 0);
         }
-        self.text.clear();
-        let Batch { definitions, repetitions, values, unread_entries, next_value } = &mut self.batch;
-        for entry in unread_entries {
-            if definitions.get(entry).is_none_or(|&level| level == self.present) {
-                self.text.extend_from_slice(values.get(*next_value).context("a value is missing")?.data());
-                self.text.push(b' ');
-                *next_value += 1;
+        Ok(entries)
+    }
+}
+
+impl Entries {
+    /// A row's text has a space after each of its strings.
+    fn visit_rows(&self, visit: Visit) -> Result<()> {
+        let mut values = self.values.iter();
+        let mut number = self.rows_before;
+        let mut text = Vec::new();
+        for entry in 0..self.count {
+            if self.definitions.get(entry).is_none_or(|&level| level == self.present) {
+                text.extend_from_slice(values.next().context(UNREADABLE)?.data());
+                text.push(b' ');
             }
-            let ends_row = repetitions.get(entry + 1).is_none_or(|&level| level == 0);
+            let ends_row = self.repetitions.get(entry + 1).is_none_or(|&level| level == 0);
             if ends_row {
-                break;
+                number += 1;
+                visit(Some(number), &text)?;
+                text.clear();
             }
         }
-        Ok(Some(&self.text))
-    }
-
-    fn read_batch(&mut self, reader: &SerializedFileReader<File>) -> Result<bool> {
-        let Batch { definitions, repetitions, values, unread_entries, next_value } = &mut self.batch;
-        definitions.clear();
-        repetitions.clear();
-        values.clear();
-        *next_value = 0;
-        loop {
-            if let Some(pages) = &mut self.pages {
-                let (.., entries) =
-                    pages.read_records(BATCH_ROWS, Some(definitions), Some(repetitions), values)?;
-                *unread_entries = 0..entries;
-                if entries > 0 {
-                    return Ok(true);
-                }
-            }
-            let Some(group) = self.row_groups.next() else { return Ok(false) };
-            self.pages =
-                Some(get_typed_column_reader(reader.get_row_group(group)?.get_column_reader(self.place)?));
-        }
+        Ok(())
     }
 }

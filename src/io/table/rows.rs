@@ -76,7 +76,7 @@ impl FromIterator<String> for Row {
 /// Reads rows in a known dialect. It passes over empty lines, but gives a row of empty cells.
 pub struct Rows<R> {
     input: R,
-    dialect: Dialect,
+    pub dialect: Dialect,
     /// It is built for the first row with a quote.
     parser: Option<csv_core::Reader>,
     line: Vec<u8>,
@@ -134,21 +134,29 @@ impl<R: BufRead> Rows<R> {
         }
     }
 
-    /// Reads up to an LF, CRLF or CR, which is left out.
     fn read_line(&mut self) -> io::Result<bool> {
-        self.line.clear();
+        let mut line = std::mem::take(&mut self.line);
+        line.clear();
+        let found = self.append_line(&mut line);
+        self.line = line;
+        found
+    }
+
+    /// Appends the text up to an LF, CRLF or CR, which is left out.
+    pub fn append_line(&mut self, text: &mut Vec<u8>) -> io::Result<bool> {
+        let start = text.len();
         self.lines += 1;
         loop {
             let buffer = self.input.fill_buf()?;
             let length = memchr::memchr2(b'\n', b'\r', buffer).unwrap_or(buffer.len());
             let end = buffer.get(length).copied();
-            self.line.extend_from_slice(&buffer[..length]);
+            text.extend_from_slice(&buffer[..length]);
             self.input.consume(length + usize::from(end.is_some()));
             if end == Some(b'\r') && self.input.fill_buf()?.starts_with(b"\n") {
                 self.input.consume(1);
             }
             if end.is_some() || length == 0 {
-                return Ok(end.is_some() || !self.line.is_empty());
+                return Ok(end.is_some() || text.len() > start);
             }
         }
     }

@@ -97,19 +97,18 @@ impl DocumentTable {
         table.into_inner().expect("memory takes any bytes")
     }
 
-    /// The row of a new document that has no known word, and so no topics.
-    pub fn empty_row(&self, document: Document) -> Vec<u8> {
-        let mut row = self.row_start(document, "0".into(), false, String::new());
-        row.extend(std::iter::repeat_n(b',', self.top_topics.map_or(self.topics, |top| 2 * top)));
-        row.push(b'\n');
-        row
-    }
-
     pub fn row(&self, document: Document, bag: Bag, trained: bool, mixture: &[CacheLine]) -> Vec<u8> {
-        let mixture = &floats(mixture)[..self.topics];
         let tokens = bag.size();
-        let topic = if tokens > 0 { argmax(mixture.iter().copied()).0.to_string() } else { String::new() };
-        let mut row = self.row_start(document, tokens.to_string(), trained, topic);
+        // Without a known word, a document's mixture is only the prior, which says nothing about it.
+        if tokens == 0 {
+            let mut row = self.row_start(document, "0".into(), trained, String::new());
+            row.extend(std::iter::repeat_n(b',', self.top_topics.map_or(self.topics, |top| 2 * top)));
+            row.push(b'\n');
+            return row;
+        }
+        let mixture = &floats(mixture)[..self.topics];
+        let topic = argmax(mixture.iter().copied()).0;
+        let mut row = self.row_start(document, tokens.to_string(), trained, topic.to_string());
         if let Some(top) = self.top_topics {
             let ranked =
                 (0..self.topics).k_smallest_by_key(top, |&topic| (Reverse(mixture[topic].to_bits()), topic));

@@ -33,9 +33,6 @@ pub fn infer(
     let mut write_batch = |batch: Records| {
         let row = |document: Document| {
             let bag = Bag::new(document.terms, &settings);
-            if bag.size() == 0 {
-                return table.empty_row(document);
-            }
             table.row(document, bag, false, &model.infer(bag.tokens()))
         };
         let rows: Vec<_> = batch.iter().collect_vec().into_par_iter().map(row).collect();

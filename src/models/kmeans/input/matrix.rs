@@ -1,7 +1,6 @@
 //! Binary matrices and `.npy` files, of which each rank reads only its own rows.
 
 use std::fs::File;
-use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
@@ -12,6 +11,7 @@ use super::rounding::Rounding;
 use crate::cluster::Cluster;
 use crate::cluster::file::SharedFile;
 use crate::io::decompress::{decompress, is_compressed, peek};
+use crate::io::input::temporary_copy;
 use crate::models::kmeans::points::own_rows;
 use crate::vectors::Shape;
 use crate::vectors::npy::Header;
@@ -24,7 +24,10 @@ pub fn read(
     sink: Sink,
 ) -> anyhow::Result<PointsFile> {
     let Header { shape: shape @ Shape { rows, dim }, number_bytes, by_column, offset } = *header;
-    let unpacked = unpack(path)?;
+    // A compressed file cannot be read in slices, so each rank unpacks it.
+    let (head, stream) = peek(File::open(path)?)?;
+    let unpacked = is_compressed(&head).then(|| temporary_copy(decompress(stream)?)).transpose()?;
+    let unpacked = unpacked.map(|[file, _]| file);
     let metadata = unpacked.as_ref().map_or_else(|| path.metadata(), File::metadata)?;
     check_length(header, metadata.len() as usize - offset)?;
     let file = SharedFile::open(cluster, path)?;
@@ -76,17 +79,6 @@ pub fn read(
     }
     file.close()?;
     Ok(PointsFile { shape, names: None, reading: None })
-}
-
-/// A compressed file cannot be read in slices, so each rank unpacks it into a temporary file.
-fn unpack(path: &Path) -> io::Result<Option<File>> {
-    let (head, stream) = peek(File::open(path)?)?;
-    if !is_compressed(&head) {
-        return Ok(None);
-    }
-    let mut file = tempfile::tempfile()?;
-    io::copy(&mut decompress(stream)?, &mut file)?;
-    Ok(Some(file))
 }
 
 fn check_length(header: &Header, body_bytes: usize) -> anyhow::Result<()> {
