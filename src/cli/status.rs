@@ -59,7 +59,7 @@ fn note_job(state: &mut RunState, job: &Job) -> Option<&'static str> {
     let has_begun = job.id().is_some() && state.results.get("job_id") == Some(&id);
     let job_state = match state.status {
         record::Status::Running | record::Status::Done => return None,
-        _ if has_begun => return None,
+        _ if has_begun && !job.is_waiting => return None,
         _ if job.is_in_queue => "queued",
         record::Status::Pending => {
             state.error = Some("its job left the queue before the run began".into());

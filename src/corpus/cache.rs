@@ -60,7 +60,7 @@ impl Cache {
         Ok(Self { folder })
     }
 
-    /// The cache's own files, oldest first. The folder may hold others.
+    /// The cache's own files, oldest first. The folder may hold others, and other users' entries.
     pub fn list(&self) -> Result<Vec<CacheFile>> {
         let listing = if_present(fs::read_dir(&self.folder));
         let listing = listing.with_context(|| format!("cannot list {}", self.folder.display()))?;
@@ -69,7 +69,14 @@ impl Cache {
             let metadata = file.metadata().ok()?;
             Some(CacheFile { path: file.path(), bytes: metadata.len(), modified: metadata.modified().ok()? })
         };
-        Ok(own.filter_map(describe).sorted_by_key(|file| file.modified).collect())
+        let is_forbidden = |file: &fs::DirEntry| {
+            File::open(file.path()).is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied)
+        };
+        Ok(own
+            .filter(|file| !is_forbidden(file))
+            .filter_map(describe)
+            .sorted_by_key(|file| file.modified)
+            .collect())
     }
 
     /// Opens the entry for a corpus. It is made now if it is missing, damaged or outdated.
@@ -179,7 +186,7 @@ impl Cache {
     fn make_room(&self, needed: u64) -> Result<()> {
         for file in self.list()? {
             if file.is_unfinished() && file.modified.elapsed().is_ok_and(|age| age > ABANDONED_AFTER) {
-                // It may be gone already, or another user's.
+                // It may be gone already.
                 _ = fs::remove_file(&file.path);
             }
         }

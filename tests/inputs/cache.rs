@@ -151,6 +151,26 @@ fn hosts_with_their_own_copies_keep_their_own_entries() {
 }
 
 #[test]
+fn two_users_share_a_cache_and_each_sees_only_their_own_entries() {
+    if !rustix::process::geteuid().is_root() {
+        return eprintln!("skipped: only root can act as two users");
+    }
+    let sandbox = with_text(TEXT);
+    // They may not be able to reach the build folder.
+    sandbox.shell(&format!("cp {BINARY} vecsweep; mkdir cache; chmod -R a+rwX ."));
+    let as_user = |user: &str, arguments: [&str; 2]| {
+        let mut command = sandbox.program("setpriv", &["--reuid", user, "./vecsweep"]);
+        command.args(arguments);
+        Outcome::of(command).exits(0)
+    };
+    let prepares = |user| as_user(user, ["prepare", "spec.toml"]).stderr.contains("preparing");
+    assert_eq!(["1001", "1002", "1001", "1002"].map(prepares), [true, true, false, false]);
+    as_user("1001", ["cache", "list"]).says("1 entry");
+    as_user("1001", ["cache", "clear"]).says("removed 1 entry");
+    assert_eq!(["1001", "1002"].map(prepares), [true, false]);
+}
+
+#[test]
 fn processes_with_any_threads_may_fill_at_once() {
     let sandbox = with_text(&(0..900_000).map(|n| n % 7919 * (n % 13)).join(" "));
     let mut prepare = sandbox.program(BINARY, &["prepare", "spec.toml"]);

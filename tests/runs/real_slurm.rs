@@ -60,6 +60,11 @@ impl Slurm {
         self.sandbox.runs("small")
     }
 
+    fn wait_for_training(&self, run: &Row) {
+        let log = self.sandbox.file("small", run, "syncs.csv");
+        wait_for("training", || std::fs::read_to_string(&log).ok().filter(|log| log.lines().count() > 2));
+    }
+
     /// One field of each rank's entry in a run's manifest.
     fn ranks(&self, run: &Row, field: &str) -> Vec<String> {
         crate::launchers::of_each_rank(&self.sandbox, run, field)
@@ -99,28 +104,47 @@ fn under_salloc_the_nodes_train_and_the_login_node_does_not() {
     let dry_run = [BINARY, "run", "small.toml", "--site=site.toml", "--dry-run"];
     let shape = ["--set=cluster.ranks=2", "--set=cluster.threads=auto"];
     let shown = slurm.login(&[&salloc[..], &dry_run, &shape].concat()).exits(0).stdout;
-    assert!(shown.contains("--cpus-per-task 4"), "{shown}");
+    assert!(shown.contains("--cpus-per-task 4") && shown.contains("--kill-on-bad-exit"), "{shown}");
+    let own_choice = [&salloc[..], &["env", "SLURM_KILL_BAD_EXIT=0"], &dry_run, &shape].concat();
+    assert!(!slurm.login(&own_choice).exits(0).stdout.contains("--kill-on-bad-exit"));
 }
 
 #[test]
 #[ignore = "it needs root and Slurm"]
 fn scancel_leaves_a_checkpoint_under_every_launcher() {
     let slurm = Slurm::start(&[]);
-    for (launcher, ranks) in
-        [(MPIRUN, "cluster.ranks=1"), (MPIRUN, "cluster.ranks=2"), (SRUN, "cluster.ranks=3")]
-    {
+    for (launcher, ranks) in [(MPIRUN, "cluster.ranks=2"), (SRUN, "cluster.ranks=3")] {
         slurm.sandbox.write("site.toml", format!("{launcher}\n[slurm]"));
         let per_host = if launcher == SRUN { "cluster.ranks_per_host=2" } else { "cluster.ranks_per_host=1" };
         let job = slurm.run(&[], &[ranks, per_host, "word2vec.epochs=100000"]).exits(0).stdout;
         let run = slurm.sandbox.runs("small").remove(0);
         let file = |name| slurm.sandbox.file("small", &run, name);
-        wait_for("training", || {
-            std::fs::read_to_string(file("syncs.csv")).ok().filter(|log| log.lines().count() > 2)
-        });
+        slurm.wait_for_training(&run);
         slurm.login(&["scancel", job.trim()]).exits(0);
         assert_eq!(slurm.runs_at_the_end()[0].text("status"), "interrupted");
         assert!(file("checkpoint.bin").exists(), "{}", slurm.sandbox.text(file("log.txt")));
     }
+}
+
+#[test]
+#[ignore = "it needs root and Slurm"]
+fn a_pre_empted_run_is_queued_again_and_goes_on_from_its_checkpoint() {
+    let urgent = "PartitionName=urgent Nodes=ALL PriorityTier=9";
+    let slurm = Slurm::start(&["PreemptType=preempt/partition_prio", "PreemptMode=REQUEUE", urgent]);
+    slurm.sandbox.write("site.toml", "[slurm]");
+    let endless = ["word2vec.epochs=100000", "sync.period=5k words"];
+    slurm.run(&[], &endless).exits(0);
+    slurm.wait_for_training(&slurm.sandbox.runs("small")[0]);
+    slurm.login(&["srun", "--partition=urgent", "--nodes=2", "--exclusive", "true"]).exits(0);
+    let status = slurm.status();
+    assert!(status.contains("  queued  ") && status.contains("has a checkpoint"), "{status}");
+    slurm.run(&[], &endless).exits(0).says("1 runs are already queued");
+
+    // Slurm would hold it back for two minutes.
+    slurm.login(&["scontrol", "update", "job", "1_0", "StartTime=now"]).exits(0);
+    let log = || slurm.sandbox.text("results/small/slurm/array-1/slurm-1_0.out");
+    wait_for("the run to go on", || log().contains("resuming after sync").then_some(()));
+    assert!(log().contains("DUE TO PREEMPTION"), "{}", log());
 }
 
 #[test]

@@ -24,7 +24,7 @@ fn cluster() -> Sandbox {
     sandbox.script(
         "bin/sbatch",
         r#"printf '%s\n' "$@" >arguments
-        for task in $(seq 0 "$(sed -n 's/^--array=0-//p' arguments)"); do echo "$task $PWD" >>"$QUEUE"; done
+        for task in $(seq 0 "$(sed -n 's/^--array=0-//p' arguments)"); do echo "$task PD $PWD" >>"$QUEUE"; done
         echo '77;far'"#,
     );
     sandbox
@@ -82,7 +82,7 @@ fn a_sweep_is_queued_once_frozen_and_finished_by_its_jobs() {
 
     let (spec, queue) = (sandbox.text("small.toml"), sandbox.text("queue"));
     sandbox.write("small.toml", "edited since");
-    for (task, folder) in queue.lines().skip(1).filter_map(|line| line.split_once(' ')) {
+    for (task, folder) in queue.lines().skip(1).filter_map(|line| line.split_once(" PD ")) {
         on(
             &sandbox,
             "bash",
@@ -130,6 +130,22 @@ fn inside_an_allocation_it_runs_there() {
     let sandbox = cluster();
     submit(&sandbox, &[], &[("SLURM_JOB_ID", "5")]).exits(0).says("2 done");
     assert_eq!(sandbox.text("queue"), "");
+}
+
+/// The messages are those of Slurm 22.05 with an accounting database.
+#[test]
+fn only_a_limit_on_the_number_of_jobs_is_worth_waiting_for() {
+    let sandbox = cluster();
+    let policy = "Job violates accounting/QOS policy (job submit limit, user's size and/or time limits)";
+    for (reason, message) in [
+        ("QOSMaxSubmitJobPerUserLimit", "2 runs are left"),
+        ("QOSGrpSubmitJobsLimit", "2 runs are left"),
+        ("AssocMaxSubmitJobLimit", "2 runs are left"),
+        ("QOSMaxWallDurationPerJobLimit", "sbatch failed: QOSMaxWallDurationPerJobLimit"),
+    ] {
+        sandbox.script("bin/sbatch", &format!("echo {reason} >&2; echo \"{policy}\" >&2; exit 1"));
+        submit(&sandbox, &[], &[]).exits(1).says(message);
+    }
 }
 
 #[test]

@@ -2,7 +2,8 @@
 
 use std::{env, fs};
 
-const VARIABLE_PREFIXES: [&str; 5] = ["OMPI_", "PRTE_MCA_", "PMIX_MCA_", "I_MPI_", "SRUN_"];
+const VARIABLE_PREFIXES: [&str; 6] =
+    ["OMPI_", "PRTE_MCA_", "PMIX_MCA_", "I_MPI_", "SRUN_", "SLURM_KILL_BAD_EXIT"];
 /// In the home folder.
 const PARAMETER_FILES: [&str; 3] =
     [".openmpi/mca-params.conf", ".prte/mca-params.conf", ".pmix/mca-params.conf"];

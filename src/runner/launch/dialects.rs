@@ -111,7 +111,7 @@ pub fn srun(launch: &mut Launch, placement: &Placement, user: &Choices) {
     // A single SIGINT only makes srun list its tasks.
     launch.end_signal = Signal::TERM;
     // Otherwise the other ranks would wait for one that was killed.
-    if !user.has_option(&["K", "kill-on-bad-exit"]) {
+    if !user.has_option(&["K", "kill-on-bad-exit"]) && !user.mention(&["kill_bad_exit"]) {
         launch.argv.push("--kill-on-bad-exit".into());
     }
     if !placement.hosts.is_empty() && !user.has_option(&["w", "nodelist"]) {

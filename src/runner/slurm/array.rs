@@ -110,6 +110,8 @@ impl Array {
             ("ntasks-per-node", Some(ranks_per_host.to_string())),
             ("cpus-per-task", threads.map(|threads| threads.to_string())),
             ("signal", Some(format!("B:USR1@{}", slurm.warning_s.unwrap_or(DEFAULT_WARNING_S)))),
+            // Otherwise a requeued job empties the log that tells why it was stopped.
+            ("open-mode", Some("append".into())),
             ("account", slurm.account.clone()),
             ("partition", slurm.partition.clone()),
             ("time", slurm.time.clone()),

@@ -6,14 +6,16 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, bail, ensure};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::record::Experiment;
 
 /// When the queue is full, `sbatch` says this and tries again for two minutes.
 const RETRYING: &str = "sleeping and retrying";
-/// What `sbatch` says of an array above `MaxArraySize`, of a limit on a user's jobs, and of `MaxJobCount`.
-const LIMIT_WORDS: [&str; 3] = ["job array specification", "submit limit", RETRYING];
+/// What `sbatch` says of an array above `MaxArraySize`, of a limit such as `QOSMaxSubmitJobPerUserLimit`, and of
+/// `MaxJobCount`. The words "submit limit" would not do: it also says them of a job that is too long or too large.
+const LIMIT_WORDS: [&str; 3] = ["job array specification", "SubmitJob", RETRYING];
 
 /// A refusal that a smaller array might not meet.
 #[derive(Debug, thiserror::Error)]
@@ -66,10 +68,13 @@ pub fn sbatch(words: &[String], folder: &Path) -> anyhow::Result<Receipt> {
     Ok(Receipt { job_id: fields.next().unwrap_or_default(), cluster: fields.next() })
 }
 
-/// The experiment's tasks that are waiting or running on a cluster, each as its array's folder name and its index.
-pub fn squeue(experiment: &Experiment, cluster: Option<&str>) -> anyhow::Result<Vec<(String, usize)>> {
+/// A task, as its array's folder name and its index.
+pub type Task = (String, usize);
+
+/// The experiment's tasks in a cluster's queue, each with whether it is still waiting.
+pub fn squeue(experiment: &Experiment, cluster: Option<&str>) -> anyhow::Result<Vec<(Task, bool)>> {
     let mut command = Command::new("squeue");
-    command.args(["--noheader", "--all", "--array", "--format=%K %Z"]);
+    command.args(["--noheader", "--all", "--array", "--format=%K %t %Z"]);
     command.arg(format!("--name={}", job_name(experiment)));
     command.args(cluster.map(|cluster| format!("--clusters={cluster}")));
     // These are the user's filters, which would hide jobs.
@@ -80,8 +85,9 @@ pub fn squeue(experiment: &Experiment, cluster: Option<&str>) -> anyhow::Result<
     let output = command.stdin(Stdio::null()).output().context("cannot start squeue")?;
     ensure!(output.status.success(), "squeue failed: {}", String::from_utf8_lossy(&output.stderr).trim());
     let task = |line: &str| {
-        let (index, folder) = line.trim().split_once(' ')?;
-        Some((Path::new(folder).file_name()?.to_str()?.to_owned(), index.parse().ok()?))
+        let (index, state, folder) = line.trim().splitn(3, ' ').collect_tuple()?;
+        let task = (Path::new(folder).file_name()?.to_str()?.to_owned(), index.parse().ok()?);
+        Some((task, state == "PD"))
     };
     Ok(String::from_utf8_lossy(&output.stdout).lines().filter_map(task).collect())
 }

@@ -1,6 +1,6 @@
 //! Which job each run was given to, and whether Slurm still has it.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use itertools::Itertools;
 
@@ -17,6 +17,8 @@ pub struct Job {
     index: usize,
     /// Whether it is waiting or running.
     pub is_in_queue: bool,
+    /// A job that was pre-empted and requeued waits again.
+    pub is_waiting: bool,
 }
 
 impl Job {
@@ -35,7 +37,7 @@ pub fn jobs(experiment: &Experiment) -> anyhow::Result<HashMap<String, Job>> {
     let receipts: Vec<_> = names.iter().map(|name| Array::receipt(&folder.join(name))).try_collect()?;
 
     // The queue itself says what is in it, so that cannot go stale.
-    let mut in_queue = HashSet::new();
+    let mut in_queue = HashMap::new();
     for cluster in receipts.iter().map(|receipt| receipt.as_ref()?.cluster.as_deref()).unique() {
         in_queue.extend(squeue(experiment, cluster)?);
     }
@@ -44,9 +46,11 @@ pub fn jobs(experiment: &Experiment) -> anyhow::Result<HashMap<String, Job>> {
     for (name, receipt) in names.into_iter().zip(receipts) {
         let array_id = receipt.map(|receipt| receipt.job_id);
         for (index, run_id) in Array::run_ids(&folder.join(&name))? {
-            let is_in_queue = in_queue.contains(&(name.clone(), index));
+            let found = in_queue.get(&(name.clone(), index));
+            let is_in_queue = found.is_some();
+            let is_waiting = found == Some(&true);
             if jobs.get(&run_id).is_none_or(|earlier| !earlier.is_in_queue) {
-                jobs.insert(run_id, Job { array_id: array_id.clone(), index, is_in_queue });
+                jobs.insert(run_id, Job { array_id: array_id.clone(), index, is_in_queue, is_waiting });
             }
         }
     }
