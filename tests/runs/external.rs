@@ -156,6 +156,15 @@ fn a_program_s_failure_is_named() {
     }
 }
 
+#[test]
+fn a_queued_run_keeps_the_command_that_it_was_submitted_with() {
+    let sandbox = with_program(VECTORS);
+    sandbox.script("bin/sbatch", "echo 7").write("site/site.toml", format!("{SITE}[slurm]"));
+    sandbox.shell(&format!("PATH=$PWD/bin:$PATH {BINARY} {}", RUN.join(" ")));
+    sandbox.shell("rm site/site.toml; cd results/e/slurm/array-1; SLURM_ARRAY_TASK_ID=0 bash job.sh");
+    assert_eq!(sandbox.runs("e")[0].number("eval.pairs"), 100.0);
+}
+
 /// A wrapper whose child does nothing. Both are deaf to polite signals.
 const IDLE: &str = "trap '' INT TERM; sleep 300 & echo $$ $! >ids.new; mv ids.new ids; wait";
 
