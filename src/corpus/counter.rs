@@ -63,6 +63,10 @@ impl WordCounter {
         self.entries[id].count
     }
 
+    pub fn count_mut(&mut self, id: usize) -> &mut u64 {
+        &mut self.entries[id].count
+    }
+
     pub fn id(&self, word: &[u8]) -> Option<u32> {
         self.find(self.key_of(word), |found| self.spelling(found) == word).ok()
     }
@@ -125,13 +129,9 @@ impl WordCounter {
     }
 
     #[inline(always)]
-    pub fn add_to(&mut self, id: u32, count: u64) -> u32 {
+    fn add_to(&mut self, id: u32, count: u64) -> u32 {
         self.entries[id as usize].count += count;
         id
-    }
-
-    pub fn take_from(&mut self, id: usize, count: u64) {
-        self.entries[id].count -= count;
     }
 
     #[cold]

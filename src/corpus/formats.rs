@@ -51,7 +51,11 @@ impl LineParser {
                 self.text.push_str(line);
                 self.tokeniser.split(&mut self.text, settings.tokenize, &mut self.counter, &mut self.tokens);
                 for joiner in &self.joiners {
-                    joiner.join(&mut self.tokens.ids, |place| joiner.recount(place, 1, &mut self.counter));
+                    joiner.join(&mut self.tokens.ids, |place| {
+                        let (words, phrase) = joiner.ids(place);
+                        words.into_iter().for_each(|word| *self.counter.count_mut(word) -= 1);
+                        *self.counter.count_mut(phrase) += 1;
+                    });
                 }
                 self.terms.extend(self.tokens.ids.iter().map(|id| (id & !LINE_START, 1)));
             }

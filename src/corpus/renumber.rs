@@ -130,11 +130,12 @@ impl<'a> WordIndex<'a> {
     }
 
     pub fn translate(&self, spill: &Spill, counter: usize) -> io::Result<Vec<u32>> {
-        spill.translate(counter, |word, _| {
+        let new_id = |word: &[u8], _| {
             let is_word = |id: &u32| self.vocabulary.word(*id as usize).as_bytes() == word;
             let id = *self.ids.find(self.hasher.hash_one(word), is_word)?;
             self.seen[id as usize].store(true, Relaxed);
             Some(id)
-        })
+        };
+        spill.translate(counter, |_| new_id)
     }
 }

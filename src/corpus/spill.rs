@@ -13,7 +13,7 @@ use super::tokenise::DROPPED;
 /// One thread's counters.
 pub struct Spill {
     file: BucketFile,
-    /// The number of words in each counter.
+    /// The number of ids in each counter.
     sizes: Vec<usize>,
 }
 
@@ -24,6 +24,10 @@ pub struct Spilled {
     pub count: u64,
     id: u32,
     length: u32,
+}
+
+pub fn bucket_of(word: &[u8]) -> usize {
+    FixedState::default().hash_one(word) as usize % BUCKETS
 }
 
 impl Spill {
@@ -37,16 +41,26 @@ impl Spill {
 
     /// Moves the counter's content to disk.
     pub fn save(&mut self, counter: &mut WordCounter) -> io::Result<()> {
+        let words = counter.words().zip(0..).map(|((word, count), id)| (id, word, count));
+        self.save_words(words, counter.len())?;
+        counter.clear();
+        Ok(())
+    }
+
+    /// Saves words with their ids and counts, as one counter.
+    pub fn save_words<'a>(
+        &mut self,
+        words: impl Iterator<Item = (u32, &'a [u8], u64)>,
+        id_limit: usize,
+    ) -> io::Result<()> {
         let mut buckets = [const { Vec::new() }; BUCKETS];
-        for ((word, count), id) in counter.words().zip(0..).filter(|((_, count), _)| *count > 0) {
-            let bucket = &mut buckets[FixedState::default().hash_one(word) as usize % BUCKETS];
+        for (id, word, count) in words {
+            let bucket = &mut buckets[bucket_of(word)];
             bucket.extend_from_slice(bytemuck::bytes_of(&Spilled { count, id, length: word.len() as u32 }));
             bucket.extend_from_slice(word);
         }
-        self.file.append(&buckets)?;
-        self.sizes.push(counter.len());
-        counter.clear();
-        Ok(())
+        self.sizes.push(id_limit);
+        self.file.append(&buckets)
     }
 
     pub fn read(
@@ -66,14 +80,16 @@ impl Spill {
         Ok(())
     }
 
-    /// For each id of a counter, the one that `new_id` gives its word and count, or else `DROPPED`.
-    pub fn translate(
+    /// For each id of a counter, the new one or else `DROPPED`. `translator` gives a function for each bucket, which
+    /// takes a word and its count.
+    pub fn translate<NewId: FnMut(&[u8], u64) -> Option<u32>>(
         &self,
         counter: usize,
-        mut new_id: impl FnMut(&[u8], u64) -> Option<u32>,
+        translator: impl Fn(usize) -> NewId,
     ) -> io::Result<Vec<u32>> {
         let mut ids = vec![DROPPED; self.sizes[counter]];
         for bucket in 0..BUCKETS {
+            let mut new_id = translator(bucket);
             self.read(counter, bucket, |word, header| {
                 ids[header.id as usize] = new_id(word, header.count).unwrap_or(DROPPED);
             })?;

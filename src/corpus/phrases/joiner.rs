@@ -32,17 +32,21 @@ pub struct Joiner {
 
 impl Joiner {
     pub fn of_each_pass(phrases: &Phrases, counter: &mut WordCounter) -> Vec<Self> {
-        phrases.0.chunk_by(|a, b| a.pass == b.pass).map(|pass| Self::new(pass, counter)).collect()
+        phrases
+            .0
+            .chunk_by(|a, b| a.pass == b.pass)
+            .map(|pass| Self::new(pass, |word| counter.add(word, 0)))
+            .collect()
     }
 
-    /// Gives the phrases and their words ids in `counter`, without counting them.
-    pub(super) fn new(phrases: &[Phrase], counter: &mut WordCounter) -> Self {
+    /// `id_of` numbers the phrases and their words.
+    pub(super) fn new(phrases: &[Phrase], mut id_of: impl FnMut(&[u8]) -> u32) -> Self {
         let mut spelling = Vec::new();
         let number = |phrase: &Phrase| {
             let [first, second] = phrase.words.each_ref().map(String::as_bytes);
             spell(first, second, &mut spelling);
-            let pair = Pair::new(counter.add(first, 0), counter.add(second, 0));
-            (pair, counter.add(&spelling, 0))
+            let pair = Pair::new(id_of(first), id_of(second));
+            (pair, id_of(&spelling))
         };
         let phrases: Vec<_> = phrases.iter().map(number).collect();
         let places = phrases.iter().map(|&(pair, _)| pair).zip(0..).collect();
@@ -78,12 +82,9 @@ impl Joiner {
         tokens.windows(2).rev().take_while(is_phrase).count() % 2 == 0
     }
 
-    /// Moves this many occurrences from a phrase's words to the phrase.
-    pub fn recount(&self, place: usize, joins: u64, counter: &mut WordCounter) {
+    /// The ids of a phrase's two words, and its own.
+    pub fn ids(&self, place: usize) -> ([usize; 2], usize) {
         let (pair, id) = self.phrases[place];
-        for word in pair.ids() {
-            counter.take_from(word, joins);
-        }
-        counter.add_to(id, joins);
+        (pair.ids(), id as usize)
     }
 }

@@ -3,12 +3,13 @@
 //! | Part | Job |
 //! | --- | --- |
 //! | `passes` | Finding the phrases and joining them, pass by pass |
-//! | `token_file` | The tokens between the passes |
+//! | `token_file`, `dictionary` | The tokens and the words between the passes |
 //! | `pairs` | Counting pairs of neighbours in bounded memory |
 //! | `score` | word2phrase's score and NPMI |
 //! | `joiner` | Replacing the pairs among tokens by their phrases |
 //! | `list`, `spelling` | The file of phrases, and how one is written |
 
+mod dictionary;
 mod joiner;
 mod list;
 mod pairs;

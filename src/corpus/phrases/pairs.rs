@@ -12,6 +12,7 @@ use foldhash::HashMap;
 use foldhash::fast::FixedState;
 use itertools::Itertools;
 
+use super::dictionary::Dictionary;
 use super::joiner::Pair;
 use super::score::Scorer;
 use super::spelling::{DELIMITER, spell};
@@ -45,14 +46,15 @@ struct Spellings {
 }
 
 impl Spellings {
-    fn of(words: &WordCounter) -> Self {
+    fn of(words: &Dictionary) -> Self {
         let mut spellings = Self {
-            buckets: vec![0; words.len()],
-            is_ambiguous: vec![false; words.len()],
+            buckets: vec![0; words.id_limit()],
+            is_ambiguous: vec![false; words.id_limit()],
             compounds: [const { Vec::new() }; BUCKETS],
             simple_words: 0,
         };
-        for (id, (word, _)) in words.words().enumerate().filter(|(_, (_, count))| *count > 0) {
+        for (id, word, _) in words.words() {
+            let id = id as usize;
             let parts = word.split(|&byte| byte == DELIMITER);
             let hashes = parts.map(|part| FixedState::default().hash_one(part) as u8);
             let bucket = hashes.fold(0, u8::wrapping_add);
@@ -63,7 +65,7 @@ impl Spellings {
             };
             spellings.compounds[usize::from(bucket)].push(id);
             spellings.is_ambiguous[id] = true;
-            if let Some(tail) = words.id(&word[delimiter + 1..]) {
+            if let Some(tail) = words.find(&word[delimiter + 1..]) {
                 spellings.is_ambiguous[tail as usize] = true;
             }
         }
@@ -164,7 +166,7 @@ impl BucketCounter {
     }
 
     /// Empties the counts into `found`.
-    fn select(&mut self, words: &WordCounter, spellings: &Spellings, scorer: &Scorer) {
+    fn select(&mut self, words: &Dictionary, spellings: &Spellings, scorer: &Scorer) {
         let Self { bucket, by_ids, by_spelling, found } = self;
         let mut consider = |pair: Pair, count: u64| {
             if count >= scorer.min_count && scorer.may_be_phrase(count, pair.ids().map(|id| words.count(id)))

@@ -3,18 +3,17 @@
 use std::fs::File;
 use std::ops::Range;
 use std::path::Path;
-use std::sync::Mutex;
 
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
 
+use super::dictionary::DictionaryBuilder;
 use super::joiner::{Joiner, Pair};
 use super::list::{Phrase, Phrases};
 use super::pairs;
 use super::score::Scorer;
 use super::spelling::fits_a_token;
 use super::token_file::TokenFile;
-use crate::corpus::counter::WordCounter;
 use crate::corpus::first_pass::{ChunkSpan, FirstPass, WorkSizes};
 use crate::corpus::renumber::renumber;
 use crate::corpus::sources::Preparation;
@@ -30,23 +29,17 @@ pub fn join_phrases(
     sizes: WorkSizes,
 ) -> Result<Phrases> {
     let observer = from.observer;
-    let words = Mutex::new(WordCounter::default());
-    let translate = |spill: &Spill, counter| {
-        let mut words = words.lock().expect("no holder panics");
-        spill.translate(counter, |word, count| Some(words.add(word, count)))
-    };
-    renumber(counted, translate, file, sizes, observer)?;
-    let words = words.into_inner().expect("no holder panics");
+    let words = DictionaryBuilder::new();
+    renumber(counted, |spill, counter| words.add(spill, counter), file, sizes, observer)?;
+    let words = words.finish();
+    // The other half of the ids is left for the phrases.
+    ensure!(words.id_limit() < DROPPED as usize / 2, "there are too many distinct words for corpus.phrases");
     let mut tokens = TokenFile { file, length: counted.tokens, words, folder, sizes, observer };
 
     let mut phrases = Vec::new();
     for pass in 1..=from.settings.phrases {
         let found = find(&tokens, pass, &Scorer::new(from.settings, pass, tokens.length))?;
-        let joiner = Joiner::new(&found, &mut tokens.words);
-        ensure!(
-            tokens.words.len() < DROPPED as usize,
-            "there are too many distinct words for corpus.phrases"
-        );
+        let joiner = Joiner::new(&found, |word| tokens.words.find_or_add(word));
         tokens.join(&joiner)?;
         phrases.extend(found);
     }
@@ -56,7 +49,7 @@ pub fn join_phrases(
     counted.spans = tokens.blocks().map(span).collect();
     counted.tokens = tokens.length;
     counted.spills = vec![Spill::new(folder)?];
-    counted.spills[0].save(&mut tokens.words)?;
+    counted.spills[0].save_words(tokens.words.words(), tokens.words.id_limit())?;
     Ok(Phrases(phrases))
 }
 

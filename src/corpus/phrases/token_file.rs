@@ -8,18 +8,18 @@ use std::path::Path;
 use anyhow::Result;
 use itertools::Itertools;
 
+use super::dictionary::Dictionary;
 use super::joiner::Joiner;
-use crate::corpus::counter::WordCounter;
 use crate::corpus::first_pass::{TOKEN_BYTES, WorkSizes};
 use crate::corpus::pipeline;
 use crate::corpus::progress::ProgressMeter;
 use crate::io::Observer;
 
-/// The tokens of a corpus, numbered by one counter that has all its words.
+/// The tokens of a corpus, numbered by one dictionary.
 pub struct TokenFile<'a> {
     pub file: &'a File,
     pub length: u64,
-    pub words: WordCounter,
+    pub words: Dictionary,
     /// Scratch files go here.
     pub folder: &'a Path,
     pub sizes: WorkSizes,
@@ -68,7 +68,10 @@ impl TokenFile<'_> {
         )?;
         self.length = written;
         for place in 0..joiner.phrases() {
-            joiner.recount(place, lanes.iter().map(|(_, joins)| joins[place]).sum(), &mut self.words);
+            let joins: u64 = lanes.iter().map(|(_, joins)| joins[place]).sum();
+            let (words, phrase) = joiner.ids(place);
+            words.into_iter().for_each(|word| *self.words.count_mut(word) -= joins);
+            *self.words.count_mut(phrase) += joins;
         }
         Ok(())
     }

@@ -24,7 +24,7 @@ use supervise::Ended;
 
 use super::embeddings::{self, Evaluation, SavedVectors, VECTORS, VOCABULARY};
 use super::{Input, Output, SavedModel, Scores, Trainer, register};
-use crate::corpus::Corpus;
+use crate::corpus::{Corpus, phrases_output};
 use crate::io::{Cancelled, Observer, atomic};
 use crate::spec::{Invocation, Metric, Model, ProgramFiles, RunSpec, ValueType, keys};
 use crate::vectors::NotFinite;
@@ -64,7 +64,8 @@ impl Trainer for External {
 
     fn outputs(&self, run: &RunSpec, _: &Input) -> Vec<Output> {
         let vectors = embeddings::file_names(&run.settings().output);
-        vectors.into_iter().chain([VOCABULARY.into()]).map(Output::from).collect()
+        let phrases = phrases_output(&run.settings().corpus).map(String::from);
+        vectors.into_iter().chain([VOCABULARY.into()]).chain(phrases).map(Output::from).collect()
     }
 
     fn saved_model(&self) -> &'static dyn SavedModel {
@@ -87,6 +88,7 @@ impl Trainer for External {
         let files = exchange::prepare_files(scratch.path(), &corpus)?;
         let tokens = corpus.token_count();
         let words: Vec<_> = corpus.vocabulary().words().map(String::from).collect();
+        job.write_phrases(&corpus)?;
         // The program's peak memory would otherwise start from the size of the mapped corpus.
         drop(corpus);
         run_program(job, &invocation, &files, &folder.log(), tokens)?;
