@@ -1,12 +1,12 @@
 //! Finds the words and ratings in the rows of analogy and similarity sets.
 
-use anyhow::{bail, ensure};
+use anyhow::{Context, bail, ensure};
 use itertools::Itertools;
 
 use super::analogy::Section;
 use super::lexicon::Lexicon;
 use super::similarity::RatedPair;
-use crate::io::table::{Column, DecimalMark, Row, Table, is_number, is_text, is_total, is_total_name};
+use crate::io::table::{Column, DecimalMark, Row, Table, is_number, is_text};
 
 const WORD_NAMES: [&[&str]; 4] = [
     &["word1", "wordone", "worda", "w1", "a"],
@@ -44,12 +44,11 @@ pub fn analogies(
     lexicon: &mut Lexicon,
 ) -> anyhow::Result<Parsed<Section>> {
     let by_name = |row: &Row| WORD_NAMES.iter().map(|names| row.column(names)).collect::<Option<Vec<_>>>();
-    let header = table.take_header(|row| has_names(row, named) || by_name(row).is_some() || is_numbered(row));
-    let given = places(named, header.as_ref(), &table);
+    let (header, given) = take_header(&mut table, named, |row| by_name(row).is_some());
     let has_named = given.is_some();
-    let words = given.or_else(|| by_name(header.as_ref()?));
-    let index = usize::from(header.as_ref().is_some_and(|header| header.cell(0).is_empty()));
-    let section = header.and_then(|header| header.column(SECTION_NAMES));
+    let words = given.or_else(|| by_name(&header));
+    let index = usize::from(!header.is_blank() && header.cell(0).is_empty());
+    let section = header.column(SECTION_NAMES);
 
     let rows = data(table)?;
     let first_title = rows.iter().find(|row| section_title(row).is_some()).map_or(0, |row| row.line);
@@ -89,30 +88,26 @@ pub fn pairs(mut table: Table, named: &[Column], lexicon: &mut Lexicon) -> anyho
     let is_header = |row: &Row| {
         let has_words = row.column(WORD_NAMES[0]).and(row.column(WORD_NAMES[1])).is_some();
         let is_rated = RATING_NAMES.iter().any(|names| row.column(names).is_some());
-        let has_only_names = row.cells().all(|cell| cell.is_empty() || is_text(cell));
-        row.column(&["word1"]).is_some() || (row.width() > 2 && has_only_names && (has_words || is_rated))
+        row.column(&["word1"]).is_some()
+            || (row.width() > 2 && row.has_only_text() && (has_words || is_rated))
     };
-    let header = table.take_header(|row| has_names(row, named) || is_header(row) || is_numbered(row));
-    let given = places(named, header.as_ref(), &table).and_then(|places| places.try_into().ok());
-    let [left, right, rating] =
-        given.map_or_else(|| pair_columns(&table, &header.unwrap_or_default()), Ok)?;
+    let (header, given) = take_header(&mut table, named, is_header);
+    let given = given.and_then(|places| places.try_into().ok());
+    let [left, right, rating] = given.map_or_else(|| pair_columns(&table, &header), Ok)?;
 
     let (delimiter, width) = (table.dialect.delimiter, table.width);
     let rows = data(table)?;
     let mark = DecimalMark::of(rows.iter().map(|row| row.cell(rating)))?;
-    let mut pairs = Vec::<RatedPair>::new();
+    let mut pairs = Vec::new();
     let mut skipped = Vec::new();
-    for (index, row) in rows.iter().enumerate() {
+    for row in &rows {
         // An empty cell between spaces, or a decimal comma between commas, would move the columns.
         let is_shifted =
             (delimiter == b' ' && row.width() < width) || (delimiter == b',' && row.width() > width);
         let words = [left, right].map(|column| row.text(column));
         let is_whole = !is_shifted && words.iter().all(|word| !word.is_empty());
-        let may_be_total = index + 1 == rows.len() && row.texts().any(|cell| is_total_name(&cell));
-        let sums_up =
-            |&rating: &f64| is_total(&[rating], &[pairs.iter().map(|pair| pair.rating).sum()], pairs.len());
         match mark.parse(row.cell(rating)).filter(|rating| rating.is_finite()) {
-            Some(rating) if is_whole && !(may_be_total && sums_up(&rating)) => {
+            Some(rating) if is_whole => {
                 pairs.push(RatedPair { words: words.map(|word| lexicon.intern(&word)), rating });
             }
             _ => skipped.push(row.line),
@@ -128,42 +123,37 @@ fn pair_columns(table: &Table, header: &Row) -> anyhow::Result<[usize; 3]> {
     let rows = table.sample.iter().filter(|row| row.width() > 2 && !is_comment(row)).collect_vec();
     let count = |column, is: fn(&[u8]) -> bool| rows.iter().filter(|row| is(row.cell(column))).count();
     let has_numbers = |&column: &usize| 2 * count(column, is_number) > count(column, is_text);
-    let (numbers, texts): (Vec<_>, Vec<_>) = (0..table.width).partition(has_numbers);
+    let (mut numbers, texts): (Vec<_>, Vec<_>) = (0..table.width).partition(has_numbers);
     let named = header.column(WORD_NAMES[0]).zip(header.column(WORD_NAMES[1]));
-    let Some((left, right)) = named.or(texts.into_iter().next_tuple()).filter(|_| !numbers.is_empty()) else {
-        bail!("no line holds two words and a rating in columns of their own; {REMEDY}")
-    };
-    if let Some(rating) = RATING_NAMES.iter().find_map(|names| header.column(names)) {
-        return Ok([left, right, rating]);
-    }
-    // Numbers before the words are an index, unless there are no others.
-    let (after, before): (Vec<_>, Vec<_>) = numbers.into_iter().partition(|&column| column > left.max(right));
-    match (&after[..], &before[..]) {
-        (&[rating], _) | (&[], &[rating]) => Ok([left, right, rating]),
-        _ => {
-            let columns = before.iter().chain(&after).map(|column| column + 1).join(", ");
-            bail!("any of the columns {columns} could hold the rating; {REMEDY}")
-        }
+    let words = named.or(texts.into_iter().next_tuple());
+    let (left, right) =
+        words.with_context(|| format!("no line holds two words in columns of their own; {REMEDY}"))?;
+    // Numbers before the words are an index.
+    numbers.retain(|&column| column > left.max(right));
+    match (RATING_NAMES.iter().find_map(|names| header.column(names)), &numbers[..]) {
+        (Some(rating), _) | (None, &[rating]) => Ok([left, right, rating]),
+        (None, []) => bail!("no line holds two words and then a rating; {REMEDY}"),
+        _ => bail!(
+            "any of the columns {} could hold the rating; {REMEDY}",
+            numbers.iter().map(|column| column + 1).join(", ")
+        ),
     }
 }
 
-/// pandas numbers the columns that have no names.
-fn is_numbered(row: &Row) -> bool {
-    row.numbers_columns() && !row.cells().skip(1).any(is_text)
-}
-
-fn has_names(row: &Row, named: &[Column]) -> bool {
-    named.iter().any(|column| matches!(column, Column::Name(_)))
-        && named.iter().all(|column| column.find(row).is_ok())
-}
-
-/// Where the columns that the user named are, if the set has them all.
-fn places(named: &[Column], header: Option<&Row>, table: &Table) -> Option<Vec<usize>> {
-    let place = |column: &Column| match column {
-        Column::Number(number) => (number.get() <= table.width).then(|| number.get() - 1),
-        Column::Name(_) => column.find(header?).ok(),
-    };
-    named.iter().map(place).collect::<Option<_>>().filter(|_| !named.is_empty())
+/// Gives the header, which may be blank, and the places of the columns that the user named if the set has them all.
+fn take_header(
+    table: &mut Table,
+    named: &[Column],
+    is_header: impl Fn(&Row) -> bool,
+) -> (Row, Option<Vec<usize>>) {
+    let places = |row: &Row| named.iter().map(|column| column.find(row).ok()).collect::<Option<Vec<_>>>();
+    let has_names = named.iter().any(|column| matches!(column, Column::Name(_)));
+    let is_numbered = |row: &Row| row.numbers_columns() && !row.cells().skip(1).any(is_text);
+    let header =
+        table.take_header(|row| (has_names && places(row).is_some()) || is_header(row) || is_numbered(row));
+    let first = header.as_ref().or(table.filled().find(|row| row.cells().count() == table.width));
+    let given = first.and_then(places).filter(|_| !named.is_empty());
+    (header.unwrap_or_default(), given)
 }
 
 fn is_comment(row: &Row) -> bool {

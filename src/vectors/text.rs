@@ -6,7 +6,7 @@ use itertools::Itertools;
 use super::line::LineFormat;
 use super::matrix::{RowReader, Vectors};
 use super::shape::Shape;
-use crate::io::table::{Table, is_total, is_total_name};
+use crate::io::table::{Table, is_total_name};
 
 /// A number takes at least a separator and a digit.
 const LEAST_BYTES_PER_NUMBER: usize = 2;
@@ -32,47 +32,35 @@ impl<'a> TextReader<'a> {
             Some(Shape { dim, .. }) if !first.iter().any(|byte| b",;".contains(byte)) => {
                 (LineFormat::spaced(dim), body)
             }
-            _ => table_format(body, declared)?,
+            _ => table_format(body)?,
         };
         let is_vocabulary = format.numbers.dim == 1 && file.starts_with(b"</s> ");
         ensure!(!is_vocabulary, "it is a vocabulary, with counts and no vectors");
-        let rest = if declared.is_some() { rest } else { without_total(rest, &format) };
+        let dim = declared.map_or(format.numbers.dim, |shape| shape.dim);
+        ensure!(dim == format.numbers.dim, "the header announces {dim} numbers, which the rows do not have");
         Ok(Self { file, rest, format, declared_rows: declared.map(|shape| shape.rows), rows_read: 0 })
     }
 }
 
 /// The format of the rows, and the text from the first of them on.
-fn table_format(text: &[u8], declared: Option<Shape>) -> anyhow::Result<(LineFormat, &[u8])> {
+fn table_format(text: &[u8]) -> anyhow::Result<(LineFormat, &[u8])> {
     // Spaces go before tabs, since some programs put a tab after the word and spaces between the numbers.
     let mut table = Table::new(text, b";, \t")?;
     let header = table.skip_headings(true);
-    let first = table.sample.iter().find(|row| row.width() > 1).context(NOT_VECTORS)?;
-    let headed = header.as_ref().map_or(0, |header| header.width().min(table.width));
-    let width = declared.map_or(first.width().max(headed), |shape| shape.dim + 1);
+    ensure!(table.filled().any(|row| row.width() > 1), NOT_VECTORS);
     let ends = memchr::memchr2_iter(b'\n', b'\r', text).filter(|&end| !text[end..].starts_with(b"\r\n"));
     let start = ends.take(table.rows.lines).last().unwrap_or(0);
-    let format = LineFormat::of(&table, header, width)?;
+    let format = LineFormat::of(&table, &header.unwrap_or_default())?;
     ensure!(format.numbers.dim > 0, NOT_VECTORS);
-    Ok((format, &text[start..]))
-}
 
-/// Leaves out a last row that sums up the others.
-fn without_total<'a>(text: &'a [u8], format: &LineFormat) -> &'a [u8] {
-    let parse = |line: &[u8]| {
-        let mut values = vec![0.0; format.numbers.dim];
-        let word = format.parse(line, &mut values).ok()?;
-        Some((word, values.into_iter().map(f64::from).collect_vec()))
-    };
-    let end = text.iter().rposition(|byte| !is_separator(byte) && *byte != b'\n').unwrap_or(0);
-    let (above, last) = text.split_at(memchr::memrchr2(b'\n', b'\r', &text[..end]).unwrap_or(0));
-    let Some((_, total)) = lines(last).next().and_then(parse).filter(|(word, _)| is_total_name(word)) else {
-        return text;
-    };
-    let mut sums = vec![0.0; total.len()];
-    for (_, values) in lines(above).filter_map(parse) {
-        sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += value);
-    }
-    if is_total(&total, &sums, lines(above).count()) { above } else { text }
+    let mut lines = text.rsplit(|byte| b"\n\r".contains(byte));
+    let last = lines.find(|line| !line.iter().all(is_separator)).unwrap_or_default();
+    let word = format.parse(last, &mut vec![0.0; format.numbers.dim]).unwrap_or_default();
+    ensure!(
+        table.dialect.delimiter == b' ' || !is_total_name(&word),
+        "its last row, `{word}`, seems to sum up the others; remove it, or move it up if it is a word"
+    );
+    Ok((format, &text[start..]))
 }
 
 impl RowReader for TextReader<'_> {

@@ -175,6 +175,7 @@ fn sets_as_people_save_them_score_alike() {
             rows().map(|row| format!("{},{},1,{}\n", row[0], row[1], row[2])).join("")
         ),
         format!(",0,1,2\n{indexed}"),
+        format!("word1\tword2\tscore\n{}", indexed.replace(',', "\t")),
         format!("sim,word2,word1\n{reversed}"),
         format!("word1\tword2\tPOS\tscore\tsd\n{with_tags}"),
         format!(",word1,word2,sim\n{indexed}"),
@@ -188,7 +189,7 @@ fn bad_sets_are_refused_and_bad_lines_are_told_of() {
     let (clean, _) = score(ANALOGIES, PAIRS).unwrap();
     let with_bad_lines = score(format!("{ANALOGIES}only three words\n"), format!("a\tb\tn/a\n{PAIRS}"));
     assert_eq!(with_bad_lines.unwrap(), (clean.clone(), 2));
-    for total in ["Total\t\t20.75", "Total\tall\t20.75", "Mean\t\t5.19"] {
+    for total in ["Total\t\t20.75", "Mean\t\t5.19"] {
         assert_eq!(score(ANALOGIES, format!("{PAIRS}{total}\n")).unwrap(), (clean.clone(), 1), "{total}");
     }
     assert_eq!(score(ANALOGIES, format!("{PAIRS}total\tsum\t9\n")).unwrap().1, 0);

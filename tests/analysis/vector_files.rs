@@ -84,8 +84,9 @@ fn ordinary_files() -> Vec<Vec<u8>> {
         ",0,1,2,word\n0,0.5,-1.25,1e-4,the\n1,2,0,3.5,café\n",
         "id\tpos\ttoken\tx\ty\tz\n7\tDET\tthe\t0.5\t-1.25\t1e-4\n9\tNOUN\tcafé\t2\t0\t3.5\n",
         "the,DET,0.5,-1.25,1e-4\ncafé,NOUN,2,0,3.5\n",
-        "word,x,y,z\nthe,0.5,-1.25,1e-4\ncafé,2,0,3.5\n,,,\nTotal,2.5,-1.25,3.5\n",
-        "the 0.5 -1.25 1e-4\r\ncafé 2 0 3.5\r\nMean 1.25 -0.63 1.75\r\n",
+        ",0,1,2,count\nthe,0.5,-1.25,1e-4,900\ncafé,2,0,3.5,7\n",
+        "word,freq,V1,V2,V3\nthe,0.9,0.5,-1.25,1e-4\ncafé,0.1,2,0,3.5\n",
+        "word,0.0,1.0,2.0\nthe,0.5,-1.25,1e-4\ncafé,2,0,3.5\n",
         "2,3,,\nthe, 0.5, -1.25, 1e-4\ncafé, 2, 0, 3.5\n",
     ];
     let by_column = [0, 3, 1, 4, 2, 5].map(|index| f64::from(MATRIX[index]));
@@ -113,21 +114,42 @@ fn odd_words_survive() {
     let spaced = read(", 1 2\n\" 3 4\n 5 6\n.\u{a0}. 7 8\n9 9 9\n").unwrap();
     assert_eq!(spaced.words(), [",", "\"", "", ".\u{a0}.", "9"]);
     assert_eq!(read("\",\",1,2\n\"a\"\"b\",3,4\nnew york,5,6\n").unwrap().words(), [",", "a\"b", "new york"]);
-    assert_eq!(read("a,1,2\nb,3,4\ntotal,5,1\n").unwrap().words(), ["a", "b", "total"]);
+    assert_eq!(read("a 1 2\nb 3 4\ntotal 4 6\n").unwrap().words(), ["a", "b", "total"]);
     assert_eq!(read(b"1 3\ncaf\xc3 1 2 3\n").unwrap().words(), ["caf\u{fffd}"]);
+}
+
+#[test]
+fn a_word_may_hold_tabs_as_gensim_writes_it() {
+    for word in ["a\tb", "a\t1", "a\t", "\t"] {
+        for header in ["3 2\n", ""] {
+            let vectors = read(format!("{header}{word} 0.5 1.5\nb 2.5 3.5\nc\t4.5 5.5\n")).unwrap();
+            assert_eq!(vectors.words(), [word, "b", "c"]);
+            assert_eq!(vectors.matrix(), [0.5, 1.5, 2.5, 3.5, 4.5, 5.5]);
+        }
+    }
+}
+
+#[test]
+fn a_column_of_counts_without_a_header_is_refused() {
+    let rows = |last: fn(usize) -> usize| {
+        (0..10).map(|row| format!("w{row},0.5,1.5,{}\n", last(row))).collect::<String>()
+    };
+    assert!(read(rows(|row| 90 - row)).err().unwrap().contains("column 4 holds whole numbers"));
+    assert_eq!(read(rows(|_| 0)).unwrap().dim(), 3);
 }
 
 #[test]
 fn faults_are_named_with_their_place() {
     let whole = binary("\n");
-    let faults: [(&[u8], &str); 22] = [
+    let faults: [(&[u8], &str); 23] = [
+        (b"word,x,y\na,1,2\nb,3,4\n,,\nTotal,4,6\n", "`Total`, seems to sum up the others"),
         (b"0.5,1.5,a\n2.5,3.5,b\n", "head the words' column `word`"),
         (b"new york 1 2\nlos angeles 3 4\nsan jose 5 6\n", "line 1: column 2 is \"york\""),
         (b"PK\x03\x04\x14\0\0\0a 1 2\n", "a zip file; unpack it"),
         (b"", "no row of a word"),
         (b"\xba\x16\x4f\x2f\x0c\0\0\0", "from fastText the .vec file"),
         (b"2 3\na 1 2 3\nb 1\n", "line 3: the row has 1 numbers where 3"),
-        (b"a 1 2\n\nb 1 2 3\n", "line 3: the row has 3 numbers where 2"),
+        (b"a 1 2\n\nb 1 2 3\nc 1 2\n", "line 3: the row has 3 numbers where 2"),
         (b"a 1.5 2.5 x\nb 1 2 3\n", "line 1: column 4 is \"x\""),
         (b"a 0,5 1,5\nb 2,5 3,5\n", "line 1: column 2 is \"5 1\""),
         (b"a,1,2\nb,,2\n", "line 2: column 2 is \"\""),

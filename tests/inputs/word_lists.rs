@@ -47,6 +47,7 @@ fn vocabulary_files_as_people_save_them() {
         "word,count\nthe,\"1,200\"\n\",\",30\n,\n\"\"\"dog\"\"\",7\n\"1,000\",7,\n".into(),
         "   1200 the\n     30 ,\n      7 \"dog\"\n      7 1,000\n".into(),
         ";count;token;note\n0;1200;the;x\n1;30;,;\n2;7;\"\"\"dog\"\"\";\n3;7;1,000\n".into(),
+        "word\tcount\n1\tthe\t1200\n2\t,\t30\n3\t\"dog\"\t7\n4\t1,000\t7\n".into(),
         "Wort;Anzahl\n\"\"\"dog\"\"\";7\n1,000;7\n,;30\n;\nthe;1200\n".into(),
         "\"the\" 1200\n\",\" 30\n\"\"\"dog\"\"\" 7\n\"1,000\" 7\n".into(),
     ];

@@ -18,7 +18,9 @@ fn npy(number: &str, order: &str, shape: &str, body: &[u8]) -> Vec<u8> {
 fn tables_are_read_as_people_save_them() {
     let utf16 = "\u{feff}x\ty\r\n0.5\t-1.25\r\n3.5\t4\r\n10.25\t7.5\r\n".encode_utf16();
     let utf16 = utf16.flat_map(u16::to_le_bytes).collect_vec();
-    let tables: [(&[u8], &str); 22] = [
+    let tables: [(&[u8], &str); 24] = [
+        (b",Unnamed: 0,x,y\n0,0,0.5,-1.25\n1,1,3.5,4\n2,2,10.25,7.5\n", ""),
+        (b"x,y,target\n0.5,-1.25,0\n3.5,4,1\n10.25,7.5,1\n", ""),
         (b"0.5,-1.25,oak\n3.5,4,fir\n10.25,7.5,oak\n", ""),
         (b"x,id,y\n0.5,1,-1.25\n3.5,2,4\n10.25,3,7.5\n", ""),
         (b"\"x\" \"y\"\n\"7\" 0.5 -1.25\n\"3\" 3.5 4\n\"5\" 10.25 7.5\n", ""),
@@ -66,7 +68,9 @@ fn every_rank_finds_its_slice_in_every_format() {
 fn what_is_damaged_or_ambiguous_is_refused_before_any_run() {
     let whole = matrix(&POINTS, 2);
     let with_nan = matrix(&[1.0, 2.0, 3.0, f32::NAN, 5.0, 6.0], 2);
-    let files: [(&[u8], &str); 20] = [
+    let files: [(&[u8], &str); 22] = [
+        (b"x,y,kind\n#DIV/0!,1.5,oak\n1.5,2,fir\n2.5,3,oak\n", "line 2: column 1 is \"#DIV/0!\""),
+        (b"x,y\n0.5 cm,1.5\n1.5 cm,2\n2.5 cm,3\n", "line 2: column 1 is \"0.5 cm\""),
         (&whole[..20], "ends in row 2"),
         (&[&whole[..], b"tail"].concat(), "4 bytes follow"),
         (&with_nan, "row 2, column 2 is NaN"),

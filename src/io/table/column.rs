@@ -6,11 +6,9 @@ use std::num::NonZeroUsize;
 use anyhow::{Context, bail};
 use itertools::Itertools;
 
-use super::number::is_text;
+use super::number::DecimalMark;
 use super::rows::Row;
 
-/// What the header of a column of ids or words may be. pandas and R leave it empty.
-pub const ID_NAMES: [&str; 6] = ["", "id", "index", "name", "word", "unnamed: 0"];
 pub const WORD_NAMES: &[&str] = &["word", "words", "token", "term", "text"];
 
 /// A column as a user names it. In a spec, `2` is a number and `"2"` is a name.
@@ -39,15 +37,10 @@ impl Column {
 impl Row {
     /// Whether it is a header like pandas' `,0,1,2`, or `word,1,2,3`.
     pub fn numbers_columns(&self) -> bool {
-        let (texts, rest): (Vec<_>, Vec<_>) =
-            self.texts().take(self.width()).partition(|name| name.is_empty() || is_text(name.as_bytes()));
-        let numbers: Vec<u64> = rest.iter().map(|name| name.parse()).try_collect().unwrap_or_default();
-        let rises = !numbers.is_empty() && numbers.is_sorted_by(|a, b| a < b);
-        // With other text in the row, only counting shows that it is no point.
-        let counts =
-            numbers.len() > 1 && numbers[0] <= 1 && numbers.windows(2).all(|pair| pair[0] + 1 == pair[1]);
-        (rises && texts.len() == 1 && ID_NAMES.contains(&&*self.text(0).to_lowercase()))
-            || (rises && counts && self.column(WORD_NAMES).is_some())
+        let numbers = self.cells().filter_map(|cell| DecimalMark::Point.parse(cell)).collect_vec();
+        let are_whole = !numbers.is_empty() && numbers.iter().all(|number| number.fract() == 0.0);
+        let has_name = is_id_name(&self.text(0)) || self.column(WORD_NAMES).is_some();
+        are_whole && has_name && numbers.is_sorted_by(|a, b| a < b)
     }
 
     /// The only column with one of these names.
@@ -57,7 +50,7 @@ impl Row {
     }
 
     /// The header, lined up with rows of this width. R leaves the column of row names out of it.
-    pub fn over(self, width: usize) -> Self {
+    pub(super) fn over(self, width: usize) -> Self {
         let missing = (self.cells().count() + 1 == width).then(String::new);
         let mut header: Self = missing.into_iter().chain(self.texts().map_into()).collect();
         header.line = self.line;
@@ -68,6 +61,18 @@ impl Row {
 /// In the name of a column, case, spaces and underscores do not count.
 pub fn plain_name(name: &str) -> String {
     name.to_lowercase().replace([' ', '_'], "")
+}
+
+/// Whether it heads a column of ids or words. pandas and R leave that header empty, and pandas reads it as `Unnamed: 0`.
+pub fn is_id_name(name: &str) -> bool {
+    let name = plain_name(name);
+    ["", "id", "index", "name", "word"].contains(&&*name) || name.starts_with("unnamed:")
+}
+
+/// Whether it names a row of totals, as people add below a table.
+pub fn is_total_name(name: &str) -> bool {
+    let name = plain_name(name.trim_end_matches(':'));
+    ["total", "totals", "grandtotal", "sum", "mean", "average"].contains(&&*name)
 }
 
 impl From<&str> for Column {

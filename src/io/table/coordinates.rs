@@ -2,7 +2,7 @@
 
 use anyhow::{Context, ensure};
 
-use super::number::{DecimalMark, is_number, is_text};
+use super::number::{DecimalMark, integer, is_number, is_text};
 use super::rows::Row;
 
 pub struct Coordinates {
@@ -40,10 +40,13 @@ impl Coordinates {
     }
 }
 
-/// `$1.50` and `12%` are more likely misspelt numbers than names.
+/// `$1.50`, `12%` and `5.1 cm` are more likely misspelt numbers than names.
 pub fn has_names(column: &[&[u8]]) -> bool {
-    let is_quantity =
-        |cell: &[u8]| !cell.iter().any(u8::is_ascii_alphabetic) && cell.iter().any(u8::is_ascii_digit);
+    let is_quantity = |cell: &[u8]| {
+        let first = cell.split(|&byte| byte == b' ').next().unwrap_or_default();
+        let has_no_letter = !cell.iter().any(u8::is_ascii_alphabetic) && cell.iter().any(u8::is_ascii_digit);
+        has_no_letter || (is_number(first) && integer(first).is_none())
+    };
     2 * column.iter().filter(|cell| is_text(cell) && !is_quantity(cell)).count() > column.len()
 }
 

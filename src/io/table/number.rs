@@ -51,10 +51,18 @@ impl DecimalMark {
 }
 
 impl Row {
+    pub fn has_only_text(&self) -> bool {
+        self.cells().all(|cell| cell.is_empty() || is_text(cell))
+    }
+
     /// The cells, with each number as a program would write it.
     pub fn plain_texts(&self, mark: DecimalMark) -> impl Iterator<Item = String> {
         self.texts().map(move |cell| mark.plain(&cell).unwrap_or_else(|| cell.into_owned()))
     }
+}
+
+pub fn integer(cell: &[u8]) -> Option<i128> {
+    str::from_utf8(cell).ok()?.parse().ok()
 }
 
 /// Whether the cell is a finite number with either decimal mark.

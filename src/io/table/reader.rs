@@ -43,13 +43,23 @@ impl<'a> Table<'a> {
         Ok(Self { dialect, width, sample, rows })
     }
 
-    /// The sample's cells, column by column.
-    pub fn columns(&self, width: usize) -> Vec<Vec<&[u8]>> {
-        let mut columns = vec![Vec::new(); width];
-        for row in self.sample.iter().filter(|row| !row.is_blank()) {
+    /// The sample without its rows of empty cells.
+    pub fn filled(&self) -> impl Iterator<Item = &Row> {
+        self.sample.iter().filter(|row| !row.is_blank())
+    }
+
+    /// The sample's cells, column by column. Empty columns at the end are left out, unless the header names them.
+    pub fn columns(&self, header: &Row) -> Vec<Vec<&[u8]>> {
+        let mut columns = vec![Vec::new(); self.filled_width().max(header.width().min(self.width))];
+        for row in self.filled() {
             columns.iter_mut().zip(row.cells()).for_each(|(column, cell)| column.push(cell));
         }
         columns
+    }
+
+    fn filled_width(&self) -> usize {
+        let widths = self.filled().map(Row::width).counts();
+        widths.into_iter().max_by_key(|&(width, rows)| (rows, width)).map_or(0, |(width, _)| width)
     }
 
     /// Passes over this many rows of the sample, and gives the last of them.
@@ -60,33 +70,38 @@ impl<'a> Table<'a> {
 
     /// Passes over the titles and comments above a table of numbers, and takes its header if one is `expected`.
     pub fn skip_headings(&mut self, expected: bool) -> Option<Row> {
-        let is_comment = |row: &Row| row.cell(0).starts_with(b"#") && row.cells().skip(1).any(is_text);
         let is_heading = |row: &&Row| {
-            let has_only_text = row.cells().all(|cell| cell.is_empty() || is_text(cell));
             let is_sentence = row.cells().take(2).all(is_text) && row.width() != self.width;
             let is_title = is_sentence && row.cells().filter(|cell| is_number(cell)).count() < 2;
-            has_only_text || is_title || is_comment(row) || (expected && row.numbers_columns())
+            // A full row that begins with a spreadsheet's `#DIV/0!` is data.
+            let is_marked =
+                row.cell(0) == b"#" || (row.cell(0).starts_with(b"#") && row.width() != self.width);
+            let is_comment = is_marked && row.cells().skip(1).any(is_text);
+            row.has_only_text() || is_title || is_comment || (expected && row.numbers_columns())
         };
-        let count = self.sample.iter().take_while(is_heading).count();
-        let width = self.sample.get(count).map_or(0, Row::width);
-        let is_header = |row: &Row| row.width() + 1 >= width && row.width() >= width.min(2);
+        let headings = self.sample.iter().take_while(is_heading).collect_vec();
+        let width = self.sample.get(headings.len()).map_or(0, Row::width);
+        let is_header = |row: &&Row| row.width() + 1 >= width && row.width() >= width.min(2);
+        if expected && let Some(place) = headings.iter().rposition(is_header) {
+            // NumPy's `# x y` has a cell too many.
+            let header =
+                self.skip(place + 1).filter(|row| !row.cell(0).starts_with(b"#") || row.width() == width);
+            return header.map(|header| header.over(self.filled_width()));
+        }
         // A row like `x,,` is a title only above a header. Elsewhere it is data whose cells are empty.
-        let is_padded = |row: &Row| row.cells().count() > row.width() && !row.is_blank() && !is_comment(row);
-        let header = self.sample[..count].iter().rposition(is_header).filter(|_| expected);
-        let start = header.map_or(0, |place| place + 1);
-        let is_data = |row: &Row| is_padded(row) || (row.is_blank() && header.is_some());
-        let end = self.sample[start..count].iter().position(is_data).map_or(count, |place| start + place);
-        let header = header
-            .map(|place| self.sample[place].clone())
-            .filter(|row| !is_comment(row) || row.width() == width);
-        self.skip(end);
-        header
+        let is_padded = |row: &Row| row.cells().count() > row.width() && !row.is_blank();
+        self.skip(headings.into_iter().take_while(|row| !is_padded(row)).count());
+        None
     }
 
     /// Takes the first of the leading rows that `is_header` accepts, and passes over the titles above it.
     pub fn take_header(&mut self, is_header: impl Fn(&Row) -> bool) -> Option<Row> {
         let place = self.sample.iter().take(HEADING_ROWS).position(is_header)?;
-        self.skip(place + 1)
+        let header = self.skip(place + 1)?;
+        // Between commas, a cell too many is more likely a comma that lacks its quotes than R's number of a row.
+        let is_numbered =
+            b" \t".contains(&self.dialect.delimiter) && self.filled().all(|row| is_number(row.cell(0)));
+        Some(if is_numbered { header.over(self.filled_width()) } else { header })
     }
 }
 

@@ -79,67 +79,59 @@ pub struct Rows<R> {
     pub dialect: Dialect,
     /// It is built for the first row with a quote.
     parser: Option<csv_core::Reader>,
-    line: Vec<u8>,
     /// The number of lines that have been read.
     pub lines: usize,
 }
 
 impl<R: BufRead> Rows<R> {
     pub fn new(input: R, dialect: Dialect) -> Self {
-        Self { input, dialect, parser: None, line: Vec::new(), lines: 0 }
+        Self { input, dialect, parser: None, lines: 0 }
     }
 
     /// Fills `row`, or gives `false` at the end.
     pub fn read(&mut self, row: &mut Row) -> io::Result<bool> {
         let Dialect { delimiter, quotes } = self.dialect;
         let is_padding = |&byte: &u8| matches!(byte, b' ' | b'\x1a') || (byte == b'\t' && delimiter != b'\t');
-        while self.read_line()? {
-            if self.line.iter().all(is_padding) {
-                continue;
+        loop {
+            row.bytes.clear();
+            if !self.append_line(&mut row.bytes)? {
+                return Ok(false);
             }
-            (row.line, row.delimiter) = (self.lines, delimiter);
-            row.ends.clear();
-            if quotes && memchr::memchr(b'"', &self.line).is_some() {
-                self.unquote(row)?;
-            } else {
-                std::mem::swap(&mut row.bytes, &mut self.line);
+            if !row.bytes.iter().all(is_padding) {
+                break;
             }
-            return Ok(true);
         }
-        Ok(false)
+        (row.line, row.delimiter) = (self.lines, delimiter);
+        row.ends.clear();
+        if quotes && memchr::memchr(b'"', &row.bytes).is_some() {
+            self.unquote(row)?;
+        }
+        Ok(true)
     }
 
-    /// Parses the current line, and further ones for as long as a quote is open.
+    /// Parses the row's line, and further ones for as long as a quote is open.
     fn unquote(&mut self, row: &mut Row) -> io::Result<()> {
+        let mut line = std::mem::take(&mut row.bytes);
         let (mut length, mut cells) = (0, 0);
         loop {
-            self.line.push(b'\n');
-            row.bytes.resize(length + self.line.len(), 0);
-            row.ends.resize(cells + memchr::memchr_iter(row.delimiter, &self.line).count() + 1, 0);
+            line.push(b'\n');
+            row.bytes.resize(length + line.len(), 0);
+            row.ends.resize(cells + memchr::memchr_iter(row.delimiter, &line).count() + 1, 0);
             let build = || csv_core::ReaderBuilder::new().delimiter(row.delimiter).build();
             let parser = self.parser.get_or_insert_with(build);
             let (result, _, written, ended) =
-                parser.read_record(&self.line, &mut row.bytes[length..], &mut row.ends[cells..]);
+                parser.read_record(&line, &mut row.bytes[length..], &mut row.ends[cells..]);
             (length, cells) = (length + written, cells + ended);
             if result == ReadRecordResult::Record {
                 row.ends.truncate(cells);
                 return Ok(());
             }
-            if !self.read_line()? {
-                return Err(io::Error::other(format!(
-                    "line {} opens a quote that is never closed",
-                    row.line
-                )));
+            line.clear();
+            if !self.append_line(&mut line)? {
+                let message = format!("line {} opens a quote that is never closed", row.line);
+                return Err(io::Error::other(message));
             }
         }
-    }
-
-    fn read_line(&mut self) -> io::Result<bool> {
-        let mut line = std::mem::take(&mut self.line);
-        line.clear();
-        let found = self.append_line(&mut line);
-        self.line = line;
-        found
     }
 
     /// Appends the text up to an LF, CRLF or CR, which is left out.

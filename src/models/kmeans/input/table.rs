@@ -9,10 +9,10 @@ use itertools::Itertools;
 
 use super::points_file::{Hints, PointsFile, Sink, VALUES_PER_PIECE};
 use super::rounding::Rounding;
-use super::table_format::{TableFormat, integer};
+use super::table_format::TableFormat;
 use crate::cluster::Cluster;
 use crate::io::decompress::decompress;
-use crate::io::table::{DELIMITERS, Row, Table, is_number, is_total_name};
+use crate::io::table::{DELIMITERS, Row, Table, integer, is_number, is_total_name};
 use crate::models::kmeans::points::own_rows;
 use crate::vectors::Shape;
 

@@ -4,60 +4,60 @@ use anyhow::{Context, bail, ensure};
 use itertools::Itertools;
 
 use super::points_file::Hints;
-use crate::io::table::{Column, Coordinates, ID_NAMES, Row, Table, has_names, is_label, is_number, is_text};
+use crate::io::table::{
+    Column, Coordinates, Row, Table, has_names, integer, is_id_name, is_label, is_number, is_text,
+};
 use crate::vectors::MAX_DIM;
+
+/// A column with such a header holds the answer, and is no coordinate.
+const LABEL_NAMES: &[&str] = &["label", "class", "target", "cluster"];
 
 pub struct TableFormat {
     pub ids: Option<usize>,
     pub coordinates: Coordinates,
 }
 
-pub fn integer(cell: &[u8]) -> Option<i128> {
-    str::from_utf8(cell).ok()?.parse().ok()
-}
-
 impl TableFormat {
     /// Passes over the table's headings.
     pub fn of(table: &mut Table, hints: Hints) -> anyhow::Result<Self> {
         ensure!(!table.sample.is_empty(), "it is empty");
-        let header = take_header(table, hints)?;
-        let points = table.sample.iter().filter(|row| !row.is_blank()).collect_vec();
-        ensure!(
-            points.iter().any(|row| row.cells().any(is_number)),
-            "it has no row of numbers; separate the coordinates by commas, semicolons, tabs or spaces"
-        );
-        let widths = points.iter().map(|row| row.width()).counts();
-        let usual =
-            widths.into_iter().max_by_key(|&(width, count)| (count, width)).map_or(0, |(width, _)| width);
-        let width = usual.max(header.as_ref().map_or(0, Row::width).min(table.width));
-        let header = header.map(|header| header.over(width));
-        let places = |columns: &[Column], key: &str| -> anyhow::Result<Vec<usize>> {
-            let place = |column: &Column| match (column, &header) {
-                (Column::Name(_), Some(header)) => column.find(header),
-                (Column::Name(_), None) => {
-                    bail!("no header names {column}; give its number, or set kmeans.header")
-                }
-                (Column::Number(_), _) => column.find(points[0]),
-            };
-            columns.iter().map(place).collect::<anyhow::Result<_>>().context(key.to_owned())
+        let header = take_header(table, hints)?.unwrap_or_default();
+        let first = table.filled().find(|row| row.cells().any(is_number));
+        let first = first.context(
+            "it has no row of numbers; separate the coordinates by commas, semicolons, tabs or spaces",
+        )?;
+        let place = |column: &Column| match column {
+            Column::Name(_) if header.is_blank() => {
+                bail!("no header names {column}; give its number, or set kmeans.header")
+            }
+            Column::Name(_) => column.find(&header),
+            Column::Number(_) => column.find(first),
         };
-        let chosen = places(hints.columns, "kmeans.columns")?;
-        let skipped = places(hints.skip_columns, "kmeans.skip_columns")?;
+        let places = |columns: &[Column]| columns.iter().map(place).collect::<anyhow::Result<Vec<_>>>();
+        let chosen = places(hints.columns).context("kmeans.columns")?;
+        let skipped = places(hints.skip_columns).context("kmeans.skip_columns")?;
 
-        let columns = table.columns(width);
-        let is_id_name = |name: &str| ID_NAMES.contains(&&*name.to_lowercase());
-        let headed =
-            header.as_ref().and_then(|names| names.texts().take(width).position(|name| is_id_name(&name)));
+        let columns = table.columns(&header);
+        let width = columns.len();
+        let id_names =
+            header.texts().take(width.min(header.width())).positions(|name| is_id_name(&name)).collect_vec();
+        let headed = id_names.first().copied();
         let ids = match hints.id_column {
             Some(ids) => ids.then_some(0),
             None if width == 1 || hints.dim == Some(width) => None,
             None if !chosen.is_empty() || skipped.contains(&0) => {
                 headed.or(has_names(&columns[0]).then_some(0)).filter(|place| !chosen.contains(place))
             }
-            None => id_column(&columns, headed, header.is_some(), hints)?,
+            None => id_column(&columns, headed, !header.is_blank(), hints)?,
+        };
+        let is_extra = |place: usize| {
+            let is_whole = columns[place].iter().all(|cell| integer(cell).is_some());
+            let is_named =
+                header.column(LABEL_NAMES) == Some(place) || (ids.is_some() && id_names.contains(&place));
+            is_label(&columns[place]) || (is_whole && is_named)
         };
         let is_used = |place: usize| match chosen.is_empty() {
-            true => Some(place) != ids && !is_label(&columns[place]),
+            true => Some(place) != ids && !is_extra(place),
             false => chosen.contains(&place),
         };
         let used = (0..width).map(|place| is_used(place) && !skipped.contains(&place)).collect_vec();
