@@ -14,6 +14,7 @@ use crate::spec::SpecError;
 #[command(after_help = "Examples:
   vecsweep report
   vecsweep report results/merging --baseline sync.merge=average --format markdown
+  vecsweep report results/merging --x cluster.ranks --y words_per_s
   vecsweep report results/scaling --where cluster.threads=1 --out one-thread
   vecsweep report results/scaling laptop/results/scaling --pool --all
   vecsweep report results/scaling --against results/reference/scaling")]
@@ -60,10 +61,10 @@ impl ReportCommand {
                 let gap = if index > 0 { "\n" } else { "" };
                 super::output::print(&format!("{gap}{}", self.format.heading(&report.name)))?;
             }
-            let summary = if self.format == Style::Csv { &report.tidy_summary } else { &report.summary };
-            super::output::print(&report.comparison.as_ref().unwrap_or(summary).render(self.format))?;
+            super::output::print(&report.table(self.format))?;
             report.notes.iter().for_each(|note| say!("{}", report::one_line(note)));
             report.warnings.iter().for_each(|warning| say!("warning: {}", report::one_line(warning)));
+            report.conclusion.iter().for_each(|line| say!("{}", report::one_line(line)));
             say!("Wrote {}", page.display());
         }
         Ok(())

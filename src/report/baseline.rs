@@ -4,6 +4,7 @@ use itertools::Itertools;
 
 use super::condition::Condition;
 use super::design::{Design, Point};
+use super::inference::Estimate;
 use super::metric::ReportedMetric;
 use super::stat::Stat;
 use crate::spec::{MetricKind, SpecError};
@@ -12,6 +13,8 @@ use crate::spec::{MetricKind, SpecError};
 pub struct Speedup {
     /// Its deviation is that of the point's own runs, over the baseline's mean.
     pub ratio: Stat,
+    /// The ratio with its interval. The baseline itself has none.
+    pub estimate: Option<Estimate>,
     /// The point's workers, as a multiple of the baseline's.
     pub ideal: Option<f64>,
 }
@@ -54,13 +57,20 @@ impl Baseline {
             let base = alike.first()?;
             let ideal = point.workers().zip(base.workers()).map(|(workers, base)| workers / base);
             let ideal = ideal.filter(|ideal| compares_workers && ideal.is_normal());
-            Some(Speedup { ratio: speed_ratio(speed, point, base)?, ideal })
+            let [own, theirs] = [point, base].map(|point| point.sample(&speed.column));
+            let estimate = if speed.kind == MetricKind::Rate { own.over(&theirs) } else { theirs.over(&own) };
+            let estimate = estimate.filter(|_| point.levels != base.levels);
+            Some(Speedup { ratio: speed_ratio(speed, point, base)?, estimate, ideal })
         };
         Ok(Some(Self { description, speedups: design.points.iter().map(speedup_of).collect() }))
     }
 
     pub fn ratios(&self) -> Vec<Option<f64>> {
         self.speedups.iter().map(|&speedup| Some(speedup?.ratio.mean)).collect()
+    }
+
+    pub fn estimates(&self) -> Vec<Option<Estimate>> {
+        self.speedups.iter().map(|&speedup| speedup?.estimate).collect()
     }
 
     pub fn efficiencies(&self) -> Vec<Option<f64>> {
@@ -80,8 +90,11 @@ fn speed_ratio(speed: &ReportedMetric, point: &Point, base: &Point) -> Option<St
 }
 
 /// The first point's ranks and threads where those vary; otherwise its level on one axis, a choice
-/// before a quantity.
+/// before a quantity. A search has no natural baseline.
 fn default_conditions(design: &Design) -> Vec<Condition> {
+    if design.runs.is_search() {
+        return Vec::new();
+    }
     let is_latency = design.metrics.iter().any(|metric| metric.kind == MetricKind::Latency);
     let mut axes = design.axes.iter().filter(|axis| axis.sets_workers() && !is_latency).collect_vec();
     if axes.is_empty() {

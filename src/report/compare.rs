@@ -5,14 +5,14 @@ use std::path::Path;
 use itertools::Itertools;
 
 use super::design::{Design, Point};
+use super::inference::Estimate;
 use super::metric::ReportedMetric;
 use super::notes::ENVIRONMENT;
 use super::quantity::short_form;
 use super::run_table::{RUNS_CSV, RunTable};
-use super::stat::Stat;
 use super::table::Table;
 use super::unlike::RESOLVED;
-use crate::spec::Catalog;
+use crate::spec::{Catalog, MetricKind};
 
 /// `place` is the file, its folder, or a results folder that holds an experiment called `name`.
 pub fn read_earlier(catalog: &'static Catalog, place: &Path, name: &str) -> anyhow::Result<RunTable> {
@@ -27,17 +27,9 @@ fn matching_keys<'a>(design: &Design<'a>, earlier: &RunTable) -> Vec<&'a str> {
     shared.filter(|key| varying.contains(key) || earlier.values(key).len() > 1).collect()
 }
 
-/// The earlier points that have the settings of `point`. If they are unlike each other, those that agree with
-/// `point` on the `dividing` columns are preferred.
-fn counterparts<'a>(
-    point: &Point,
-    earlier: &'a Design,
-    matching: &[&str],
-    dividing: &[&str],
-) -> Vec<&'a Point<'a>> {
+/// Of the earlier points that have the settings of `point`, prefers those that also agree on the `dividing` columns.
+fn counterparts<'a>(point: &Point, mut found: Vec<&'a Point<'a>>, dividing: &[&str]) -> Vec<&'a Point<'a>> {
     let agrees = |other: &Point, key: &str| other.setting(key) == point.setting(key);
-    let mut found = earlier.points.iter().collect_vec();
-    found.retain(|other| matching.iter().all(|key| agrees(other, key)));
     for key in dividing {
         if found.iter().any(|other| other.has_results() && agrees(other, key)) {
             found.retain(|other| agrees(other, key));
@@ -46,8 +38,15 @@ fn counterparts<'a>(
     found
 }
 
-/// Has a row for each result of each pair of points. Unlike earlier runs get rows of their own.
-pub fn table(design: &Design, earlier: &RunTable) -> anyhow::Result<Table> {
+/// Each table has a row for each result of each pair of points. Unlike earlier runs get rows of their own.
+pub struct Comparison {
+    /// It gives a change only where that is more than noise.
+    pub for_reading: Table,
+    /// It gives every change as a number, beside its verdict.
+    pub for_programs: Table,
+}
+
+pub fn tables(design: &Design, earlier: &RunTable) -> anyhow::Result<Comparison> {
     let matching = matching_keys(design, earlier);
     let earlier = Design::of(earlier);
     let divides = |axis: usize| earlier.axes[axis].keys.iter().all(|key| !matching.contains(key));
@@ -60,10 +59,15 @@ pub fn table(design: &Design, earlier: &RunTable) -> anyhow::Result<Table> {
     let shown = design.varying_keys();
     let which_earlier = (!dividing.is_empty()).then_some("Earlier runs");
     let header = [&shown, which_earlier.as_slice(), &["Result", "Earlier", "Now", "Change (%)"]].concat();
-    let mut table = Table::new(&header, header.len() - 3);
+    let table = |more: &[&str]| Table::new(&[&header, more].concat(), header.len() - 3);
+    let mut for_reading = table(&["95% interval (%)"]);
+    let mut for_programs = table(&["Low (%)", "High (%)", "Verdict"]);
+    let settings = |point: &Point| matching.iter().map(|key| point.setting(key).to_owned()).collect_vec();
+    let by_settings = earlier.points.iter().into_group_map_by(|point| settings(point));
     let mut matched = false;
     for point in &design.points {
-        let found = counterparts(point, &earlier, &matching, &dividing);
+        let found = by_settings.get(&settings(point)).cloned().unwrap_or_default();
+        let found = counterparts(point, found, &dividing);
         matched |= !found.is_empty();
         // A point without a counterpart is still listed.
         for other in found.into_iter().map(Some).pad_using(1, |_| None) {
@@ -72,22 +76,73 @@ pub fn table(design: &Design, earlier: &RunTable) -> anyhow::Result<Table> {
                 labels.push(other.map(|other| earlier.label(other, divides)).unwrap_or_default());
             }
             for metric in &metrics {
-                let before = other.and_then(|other| other.stat(&metric.column));
-                table.rows.push([&labels[..], &change(metric, before, point.stat(&metric.column))].concat());
+                let stats = [other, Some(point)].map(|point| point?.stat(&metric.column));
+                let decimals = metric.decimals(stats.into_iter().flatten());
+                let [before, now] = stats.map(|stat| metric.format(stat, decimals));
+                let start = [&labels[..], &[metric.heading(), before, now]].concat();
+                let change = other.and_then(|other| Change::of(metric, other, point));
+                for_reading
+                    .rows
+                    .push([&start[..], &change.map(Change::for_reading).unwrap_or_default()].concat());
+                for_programs
+                    .rows
+                    .push([&start[..], &change.map(Change::for_programs).unwrap_or_default()].concat());
             }
         }
     }
     let keys = matching.join(", ");
     anyhow::ensure!(matched, "--against: no earlier run has the same {keys} as one of {}", design.runs.name);
-    Ok(table)
+    Ok(Comparison { for_reading, for_programs })
 }
 
-fn change(metric: &ReportedMetric, before: Option<Stat>, now: Option<Stat>) -> [String; 4] {
-    let decimals = metric.decimals(before.into_iter().chain(now));
-    let percent = before.zip(now).map(|(before, now)| 100.0 * (now.mean - before.mean) / before.mean.abs());
-    let percent = percent.filter(|percent| percent.is_finite()).map(|percent| format!("{percent:+.1}"));
-    let [before, now] = [before, now].map(|stat| metric.format(stat, decimals));
-    [metric.heading(), before, now, percent.unwrap_or_default()]
+#[derive(Clone, Copy)]
+struct Change {
+    /// The difference, in percent of the earlier mean. There is none if that was zero and this one is not.
+    percent: Option<Estimate>,
+    verdict: &'static str,
+    is_real: bool,
+}
+
+impl Change {
+    fn of(metric: &ReportedMetric, before: &Point, now: &Point) -> Option<Self> {
+        let size = before.stat(&metric.column)?.mean.abs();
+        let mut difference = now.sample(&metric.column).minus(&before.sample(&metric.column))?;
+        // A coverage is counted, and has no noise.
+        let is_exact = metric.kind == MetricKind::Detail;
+        difference.interval = difference.interval.filter(|_| !is_exact);
+        let (verdict, is_real) = match difference.differs_from_zero() {
+            _ if difference.value == 0.0 => ("same", false),
+            _ if is_exact => ("changed", true),
+            None => ("too few runs", false),
+            Some(false) => ("within noise", false),
+            Some(true) if metric.gain(difference.value) > 0.0 => ("better", true),
+            Some(true) => ("worse", true),
+        };
+        let percent = difference.map(|amount| if amount == 0.0 { 0.0 } else { 100.0 * amount / size });
+        Some(Self { percent, verdict, is_real })
+    }
+
+    /// The change and the ends of its interval.
+    fn numbers(self) -> [Option<String>; 3] {
+        let interval = self.percent.and_then(|percent| percent.interval);
+        let numbers = [
+            self.percent.map(|percent| percent.value),
+            interval.map(|ends| ends[0]),
+            interval.map(|ends| ends[1]),
+        ];
+        numbers.map(|number| number.map(|number| format!("{number:+.1}")))
+    }
+
+    fn for_reading(self) -> [String; 2] {
+        let [change, low, high] = self.numbers();
+        let change = change.filter(|_| self.is_real).unwrap_or(self.verdict.into());
+        [change, low.zip(high).map(|(low, high)| format!("{low} to {high}")).unwrap_or_default()]
+    }
+
+    fn for_programs(self) -> [String; 4] {
+        let [change, low, high] = self.numbers().map(Option::unwrap_or_default);
+        [change, low, high, self.verdict.into()]
+    }
 }
 
 /// Says what else changed since the earlier runs.

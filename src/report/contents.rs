@@ -3,21 +3,31 @@
 use std::path::PathBuf;
 
 use anyhow::Context;
-use serde::Serialize;
+use itertools::Itertools;
 
 use super::baseline::Baseline;
+use super::compare::{self, Comparison};
 use super::condition::{self, Condition};
 use super::design::Design;
-use super::excerpt::{self, ExcerptTable};
 use super::figures::{self, Figure};
+use super::finding::{Conclusion, Finding};
 use super::ledger::Sources;
+use super::page::Page;
 use super::run_table::{RUNS_CSV, RunTable, SUPERSEDED_CSV};
-use super::table::Table;
-use super::{compare, notes, pool, summary};
+use super::table::{Style, Table};
+use super::timing::Timing;
+use super::{excerpt, notes, pool, summary, trainers};
+use crate::record::SearchRecord;
 use crate::spec::Catalog;
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Options {
+    /// Lead with a plot against this setting, or with the front against this cost [default: train_s]
+    #[arg(long, value_name = "KEY")]
+    pub x: Option<String>,
+    /// Rank by this result [default: a search's objective, or the first score]
+    #[arg(long, value_name = "COLUMN")]
+    pub y: Option<String>,
     /// Measure speed-up against these settings [default: the fewest workers, or an axis's first value]
     #[arg(long, value_name = "KEY=VALUE")]
     pub baseline: Vec<Condition>,
@@ -35,33 +45,27 @@ pub struct Options {
     pub all: bool,
 }
 
-/// The template `page.html` reads these fields by name.
-#[derive(Serialize)]
 pub struct Report {
     pub name: String,
+    /// What the experiment found, a line for each part.
+    pub conclusion: Vec<String>,
     /// A row per point, with each result as mean ± standard deviation.
     pub summary: Table,
     /// The same, with a column per number and in the units of `runs.csv`.
     pub tidy_summary: Table,
-    pub comparison: Option<Table>,
     /// How to read the tables.
     pub notes: Vec<String>,
     /// Why not to trust them.
     pub warnings: Vec<String>,
-    excerpt: Option<ExcerptTable>,
-    unfinished: Table,
-    fixed_settings: Table,
+    comparison: Option<Comparison>,
     pub(super) figures: Vec<Figure>,
-    #[serde(skip)]
+    pub(super) html: String,
     pub(super) runs: RunTable,
     pub(super) sources: Sources,
     /// The joined table, if the runs may come from several.
-    #[serde(skip)]
     pub(super) pooled: Option<Table>,
     /// The folder of the experiment, or of the first one that was pooled.
-    #[serde(skip)]
     pub(super) experiment_dir: PathBuf,
-    #[serde(skip)]
     pub(super) options: Options,
 }
 
@@ -78,35 +82,83 @@ impl Report {
             pool::drop_repeats(&mut runs);
         }
         condition::select(&mut runs, &options.only)?;
+        let pooled = is_joined.then(|| pool::table(&runs));
+
+        let search = runs.is_search().then(|| SearchRecord::read(&folders[0]).ok().flatten());
+        let lacks_its_record = search == Some(None);
+        runs.search = search.flatten();
+        let alignment = trainers::align(&mut runs);
+        let timing = Timing::commonest(&runs);
+        timing.apply(&mut runs);
+        if let Some(earlier) = &mut earlier {
+            trainers::align(earlier);
+            timing.apply(earlier);
+        }
+
         let design = Design::of(&runs);
-        let baseline = Baseline::choose(&design, &options.baseline)?;
+        let baseline =
+            Baseline::choose(&design, &options.baseline.iter().map(trainers::aligned).collect_vec())?;
+        let finding = Finding::of(&design, options.x.as_deref(), options.y.as_deref())?;
+        let conclusion = finding.as_ref().map(|Finding { ranking, importance, front, .. }| {
+            Conclusion::of(&design, ranking, importance.as_ref(), front.as_ref())
+        });
         let mut notes = notes::notes(&design, baseline.as_ref(), &options.only);
-        notes.extend(notes::joined(folders, options.all));
+        notes.extend(notes::joined(folders, options.all).chain(alignment).chain(timing.note(&runs)));
         let mut warnings = notes::warnings(&design);
+        warnings.extend(timing.warning(&runs, "finished runs"));
+        if lacks_its_record && options.y.is_none() {
+            warnings.push(
+                "No sweep.json says what this search optimised, so name its objective with --y.".into(),
+            );
+        }
         let mut comparison = None;
         if let Some(earlier) = &earlier {
             notes.extend(compare::differences(&design, earlier));
-            comparison = Some(compare::table(&design, earlier)?);
+            warnings.extend(timing.warning(earlier, "earlier runs"));
+            comparison = Some(compare::tables(&design, earlier)?);
         }
         let excerpt = excerpt::of_best_run(&design, &mut warnings);
-        let figures = figures::all(&design, baseline.as_ref(), &mut warnings);
+        let figures = figures::all(&design, baseline.as_ref(), finding.as_ref(), &mut warnings);
+        let page = Page {
+            conclusion: conclusion.as_ref(),
+            comparison: comparison.as_ref().map(|comparison| &comparison.for_reading),
+            notes: &notes,
+            warnings: &warnings,
+            figures: &figures,
+            excerpt,
+            ..Page::of(&design, baseline.as_ref(), finding.as_ref())
+        };
         Ok(Self {
+            html: page.render()?,
             name: runs.name.clone(),
+            conclusion: conclusion.iter().flat_map(Conclusion::lines).collect(),
             summary: summary::for_reading(&design, baseline.as_ref()),
-            tidy_summary: summary::for_programs(&design, baseline.as_ref()),
+            tidy_summary: summary::for_programs(
+                &design,
+                baseline.as_ref(),
+                finding.as_ref().map(|finding| &finding.ranking),
+            ),
             comparison,
             notes,
             warnings,
-            excerpt,
-            unfinished: summary::unfinished(&design),
-            fixed_settings: summary::fixed_settings(&design),
             figures,
-            pooled: is_joined.then(|| pool::table(&runs)),
+            pooled,
             runs,
             sources,
             experiment_dir: folders[0].clone(),
             options: options.clone(),
         })
+    }
+
+    /// The comparison with earlier runs if there is one, and otherwise the summary.
+    pub fn table(&self, style: Style) -> String {
+        let table = match (&self.comparison, style) {
+            (Some(comparison), Style::Csv) => &comparison.for_programs,
+            (Some(comparison), _) => &comparison.for_reading,
+            (None, Style::Csv) => &self.tidy_summary,
+            (None, _) => &self.summary,
+        };
+        table.render(style)
     }
 }
 

@@ -95,7 +95,7 @@ fn looks_like_ours(name: &str, content: &str, has_page: bool) -> bool {
             has_page && content.lines().next().is_some_and(|header| header.contains("n,not_done"))
         }
         "summary.md" => has_page && content.lines().all(|line| line.starts_with("| ")),
-        "summary.tex" => has_page && content.starts_with("\\begin{tabular}"),
+        "summary.tex" => has_page && content.trim_start_matches("\\noindent").starts_with("\\begin{tabular}"),
         _ => name.strip_suffix(".svg").is_some_and(|stem| content.starts_with(&chart::opening(stem))),
     }
 }

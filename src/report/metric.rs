@@ -15,6 +15,7 @@ pub struct ReportedMetric {
     unit: &'static str,
     /// The size of one `unit` in the column's own numbers.
     pub scale: f64,
+    pub higher_is_better: bool,
 }
 
 fn declared(runs: &RunTable) -> impl Iterator<Item = &'static Metric> {
@@ -26,16 +27,28 @@ impl ReportedMetric {
     /// Gives `None` for a column that reports do not show.
     pub fn named(runs: &RunTable, column: &str) -> Option<Self> {
         if let Some(set) = column.strip_prefix("eval.").filter(|_| runs.catalog.key(column).is_none()) {
-            return Some(Self { kind: MetricKind::Score, title: set.into(), ..Self::plain(column) });
+            return Some(Self {
+                kind: MetricKind::Score,
+                title: set.into(),
+                higher_is_better: true,
+                ..Self::plain(column)
+            });
         }
-        let &Metric { kind, title, unit, scale, .. } =
+        let &Metric { kind, title, unit, scale, higher_is_better, .. } =
             declared(runs).find(|metric| metric.column == column)?;
-        Some(Self { column: column.into(), kind, title: title.into(), unit, scale })
+        Some(Self { column: column.into(), kind, title: title.into(), unit, scale, higher_is_better })
     }
 
     /// A column of which only the name is known.
     pub fn plain(column: &str) -> Self {
-        Self { column: column.into(), kind: MetricKind::Detail, title: column.into(), unit: "", scale: 1.0 }
+        Self {
+            column: column.into(),
+            kind: MetricKind::Detail,
+            title: column.into(),
+            unit: "",
+            scale: 1.0,
+            higher_is_better: false,
+        }
     }
 
     /// The metrics that some finished run has: speed first, then quality, then the rest.
@@ -48,6 +61,13 @@ impl ReportedMetric {
         // A benchmark of one operation trains nothing, so its whole time says only how often it repeated.
         if metrics.iter().any(|metric| metric.kind == MetricKind::Latency) {
             metrics.retain(|metric| metric.kind != MetricKind::Duration);
+        }
+        // A search may optimise any column, in either direction.
+        if let Some(search) = runs.search.as_ref().filter(|search| has(&search.objective.as_str())) {
+            let known = metrics.iter().position(|metric| metric.column == search.objective);
+            let place = known.unwrap_or(metrics.len());
+            metrics.extend(known.is_none().then(|| Self::plain(&search.objective)));
+            metrics[place].higher_is_better = search.maximize;
         }
         metrics.sort_by_key(|metric| (!metric.is_speed(), !metric.is_quality()));
         metrics
@@ -63,6 +83,29 @@ impl ReportedMetric {
 
     pub fn name(&self) -> String {
         if self.kind == MetricKind::Score { format!("Score on {}", self.title) } else { self.title.clone() }
+    }
+
+    pub fn name_in_a_sentence(&self) -> String {
+        if self.kind == MetricKind::Score {
+            format!("score on {}", self.title)
+        } else {
+            self.title.to_lowercase()
+        }
+    }
+
+    /// The value with a sign that makes more better.
+    pub fn gain(&self, value: f64) -> f64 {
+        if self.higher_is_better { value } else { -value }
+    }
+
+    /// A value of the column, in the unit of the heading.
+    pub fn number(&self, value: f64, decimals: usize) -> String {
+        format!("{:.decimals$}", value / self.scale + 0.0)
+    }
+
+    /// The same, followed by the unit.
+    pub fn amount(&self, value: f64, decimals: usize) -> String {
+        format!("{} {}", self.number(value, decimals), self.unit).trim_end().to_owned()
     }
 
     pub fn heading(&self) -> String {

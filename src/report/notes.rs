@@ -8,6 +8,7 @@ use super::baseline::Baseline;
 use super::condition::Condition;
 use super::design::Design;
 use super::metric::ReportedMetric;
+use super::run_table::RunRow;
 
 /// The columns that say what a run ran on. Each has its plural, and the start of any keys that explain it.
 pub const ENVIRONMENT: [(&str, &str, Option<&str>); 6] = [
@@ -26,6 +27,9 @@ pub fn notes(design: &Design, baseline: Option<&Baseline>, only: &[Condition]) -
     } else {
         "No setting has two finished runs, so the spread is unknown.".to_owned()
     }];
+    if design.runs.is_search() && design.runs.rows.iter().any(|run| !run.is_done()) {
+        notes.push("Pruned, diverged and failed trials have no final score, and enter no mean.".into());
+    }
     if !only.is_empty() {
         notes.push(format!("Only runs with {} are shown.", only.iter().join(", ")));
     }
@@ -77,7 +81,10 @@ pub fn warnings(design: &Design) -> Vec<String> {
             warnings.push(format!("{which}, such as {odd:?}, are left out."));
         }
     }
-    let missing = runs.rows.iter().filter(|run| !run.is_done()).count();
+    // A search expects some of its trials to be pruned or to diverge.
+    let is_search = runs.is_search();
+    let is_expected = |run: &RunRow| is_search && ["pruned", "diverged"].contains(&run.text("status"));
+    let missing = runs.rows.iter().filter(|run| !run.is_done() && !is_expected(run)).count();
     if missing > 0 {
         warnings.push(format!("Not done, and left out of the means: {missing} of {} runs.", runs.rows.len()));
     }

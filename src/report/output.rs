@@ -5,8 +5,6 @@ use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use itertools::Itertools;
-use minijinja::Environment;
-use minijinja::value::Serde;
 
 use super::contents::{Options, Report};
 use super::join;
@@ -25,7 +23,7 @@ const SELECTION: &str = "selection";
 pub fn write_report(catalog: &'static Catalog, experiment_dir: &Path) -> anyhow::Result<PathBuf> {
     let lock = ledger::lock(experiment_dir);
     let report = Report::build(catalog, &[experiment_dir.into()], &Options::default())?;
-    let files = render(&report)?;
+    let files = render(&report);
     for name in ledger::in_the_way(experiment_dir, &files)? {
         move_aside(experiment_dir, name)?;
     }
@@ -80,7 +78,7 @@ pub fn write_all(
         .into());
     }
     let folders: Vec<_> = reports.iter().map(|report| destination(report, out)).try_collect()?;
-    let files: Vec<_> = reports.iter().map(render).try_collect()?;
+    let files = reports.iter().map(render).collect_vec();
     for (index, report) in reports.iter().enumerate() {
         check_folder(report, &folders[index], &files[index])?;
         if let Some(file) = join_file {
@@ -115,7 +113,7 @@ fn destination(report: &Report, out: Option<&Path>) -> Result<PathBuf, SpecError
     Ok(folder)
 }
 
-fn render(report: &Report) -> anyhow::Result<Files> {
+fn render(report: &Report) -> Files {
     let mut files = vec![
         ("summary.csv".into(), report.tidy_summary.render(Style::Csv)),
         ("summary.md".into(), report.summary.render(Style::Markdown)),
@@ -123,10 +121,8 @@ fn render(report: &Report) -> anyhow::Result<Files> {
     ];
     files.extend(report.pooled.iter().map(|table| (POOLED.into(), table.render(Style::Csv))));
     files.extend(report.figures.iter().map(|figure| (format!("{}.svg", figure.name), figure.svg.clone())));
-    // The template's name ends in .html, which turns escaping on.
-    let page = Environment::new().render_named_str("page.html", include_str!("page.html"), Serde(report))?;
-    files.push((PAGE.into(), page));
-    Ok(files)
+    files.push((PAGE.into(), report.html.clone()));
+    files
 }
 
 fn check_folder(report: &Report, folder: &Path, files: &Files) -> anyhow::Result<()> {

@@ -1,5 +1,7 @@
 //! Cells as amounts with a unit, so that `64KB` sorts before `1MB`.
 
+use itertools::Itertools;
+
 use super::stat::abbreviated;
 use crate::spec::{Bytes, Period};
 
@@ -29,6 +31,16 @@ impl Quantity {
         };
         amount.is_finite().then_some(Self { unit, amount })
     }
+}
+
+/// Whether rising values are spread more evenly by their logarithms.
+pub fn is_geometric(values: &[f64]) -> bool {
+    let unevenness = |place: fn(f64) -> f64| {
+        let gaps = values.iter().tuple_windows().map(|(&a, &b)| place(b) - place(a));
+        gaps.minmax().into_option().map_or(1.0, |(least, most)| most / least)
+    };
+    let is_wide = matches!(*values, [least, .., most] if least > 0.0 && most >= 8.0 * least);
+    is_wide && unevenness(f64::ln) <= unevenness(|value| value)
 }
 
 /// A cell as a legend or a tick shows it.

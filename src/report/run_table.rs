@@ -8,7 +8,7 @@ use itertools::{Itertools, chain};
 
 use crate::io::table::{DecimalMark, PROSE_DELIMITERS, Row, Table, plain_name};
 use crate::io::text::unguard;
-use crate::record::RESULT_COLUMNS;
+use crate::record::{RESULT_COLUMNS, SearchRecord};
 use crate::spec::{Catalog, Key, Metric, MetricKind, Model, Role, SpecError};
 
 pub const RUNS_CSV: &str = "runs.csv";
@@ -64,6 +64,8 @@ pub struct RunRow {
     pub cells: BTreeMap<String, String>,
     /// The folder of the table that lists it.
     pub experiment_dir: PathBuf,
+    /// Whether its speed is comparable with that of the other timed runs.
+    pub is_timed: bool,
 }
 
 impl RunRow {
@@ -100,6 +102,8 @@ pub struct RunTable {
     pub catalog: &'static Catalog,
     /// The digest of the text that it was read from.
     pub digest: String,
+    /// What the folder records of the search that made these runs.
+    pub search: Option<SearchRecord>,
 }
 
 impl RunTable {
@@ -120,7 +124,7 @@ impl RunTable {
         for record in records {
             let cells =
                 columns.iter().cloned().zip(record.plain_texts(mark).map(|cell| unguard(&cell))).collect();
-            let run = RunRow { cells, experiment_dir: folder.clone() };
+            let run = RunRow { cells, experiment_dir: folder.clone(), is_timed: true };
             ensure!(
                 (record.width()..=record.cells().count()).contains(&columns.len())
                     && !run.text("status").is_empty(),
@@ -130,7 +134,7 @@ impl RunTable {
             rows.push(run);
         }
         let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let runs = Self { name, columns, rows, catalog, digest: digest(text.as_bytes()) };
+        let runs = Self { name, columns, rows, catalog, digest: digest(text.as_bytes()), search: None };
         runs.check_for_renamed_columns()?;
         Ok(runs)
     }
@@ -149,6 +153,10 @@ impl RunTable {
             );
         }
         Ok(())
+    }
+
+    pub fn is_search(&self) -> bool {
+        self.rows.iter().any(|run| run.number("trial").is_some())
     }
 
     pub fn finished(&self) -> impl Iterator<Item = &RunRow> {

@@ -4,6 +4,7 @@ use comfy_table::{CellAlignment, presets};
 use itertools::Itertools;
 use serde::Serialize;
 
+use super::latex;
 use crate::io::text::spreadsheet_safe;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
@@ -94,13 +95,8 @@ impl Table {
     }
 
     fn latex(&self) -> String {
-        let line = |row: &Vec<String>| format!("{} \\\\\n", row.iter().map(|cell| latex(cell)).join(" & "));
-        format!(
-            "\\begin{{tabular}}{{{}}}\n\\toprule\n{}\\midrule\n{}\\bottomrule\n\\end{{tabular}}\n",
-            self.alignments('l', 'r').collect::<String>(),
-            line(&self.header),
-            self.rows.iter().map(line).join(""),
-        )
+        let cells = |row: &Vec<String>| row.iter().map(|cell| one_line(cell)).collect_vec();
+        latex::tabulars(&cells(&self.header), &self.rows.iter().map(cells).collect_vec(), self.label_columns)
     }
 }
 
@@ -112,26 +108,4 @@ pub fn one_line(text: &str) -> String {
 fn markdown(cell: &str) -> String {
     let escape = |c| "\\`*_[]<>|&~$".contains(c).then_some('\\').into_iter().chain([c]);
     one_line(cell).chars().flat_map(escape).collect()
-}
-
-fn latex(cell: &str) -> String {
-    let escape = |c| match c {
-        '&' | '%' | '$' | '#' | '_' | '{' | '}' => format!("\\{c}"),
-        // At the start of a row, the `\\` before would take these as its argument.
-        '[' | '*' => format!("{{{c}}}"),
-        '\\' => "\\textbackslash{}".into(),
-        '~' => "\\textasciitilde{}".into(),
-        '^' => "\\textasciicircum{}".into(),
-        '<' => "\\textless{}".into(),
-        '>' => "\\textgreater{}".into(),
-        '|' => "\\textbar{}".into(),
-        // The default fonts would curl these, or join them with their neighbours.
-        '`' => "\\textasciigrave{}".into(),
-        '"' => "\\texttt{\"}".into(),
-        '±' => "$\\pm$".into(),
-        _ => c.to_string(),
-    };
-    let escaped: String = one_line(cell).chars().map(escape).collect();
-    // Two or three hyphens would become one dash.
-    escaped.replace("--", "-{}-").replace("--", "-{}-")
 }

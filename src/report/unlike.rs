@@ -63,6 +63,7 @@ mod tests {
             RunRow {
                 cells: names.into_iter().zip(cells.map(String::from)).collect(),
                 experiment_dir: "".into(),
+                is_timed: true,
             }
         };
         let rows = runs.iter().map(row).collect_vec();

@@ -15,6 +15,8 @@ pub struct Scale {
     pub ticks: Vec<(f64, String)>,
     /// The ticks are names, at 0, 1, 2 and so on.
     pub categorical: bool,
+    /// The values are counts, so no tick falls between two.
+    pub whole: bool,
 }
 
 /// An axis fitted to its data.
@@ -57,7 +59,12 @@ impl Scale {
             (false, _) => self.ticks.clone(),
             (_, true) if high - low > 1.0 => with_labels(decades(low, high)),
             (_, true) => with_labels(even_steps(10f64.powf(low), 10f64.powf(high))),
-            _ => with_labels(even_steps(low, high)),
+            _ => with_labels(
+                even_steps(low, high)
+                    .into_iter()
+                    .filter(|tick| !self.whole || rounded(*tick).fract() == 0.0)
+                    .collect(),
+            ),
         };
         FittedScale { low, high, logarithmic, ticks }
     }

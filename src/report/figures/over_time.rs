@@ -1,54 +1,58 @@
 //! The course of training: a curve per point, averaged over its seeds.
 
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use itertools::Itertools;
+use rayon::prelude::*;
 
 use super::curve::curve;
-use super::figure::{Figures, TRAINING_SECTION};
-use super::thinning::{PointGroup, groups_to_plot, pick_evenly};
+use super::figure::{Figures, Section, Shown};
+use super::layout::{CAPACITY, Layout};
 use crate::record::{Columns, SyncRow, Totals};
-use crate::report::chart::{Chart, MAX_SERIES, Mark, Scale, Series, Stroke, spans};
+use crate::report::chart::{Chart, MAX_SERIES, Mark, STYLES, Scale, Series, Stroke, spans};
 use crate::report::design::{Design, Point};
 use crate::report::logs::{LogColumns, SCORES, SYNCS};
 use crate::report::metric::ReportedMetric;
+use crate::report::run_table::RunRow;
 use crate::report::stat::Stat;
 use crate::spec::MetricKind;
 
-const COST_SECTION: &str = "Quality against its cost";
 /// Enough syncs to show a schedule's pattern, and few enough to tell apart.
 const SCHEDULE_SYNCS: usize = 64;
-const MAX_SCHEDULES: usize = 4;
 
 /// A point's logs, one of each kind per run.
 struct TimeSeries<'a> {
-    group: PointGroup,
-    point: &'a Point<'a>,
     syncs: Vec<LogColumns>,
     scores: Vec<LogColumns>,
+    /// The status of the unfinished run that stands in for the point, if one does.
+    stand_in: Option<&'a str>,
 }
 
+/// The marks of each point's curve, by the point's index.
+type Curves = BTreeMap<usize, Vec<Mark>>;
+
 struct TimePlots<'a> {
-    time_series: Vec<TimeSeries<'a>>,
-    /// A sentence for the captions, on the points that are left out.
-    omitted: String,
+    design: &'a Design<'a>,
+    time_series: BTreeMap<usize, TimeSeries<'a>>,
+    shown: fn(usize) -> Shown,
 }
 
 pub fn draw(figures: &mut Figures, design: &Design) {
-    let has_begun = |point: &Point| point.runs.iter().any(|run| run.text("status") != "pending");
-    let (groups, omitted) = groups_to_plot(design, has_begun, None, MAX_SERIES);
-    let time_series = groups.into_iter().map(|group| TimeSeries::read(figures, design, group)).collect();
-    let plots = TimePlots { time_series, omitted };
+    let limit = if design.runs.is_search() { MAX_SERIES } else { CAPACITY };
+    let (points, shown) = figures.choose(|point| !runs_to_plot(point).is_empty(), limit, MAX_SERIES);
+    let read = |index: usize| (index, TimeSeries::read(figures, design, &design.points[index]));
+    let plots = TimePlots { design, time_series: points.into_iter().map(read).collect(), shown };
 
-    let logs = plots.time_series.iter().flat_map(|logs| logs.syncs.iter().chain(&logs.scores));
-    let final_columns = design.metrics.iter().map(|metric| metric.column.as_str());
-    let columns = logs.flat_map(LogColumns::names).chain(final_columns);
-    let metrics = columns.unique().filter_map(|column| logged_metric(design, column)).collect_vec();
+    let logs = plots.time_series.values().flat_map(|logs| logs.syncs.iter().chain(&logs.scores));
+    let columns = logs.flat_map(LogColumns::names).unique();
+    let metrics = columns.filter_map(|column| logged_metric(design, column)).collect_vec();
     // Quality has its own plots, against time and against traffic.
     for metric in metrics.iter().filter(|metric| !metric.is_quality() && metric.column != "bytes_sent") {
         plots.over_time(figures, metric);
     }
-    let most_syncs = plots.time_series.iter().filter_map(|logs| logs.syncs.first()).map(|log| log.rows).max();
+    let most_syncs =
+        plots.time_series.values().filter_map(|logs| logs.syncs.first()).map(|log| log.rows).max();
     plots.schedule(figures, "words_synced-per-sync", most_syncs.unwrap_or(0).min(SCHEDULE_SYNCS));
     if let Some(syncs) = most_syncs.filter(|&syncs| syncs > SCHEDULE_SYNCS) {
         plots.schedule(figures, "words_synced-whole-run", syncs);
@@ -70,104 +74,120 @@ fn logged_metric(design: &Design, column: &str) -> Option<ReportedMetric> {
     ReportedMetric::named(design.runs, column).or_else(|| (!is_known).then(|| ReportedMetric::plain(column)))
 }
 
+/// Unfinished logs differ in length and cannot be averaged, so one stands in until a run is done.
+fn runs_to_plot<'a>(point: &Point<'a>) -> Vec<&'a RunRow> {
+    let timed = point.runs.iter().copied().filter(|run| run.is_timed);
+    match point.has_results() {
+        true => timed.filter(|run| run.is_done()).collect(),
+        false => timed.filter(|run| run.text("status") != "pending").take(1).collect(),
+    }
+}
+
 impl<'a> TimeSeries<'a> {
-    fn read(figures: &mut Figures, design: &'a Design, mut group: PointGroup) -> Self {
-        let point = &design.points[group.members[0]];
-        // Unfinished logs differ in length and cannot be averaged, so one stands in until a run is done.
-        let mut runs = point.finished().collect_vec();
-        if let Some(run) = point.runs.iter().find(|run| runs.is_empty() && run.text("status") != "pending") {
-            runs.push(run);
-            group.label = format!("{} ({})", group.label, run.text("status")).trim().to_owned();
-        }
+    fn read(figures: &mut Figures, design: &Design, point: &Point<'a>) -> Self {
+        let runs = runs_to_plot(point);
         let wanted = |name: &str| {
             ["elapsed_s", "words", "words_synced"].contains(&name) || logged_metric(design, name).is_some()
         };
         let [mut syncs, scores] = [SYNCS, SCORES].map(|file| {
-            let paths = runs.iter().map(|run| run.file(file));
-            let logs = paths.map(|path| figures.unless_damaged(LogColumns::read(&path, wanted)));
-            logs.filter(|log| log.rows > 0).collect_vec()
+            let logs: Vec<_> = runs.par_iter().map(|run| LogColumns::read(&run.file(file), wanted)).collect();
+            logs.into_iter().map(|log| figures.unless_damaged(log)).filter(|log| log.rows > 0).collect_vec()
         });
         syncs.iter_mut().for_each(|log| log.accumulate("bytes_sent"));
-        Self { group, point, syncs, scores }
+        let stand_in = runs.iter().find(|run| !run.is_done()).map(|run| run.text("status"));
+        Self { syncs, scores, stand_in }
     }
 }
 
 impl TimePlots<'_> {
-    fn series(&self, stroke: Stroke, marks: impl Fn(&TimeSeries) -> Vec<Mark>) -> Vec<Series> {
-        self.time_series.iter().map(|logs| logs.group.series(stroke, marks(logs))).collect()
+    fn curves(&self, marks: impl Fn(&TimeSeries) -> Vec<Mark>) -> Curves {
+        let curves = self.time_series.iter().map(|(&index, logs)| (index, marks(logs)));
+        curves.filter(|(_, marks)| !marks.is_empty()).collect()
+    }
+
+    fn charts(&self, x: Scale, y: Scale, curves: &Curves) -> Vec<Chart> {
+        // Laying out all the points gives each the same look in every figure.
+        let layout = Layout::of(self.design, &self.time_series.keys().copied().collect_vec(), None);
+        let charts = layout.map(|layout| {
+            layout.charts(&x, &y, |group| {
+                let index = group.members[0];
+                let mut series = group.series(Stroke::Line, curves.get(&index).cloned().unwrap_or_default());
+                if let Some(status) = self.time_series[&index].stand_in {
+                    series.label = format!("{} ({status})", series.label).trim().to_owned();
+                }
+                series
+            })
+        });
+        charts.unwrap_or_default()
     }
 
     fn over_time(&self, figures: &mut Figures, metric: &ReportedMetric) {
-        let series = self.series(Stroke::Line, |logs| {
+        let curves = self.curves(|logs| {
             let marks = curve(&logs.syncs, "elapsed_s", 1.0, metric).into_iter();
             marks.map(|mark| Mark { y: Stat::exact(mark.y.mean), ..mark }).collect()
         });
         let x = Scale::starting_at_zero("Training time (s)");
         let y = Scale { from_zero: metric.is_speed(), ..Scale::labelled(metric.axis_label()) };
-        let caption = format!("{} over time, as the mean over seeds.{}", metric.name(), self.omitted);
+        let caption = format!("{} over time, as the mean over seeds.", metric.name());
         let name = format!("{}-over-time", metric.column);
-        figures.add_chart(TRAINING_SECTION, &name, caption, Chart { x, y, series });
+        figures.add_charts(
+            Section::Training,
+            &name,
+            caption,
+            self.charts(x, y, &curves),
+            (self.shown)(curves.len()),
+        );
     }
 
     /// Shows the first `syncs` syncs. Where they are too many to draw, the largest of each bin stands for it.
     fn schedule(&self, figures: &mut Figures, name: &str, syncs: usize) {
         let bin_size = syncs.div_ceil(SCHEDULE_SYNCS).next_power_of_two();
-        let mut series = self.series(Stroke::Line, |logs| {
+        let curves = self.curves(|logs| {
             let covered = logs.syncs.first().map_or(&[][..], |log| log.column("words_synced"));
             let bins = covered[..syncs.min(covered.len())].chunks(bin_size);
             let largest = bins.map(|rows| rows.iter().copied().fold(f64::NAN, f64::max));
             let numbered = (1..).step_by(bin_size).zip(largest).filter(|(_, rows)| rows.is_finite());
             numbered.map(|(sync, rows)| Mark { x: f64::from(sync), y: Stat::exact(rows) }).collect()
         });
-        series.retain(|series| !series.marks.is_empty());
-        let schedule = |series: &Series| series.marks.iter().map(|mark| mark.y.mean.to_bits()).collect_vec();
-        let count = series.len();
-        let mut series =
-            pick_evenly(series.into_iter().unique_by(schedule).collect(), MAX_SCHEDULES).collect_vec();
-        let remark = match &mut series[..] {
-            [only] if count > 1 => {
-                only.label.clear();
-                " The settings share this schedule."
-            }
-            shown if shown.len() < count => " Repeated schedules, and any beyond four, are left out.",
-            _ => "",
-        };
-        let logarithmic = spans(20.0, series.iter().flat_map(|series| &series.marks).map(|mark| mark.y.mean));
+        let logarithmic = spans(20.0, curves.values().flatten().map(|mark| mark.y.mean));
         let y = Scale { logarithmic, ..Scale::starting_at_zero("Words synced (vocabulary rows)") };
         let step = syncs.div_ceil(8).next_power_of_two();
         let labelled = (1..=syncs).filter(|sync| *sync == 1 || sync % step == 0);
         let ticks = labelled.map(|sync| (sync as f64, sync.to_string()));
         let x = Scale { ticks: ticks.collect(), ..Scale::labelled("Sync") };
+
+        let schedules = curves.values().map(|marks| marks.iter().map(|mark| mark.y.mean).collect_vec());
+        let charts =
+            match curves.values().next().filter(|_| curves.len() > 1 && schedules.clone().all_equal()) {
+                Some(shared) => {
+                    let label = format!("the same in {} {}", curves.len(), self.design.noun());
+                    vec![Chart::new(x, y, vec![Series::new(&label, STYLES[0], Stroke::Line, shared.clone())])]
+                }
+                None => self.charts(x, y, &curves),
+            };
         let which = if bin_size == 1 { "each".into() } else { format!("the largest of every {bin_size}") };
-        let caption =
-            format!("Words covered by {which} of syncs 1 to {syncs}, for one seed.{remark}{}", self.omitted);
-        figures.add_chart(TRAINING_SECTION, name, caption, Chart { x, y, series });
+        let caption = format!("Words covered by {which} of syncs 1 to {syncs}, for one seed.");
+        figures.add_charts(Section::Training, name, caption, charts, (self.shown)(curves.len()));
     }
 
-    /// Draws curves if the quality was logged during training, and otherwise each point's end.
+    /// Draws nothing unless the quality was logged during training.
     fn against_cost(&self, figures: &mut Figures, metric: &ReportedMetric, cost: &ReportedMetric) {
         let logged_cost = if cost.kind == MetricKind::Duration { "elapsed_s" } else { &cost.column };
         let cost_name = if cost.kind == MetricKind::Duration { "time" } else { "bytes" };
-        let mut series = self.series(Stroke::Line, |logs| {
+        let mut curves = self.curves(|logs| {
             let source = if metric.kind == MetricKind::Score { &logs.scores } else { &logs.syncs };
             curve(source, logged_cost, cost.scale, metric)
         });
-        let has_curves = series.iter().any(|series| series.marks.len() > 1);
-        let when = if has_curves { "during training" } else { "at the end of training" };
-        if !has_curves {
-            series = self.series(Stroke::MarkersOnly, |logs| {
-                let ends = logs.point.stat(&cost.column).zip(logs.point.stat(&metric.column));
-                ends.map(|(spent, y)| Mark { x: spent.mean / cost.scale, y }).into_iter().collect()
-            });
-        }
         // A run on one rank sends nothing, and has no place on that axis.
-        series.retain(|series| series.marks.iter().any(|mark| mark.x > 0.0));
-        let logarithmic =
-            spans(20.0, series.iter().filter_map(|series| series.marks.last()).map(|mark| mark.x));
-        let x = Scale { logarithmic, from_zero: has_curves, ..Scale::labelled(cost.axis_label()) };
-        let caption =
-            format!("{} against {}, {when}.{}", metric.name(), cost.name().to_lowercase(), self.omitted);
-        let chart = Chart { x, y: Scale::labelled(metric.axis_label()), series };
-        figures.add_chart(COST_SECTION, &format!("{}-over-{cost_name}", metric.column), caption, chart);
+        curves.retain(|_, marks| marks.iter().any(|mark| mark.x > 0.0));
+        if curves.values().all(|marks| marks.len() < 2) {
+            return;
+        }
+        let logarithmic = spans(20.0, curves.values().filter_map(|marks| marks.last()).map(|mark| mark.x));
+        let x = Scale { logarithmic, ..Scale::starting_at_zero(cost.axis_label()) };
+        let charts = self.charts(x, Scale::labelled(metric.axis_label()), &curves);
+        let caption = format!("{} against {}, during training.", metric.name(), cost.name_in_a_sentence());
+        let name = format!("{}-over-{cost_name}", metric.column);
+        figures.add_charts(Section::Cost, &name, caption, charts, (self.shown)(curves.len()));
     }
 }

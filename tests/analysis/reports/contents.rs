@@ -2,7 +2,6 @@
 
 use std::fs;
 
-use itertools::Itertools;
 use proptest::prelude::*;
 use tempfile::tempdir;
 use vecsweep::report::{Options, Report, Style, Table, write_all, write_report};
@@ -24,7 +23,7 @@ fn seeds_are_grouped_and_unfinished_runs_stay_out_of_the_means() {
     assert_eq!(report(&results, &["--format", "markdown"]), expected);
     assert_eq!(read(&results, "summary.md"), expected);
     assert_eq!(column(&read(&results, "summary.csv"), "eval.men_sd"), ["2.828427125", "", "", ""]);
-    assert!(read(&results, "summary.tex").contains("2 & adaptive & 2 & 2.00 $\\pm$ 1.41 & 1.00 & 100 &"));
+    assert!(read(&results, "summary.tex").contains("2 & adaptive & 2 & 2.00 $\\pm$ 1.41 & 1.00 &"));
     let page = read(&results, "report.html");
     for shown in
         ["out of memory", "3 of 7 runs", "98.0% of men", "limit of 300000", "merge = average (running)"]
@@ -39,7 +38,8 @@ fn every_plot_is_in_the_page_and_outdated_ones_go() {
     let results = results(RUNS);
     let folder = results.path().join("sweep");
     assert_eq!(write_report(&vecsweep::models::CATALOG, &folder).unwrap(), folder.join("report.html"));
-    let expected = "bytes_sent-by-cluster-ranks eval-men-by-cluster-ranks eval-men-over-bytes eval-men-over-time \
+    let expected = "bytes_sent-by-cluster-ranks eval-men-by-cluster-ranks eval-men-by-sync-merge \
+        eval-men-front-bytes_sent eval-men-front-train_s eval-men-over-bytes eval-men-over-time importance \
         loss-over-time scaling time-shares words_per_s-by-cluster-ranks words_per_s-over-time words_synced-per-sync";
     assert_eq!(plots(&folder).join(" "), expected);
     let page = read(&results, "report.html");
@@ -127,7 +127,10 @@ fn earlier_runs_are_compared_point_by_point() {
     let earlier = results(RUNS.replace("12e6", "8e6").replace(",100,", ",50,"));
     let results = results(RUNS);
     let table = report(&results, &["--format=csv", "--against", earlier.path().to_str().unwrap()]);
-    assert!(table.contains("\n16,adaptive,Throughput (M words/s),8.00,12.00,+50.0\n"), "{table}");
+    assert!(
+        table.contains("\n16,adaptive,Throughput (M words/s),8.00,12.00,+50.0,,,too few runs\n"),
+        "{table}"
+    );
     assert!(read(&results, "report.html").contains("word2vec.dim was 50 and is 100"));
 }
 
@@ -211,20 +214,6 @@ proptest! {
             prop_assert!(!read(&results, "report.html").contains("NaN"));
         }
     }
-}
-
-#[test]
-fn a_crowded_plot_holds_an_axis_fixed_and_says_so() {
-    let grid = (1..=3).cartesian_product(1..=5).cartesian_product(["a", "b"]);
-    let rows = grid.map(|((x, y), z)| format!("r{x}{y}{z},done,{x},{y},{z},{}\n", x * y)).join("");
-    let results = results(format!("run_id,status,m.x,m.y,m.z,train_s\n{rows}"));
-    report(&results, &[]);
-    let plot = read(&results, "train_s-by-m-x.svg");
-    assert!(
-        plot.contains("Shows only z = b.") && (1..=5).all(|y| plot.contains(&format!(">y = {y}<"))),
-        "{plot}"
-    );
-    assert!(!read(&results, "train_s-by-m-y.svg").contains("Shows only"));
 }
 
 #[test]

@@ -3,10 +3,11 @@
 use std::fs;
 use std::path::Path;
 
-use itertools::Itertools;
+use itertools::{Itertools, iproduct};
+use serde_json::json;
 use tempfile::{TempDir, tempdir};
 
-use crate::{stdout, vecsweep, write};
+use crate::{stderr, stdout, vecsweep, write};
 
 pub const RUNS: &str = "\
 run_id,status,error,seed,cluster.ranks,sync.merge,word2vec.dim,eval.restrict_vocab,threads,train_s,words_per_s,bytes_sent,build,eval.men,coverage.men
@@ -36,6 +37,73 @@ pub fn results(runs: impl AsRef<[u8]>) -> TempDir {
     write(results.path(), "sweep/rf/syncs.csv", SYNCS.replace("ID", "rf") + "rf,3,part");
     write(results.path(), "sweep/ra/scores.csv", SCORES);
     results
+}
+
+/// A grid of four axes and three seeds. Of its 36 configurations, the best has the last value of every axis.
+/// The score depends much on `m.rate`, less on `m.window`, a little on `m.dim` and not at all on `m.idle`.
+pub fn grid() -> TempDir {
+    let mut runs = String::from("run_id,status,seed,m.rate,m.window,m.dim,m.idle,train_s,eval.men\n");
+    let results = tempdir().unwrap();
+    let points = iproduct!([0.01, 0.1], [2.0, 5.0, 10.0], [25.0, 50.0, 100.0], ["no", "yes"], 1..=3);
+    for (index, (rate, window, dim, idle, seed)) in points.enumerate() {
+        // Each seed shifts all scores alike, and `m.idle` has no effect on average.
+        let noise = if idle == "yes" { 0.1 * (f64::from(seed) - 1.9) } else { 0.0 };
+        let score = 30.0 + 200.0 * rate + window + dim / 50.0 + f64::from(seed) + noise;
+        runs +=
+            &format!("r{index},done,{seed},{rate},{window},{dim},{idle},{},{score}\n", window * dim / 100.0);
+        write(results.path(), &format!("sweep/r{index}/syncs.csv"), SYNCS);
+    }
+    write(results.path(), "sweep/runs.csv", runs);
+    results
+}
+
+/// A search whose later trials crowd around the best `m.rate`, as a sampler's do. Over the whole ranges, `m.rate`
+/// explains 91% of the variance, `m.window` 9% and `m.idle` none. Some trials are pruned, diverge or fail.
+pub fn search(trials: u32) -> TempDir {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut runs =
+        String::from("run_id,status,seed,m.rate,m.window,m.idle,trial,train_s,eval.other,eval.men\n");
+    let results = tempdir().unwrap();
+    for trial in 1..=trials {
+        let exponent = (2.0 * random.f64() - 1.0) * if trial > 40 { 0.2 } else { 1.0 };
+        let (rate, window, idle) = (0.05 * 10f64.powf(exponent), random.u32(1..=10), random.f64());
+        let score = 50.0 - 32.0 * exponent * exponent + f64::from(window) + 0.1 * random.f64();
+        let status = match trial % 20 {
+            5 | 15 => "pruned",
+            10 => "diverged",
+            0 => "failed",
+            _ => "done",
+        };
+        // A score in an unfinished run's row must not count, however good.
+        let score = if status == "done" { score } else { 99.0 };
+        runs +=
+            &format!("r{trial},{status},1,{rate:.5},{window},{idle:.5},{trial},{window},{idle},{score}\n");
+        let scores = format!("elapsed_s,progress,eval.men\n1,0.2,20\n2,0.4,{}\n", 20 + window);
+        write(results.path(), &format!("sweep/r{trial}/scores.csv"), scores);
+    }
+    write(results.path(), "sweep/runs.csv", runs);
+    let range = |key, min, max, log| json!({"key": key, "values": {"kind": "range", "min": min, "max": max, "log": log, "integer": false}});
+    let space = [
+        range("m.rate", 0.005, 0.5, true),
+        range("m.window", 1.0, 10.0, false),
+        range("m.idle", 0.0, 1.0, false),
+    ];
+    let search = json!({"objective": "eval.men", "maximize": true, "space": space});
+    write(
+        results.path(),
+        "sweep/sweep.json",
+        json!({"format_version": 2, "runs": [], "search": search}).to_string(),
+    );
+    results
+}
+
+/// Writes the report to `out/sweep`, which keeps a made-up table from being rebuilt. Gives the messages.
+pub fn report_aside(results: &TempDir, options: &[&str]) -> String {
+    stderr(vecsweep(results.path()).args(["report", "sweep", "--out=out"]).args(options), 0)
+}
+
+pub fn read_aside(results: &TempDir, name: &str) -> String {
+    read(results, &format!("../out/sweep/{name}"))
 }
 
 pub fn report(results: &TempDir, options: &[&str]) -> String {

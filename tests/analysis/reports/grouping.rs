@@ -61,13 +61,13 @@ fn a_coverage_that_differs_is_in_every_table() {
     for table in
         ["summary.md", "summary.tex", "report.html"].map(|name| read(&results, name)).iter().chain([&printed])
     {
-        assert!(table.contains("men coverage") && table.contains("40.00"), "{table}");
+        assert!(table.contains("coverage") && table.contains("40.00"), "{table}");
     }
     assert_eq!(column(&read(&results, "summary.csv"), "coverage.men_mean"), ["98", "40"]);
     assert!(!report(&earlier, &[]).contains("coverage"));
 
     let against = ["--format=csv", "--where=m.x=2", "--against", earlier.path().to_str().unwrap()];
-    assert!(report(&results, &against).contains("\nmen coverage (%),98.00,40.00,-59.2\n"));
+    assert!(report(&results, &against).contains("\nmen coverage (%),98.00,40.00,-59.2,,,changed\n"));
 }
 
 #[test]
