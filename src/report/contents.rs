@@ -15,7 +15,7 @@ use super::ledger::Sources;
 use super::page::Page;
 use super::run_table::{RUNS_CSV, RunTable, SUPERSEDED_CSV};
 use super::table::{Style, Table};
-use super::timing::Timing;
+use super::timing::{self, Timing};
 use super::{excerpt, notes, pool, summary, trainers};
 use crate::record::SearchRecord;
 use crate::spec::Catalog;
@@ -105,7 +105,11 @@ impl Report {
         let mut notes = notes::notes(&design, baseline.as_ref(), &options.only);
         notes.extend(notes::joined(folders, options.all).chain(alignment).chain(timing.note(&runs)));
         let mut warnings = notes::warnings(&design);
-        warnings.extend(timing.warning(&runs, "finished runs"));
+        warnings.extend(
+            timing
+                .warning(&runs, "finished runs")
+                .map(|warning| format!("{warning} {}", timing::advice(&runs))),
+        );
         if lacks_its_record && options.y.is_none() {
             warnings.push(
                 "No sweep.json says what this search optimised, so name its objective with --y.".into(),

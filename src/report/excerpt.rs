@@ -19,7 +19,7 @@ pub struct ExcerptTable {
 
 pub fn of_best_run(design: &Design, warnings: &mut Vec<String>) -> Option<ExcerptTable> {
     let runs = design.runs;
-    let excerpt = runs.models().find_map(|model| model.excerpt.as_ref())?;
+    let excerpt = runs.models.iter().copied().find_map(|model| model.excerpt.as_ref())?;
     let measure = |run: &RunRow| run.number(excerpt.best_by).unwrap_or(f64::INFINITY);
     let candidates = runs.finished().filter(|run| run.file(excerpt.file).exists());
     let run = candidates.min_by(|a, b| measure(a).total_cmp(&measure(b)))?;

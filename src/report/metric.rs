@@ -19,7 +19,7 @@ pub struct ReportedMetric {
 }
 
 fn declared(runs: &RunTable) -> impl Iterator<Item = &'static Metric> {
-    let all = runs.models().flat_map(|model| model.metrics).chain(&Metric::SHARED);
+    let all = runs.models.iter().flat_map(|model| model.metrics).chain(&Metric::SHARED);
     all.filter(|metric| metric.kind != MetricKind::Detail)
 }
 

@@ -12,6 +12,7 @@ use crate::spec::{Catalog, Role, ValueType};
 /// Adds the rows of `other`, and the columns that only it has.
 pub fn append(runs: &mut RunTable, other: RunTable) {
     runs.columns = runs.columns.drain(..).chain(other.columns).unique().collect();
+    runs.models = runs.models.drain(..).chain(other.models).unique_by(|model| model.name).collect();
     runs.rows.extend(other.rows);
 }
 
@@ -75,7 +76,7 @@ fn unify(runs: &mut [&mut RunRow], key: &str, proof: &str) {
         if !content.is_empty() && kept != other {
             // Every use of the path changes, so that runs without a digest yet follow the others.
             for run in runs.iter_mut().filter(|run| run.text(key) == other) {
-                run.cells.insert(key.into(), kept.clone());
+                run.set(key, kept.clone());
             }
         }
     }

@@ -1,9 +1,10 @@
 //! `runs.csv`, as text cells under their column names.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, bail, ensure};
+use foldhash::HashMap;
 use itertools::{Itertools, chain};
 
 use crate::io::table::{DecimalMark, PROSE_DELIMITERS, Row, Table, plain_name};
@@ -60,8 +61,16 @@ fn is_strange(name: &str) -> bool {
     !(name.starts_with("eval.") || name.starts_with("coverage.") || name.chars().all(is_own))
 }
 
+/// The place of each column's cell. The rows of one table share it.
+pub type Places = Arc<HashMap<String, usize>>;
+
+pub fn places(columns: &[String]) -> Places {
+    Arc::new(columns.iter().cloned().zip(0..).collect())
+}
+
 pub struct RunRow {
-    pub cells: BTreeMap<String, String>,
+    places: Places,
+    cells: Vec<String>,
     /// The folder of the table that lists it.
     pub experiment_dir: PathBuf,
     /// Whether its speed is comparable with that of the other timed runs.
@@ -69,9 +78,23 @@ pub struct RunRow {
 }
 
 impl RunRow {
+    pub fn new(places: Places, cells: Vec<String>, experiment_dir: PathBuf) -> Self {
+        Self { places, cells, experiment_dir, is_timed: true }
+    }
+
     /// An empty cell is unknown.
     pub fn text(&self, column: &str) -> &str {
-        self.cells.get(column).map_or("", String::as_str)
+        self.places.get(column).and_then(|&place| self.cells.get(place)).map_or("", String::as_str)
+    }
+
+    /// Replaces a cell, and gives what it held.
+    pub fn set(&mut self, column: &str, cell: String) -> String {
+        if !self.places.contains_key(column) && !cell.is_empty() {
+            Arc::make_mut(&mut self.places).insert(column.into(), self.cells.len());
+            self.cells.push(String::new());
+        }
+        let place = self.places.get(column).and_then(|&place| self.cells.get_mut(place));
+        place.map(|place| std::mem::replace(place, cell)).unwrap_or_default()
     }
 
     pub fn number(&self, column: &str) -> Option<f64> {
@@ -102,6 +125,8 @@ pub struct RunTable {
     pub catalog: &'static Catalog,
     /// The digest of the text that it was read from.
     pub digest: String,
+    /// The models that the runs name. A table without that column may be of any model.
+    pub models: Vec<&'static Model>,
     /// What the folder records of the search that made these runs.
     pub search: Option<SearchRecord>,
 }
@@ -120,11 +145,11 @@ impl RunTable {
         let folder = path.with_file_name(".").canonicalize()?;
         let records: Vec<_> = table.rows.filter_ok(|row| !row.is_blank()).try_collect()?;
         let mark = DecimalMark::of(records.iter().flat_map(Row::cells))?;
+        let places = places(&columns);
         let mut rows = Vec::new();
         for record in records {
-            let cells =
-                columns.iter().cloned().zip(record.plain_texts(mark).map(|cell| unguard(&cell))).collect();
-            let run = RunRow { cells, experiment_dir: folder.clone(), is_timed: true };
+            let cells = record.plain_texts(mark).take(columns.len()).map(|cell| unguard(&cell)).collect();
+            let run = RunRow::new(places.clone(), cells, folder.clone());
             ensure!(
                 (record.width()..=record.cells().count()).contains(&columns.len())
                     && !run.text("status").is_empty(),
@@ -134,7 +159,11 @@ impl RunTable {
             rows.push(run);
         }
         let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let runs = Self { name, columns, rows, catalog, digest: digest(text.as_bytes()), search: None };
+        let named = rows.iter().map(|run| run.text("model")).unique().collect_vec();
+        let is_named = |model: &&Model| named.contains(&model.name) || named.contains(&"");
+        let models = catalog.models.iter().copied().filter(is_named).collect();
+        let runs =
+            Self { name, columns, rows, catalog, models, digest: digest(text.as_bytes()), search: None };
         runs.check_for_renamed_columns()?;
         Ok(runs)
     }
@@ -143,7 +172,7 @@ impl RunTable {
     fn check_for_renamed_columns(&self) -> anyhow::Result<()> {
         let has_numbers = |column: &str| self.finished().any(|run| run.number(column).is_some());
         let strange = self.columns.iter().find(|name| is_strange(name) && has_numbers(name));
-        let metrics = self.models().flat_map(|model| model.metrics).chain(&Metric::SHARED);
+        let metrics = self.models.iter().flat_map(|model| model.metrics).chain(&Metric::SHARED);
         let shown = metrics.filter(|metric| metric.kind != MetricKind::Detail).map(|metric| metric.column);
         let missing = shown.unique().filter(|name| !self.columns.iter().any(|own| own == name)).join(", ");
         if let Some(name) = strange.filter(|_| !missing.is_empty()) {
@@ -178,13 +207,6 @@ impl RunTable {
                 && ["output", "checkpoint", "limits", "corpus"].contains(&key.split().0)
         };
         self.settings().filter(move |name| !self.catalog.key(name).is_some_and(is_housekeeping))
-    }
-
-    /// The models that the runs name. A table without that column may be of any model.
-    pub fn models(&self) -> impl Iterator<Item = &'static Model> {
-        let named = self.values("model");
-        let all = self.catalog.models.iter().copied();
-        all.filter(move |model| named.contains(&model.name) || named.contains(&""))
     }
 
     /// A column's distinct cells, in order of appearance.

@@ -51,7 +51,7 @@ impl Timing {
             let is_unknown = any_shared && !run.is_done() && run.text(CONCURRENT).is_empty();
             run.is_timed = Self::of(run) == self && !is_unknown;
             if !run.is_timed {
-                run.cells.retain(|column, _| !speeds.contains(column));
+                speeds.iter().for_each(|column| _ = run.set(column, String::new()));
             }
         }
     }
@@ -66,18 +66,22 @@ impl Timing {
         ))
     }
 
-    /// Says whose speeds are left out, and how to see them. `which` names the runs.
+    /// Says whose speeds are left out. `which` names the runs.
     pub fn warning(self, runs: &RunTable, which: &str) -> Option<String> {
         let untimed = runs.finished().filter(|run| !run.is_timed).collect_vec();
         let other = Self::of(untimed.first()?);
-        let cells = untimed.iter().map(|run| run.text(CONCURRENT)).unique().sorted();
-        let options = cells.map(|cell| format!("--where {CONCURRENT}={cell}")).join(" ");
         Some(format!(
-            "Speeds are those of runs that {}. They leave out {} of {} {which}, which {} (see them with {options}).",
+            "Speeds are those of runs that {}. They leave out {} of {} {which}, which {}.",
             self.description(),
             untimed.len(),
             runs.finished().count(),
             other.description(),
         ))
     }
+}
+
+/// Says how to get a report on the speeds that are left out.
+pub fn advice(runs: &RunTable) -> String {
+    let cells = runs.finished().filter(|run| !run.is_timed).map(|run| run.text(CONCURRENT)).unique().sorted();
+    format!("To see theirs, add {}.", cells.map(|cell| format!("--where {CONCURRENT}={cell}")).join(" "))
 }

@@ -23,8 +23,9 @@ pub fn align(runs: &mut RunTable) -> Option<String> {
     let program = (PROGRAM.to_owned(), MODEL.to_owned());
     for (from, to) in options.iter().chain([&program]) {
         for run in &mut runs.rows {
-            if let Some(cell) = run.cells.remove(from).filter(|cell| !cell.is_empty()) {
-                run.cells.insert(to.clone(), cell);
+            let cell = run.set(from, String::new());
+            if !cell.is_empty() {
+                run.set(to, cell);
             }
         }
         runs.columns.retain(|column| column != from);

@@ -55,16 +55,13 @@ fn repeats_a_seed(runs: &[&RunRow]) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::report::run_table::places;
 
     /// Each run is its id, status, seed and threads. Gives each part as its cell and its ids.
     fn parts(runs: &[[&str; 4]], column: &str) -> String {
         let row = |cells: &[&str; 4]| {
             let names = ["run_id", "status", "seed", "threads"].map(String::from);
-            RunRow {
-                cells: names.into_iter().zip(cells.map(String::from)).collect(),
-                experiment_dir: "".into(),
-                is_timed: true,
-            }
+            RunRow::new(places(&names), cells.map(String::from).into(), "".into())
         };
         let rows = runs.iter().map(row).collect_vec();
         let ids = |runs: Vec<&RunRow>| runs.iter().map(|run| run.text("run_id")).join("");

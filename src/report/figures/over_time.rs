@@ -69,7 +69,7 @@ static SHARED_COLUMNS: LazyLock<Columns> = LazyLock::new(|| Totals::default().ad
 
 /// A model's own column is plotted under its name, unless the model declares it as a metric or as a detail.
 fn logged_metric(design: &Design, column: &str) -> Option<ReportedMetric> {
-    let mut declared = design.runs.models().flat_map(|model| model.metrics);
+    let mut declared = design.runs.models.iter().flat_map(|model| model.metrics);
     let is_known = SHARED_COLUMNS.contains_key(column) || declared.any(|metric| metric.column == column);
     ReportedMetric::named(design.runs, column).or_else(|| (!is_known).then(|| ReportedMetric::plain(column)))
 }

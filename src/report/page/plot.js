@@ -96,6 +96,11 @@ function flow(svg, entries, top, width) {
   return entries.length ? y + LINE_HEIGHT : top;
 }
 
+function describe(row) {
+  const known = columns.filter((column) => column.text(row));
+  return known.map((column) => `${column.name}: ${column.text(row)}`).join("\n");
+}
+
 /** Says which rows the picture lacks. */
 function omissions(shown) {
   if (shown.length === rows.length) return [];
@@ -157,8 +162,7 @@ function drawAxesAndMarks(svg, width, shown, [x, xIsLog], [y, yIsLog], colours) 
     const [cx, fill] = [xOf(xScale.at(row)), colours.of(row)];
     if (y.deviation(row) > 0) rule(`M${cx} ${yOf(yScale.at(row, -1))}V${yOf(yScale.at(row, 1))}`, fill);
     const dot = add(svg, "circle", { cx, cy: yOf(yScale.at(row)), r: 3.8, fill, "fill-opacity": 0.8 });
-    const known = columns.filter((column) => column.text(row));
-    add(dot, "title", {}, known.map((column) => `${column.name}: ${column.text(row)}`).join("\n"));
+    dot.addEventListener("pointerenter", () => add(dot, "title", {}, describe(row)), { once: true });
   }
   return bottom + 46;
 }

@@ -4,6 +4,8 @@ const byId = (id) => document.getElementById(id);
 const body = byId("main").tBodies[0];
 const rows = [...body.rows].map((element) => ({ element, texts: [...element.cells].map((cell) => cell.textContent) }));
 const NUMBER = /^([-+]?[\d.]+(?:e[-+]?\d+)?)(?: ± ([\d.]+))?$/i;
+/** A browser takes seconds to lay out thousands of rows. The filter and the plot still take in all of them. */
+const MOST_LISTED = 500;
 const collator = new Intl.Collator("en", { numeric: true });
 
 const columns = [...byId("main").tHead.rows[0].cells].map((heading, index) => {
@@ -71,18 +73,17 @@ function applyFilter() {
   const terms = byId("filter").value.toLowerCase().split(",").map((term) => term.trim());
   const tests = terms.filter(Boolean).map(testFor);
   visibleRows = rows.filter((row) => tests.every((test) => test(row)));
-  const shown = document.createDocumentFragment();
-  body.replaceChildren();
-  for (const row of visibleRows) shown.append(row.element);
-  body.append(shown);
-  countMatches();
+  listRows();
 }
 
-function countMatches() {
-  byId("matches").textContent = `${visibleRows.length} of ${rows.length} rows. Click a heading to sort.`;
+function listRows() {
+  body.replaceChildren();
+  body.append(...visibleRows.slice(0, MOST_LISTED).map((row) => row.element));
+  const limit = visibleRows.length > MOST_LISTED ? ` The table lists the first ${MOST_LISTED}.` : "";
+  byId("matches").textContent = `${visibleRows.length} of ${rows.length} rows.${limit} Click a heading to sort.`;
 }
 
 for (const column of columns) column.heading.addEventListener("click", () => sortBy(column));
 byId("filter").addEventListener("input", applyFilter);
-countMatches();
+listRows();
 

@@ -77,6 +77,15 @@ fn the_table_sorts_and_filters_and_the_plot_follows() {
     assert_eq!(cells(browser, "men"), [""; 20]);
     browser.assert_quiet();
 
+    let many = (1..=600).map(|x| format!("r{x},done,{x},{x}\n")).join("");
+    let many = results(format!("run_id,status,m.x,train_s\n{many}"));
+    open(browser, &many, 700);
+    assert_eq!([cells(browser, "m.x").len(), browser.texts("#plot circle").len()], [500, 600]);
+    assert!(browser.texts("#matches")[0].contains("lists the first 500"));
+    browser.fill("filter", "x=600");
+    browser.click("#plot circle");
+    assert!(browser.texts("#plot circle title")[0].ends_with("Runs: r600"));
+
     let sizes = results("run_id,status,m.size,train_s\nra,done,1MB,1\nrb,done,100B,2\nrc,done,64KB,3\n");
     open(browser, &sizes, 700);
     assert_eq!(sort(browser, "m.size"), ["100B", "64KB", "1MB"]);
