@@ -16,8 +16,7 @@ use super::page::Page;
 use super::run_table::{RUNS_CSV, RunTable, SUPERSEDED_CSV};
 use super::table::{Style, Table};
 use super::timing::{self, Timing};
-use super::{excerpt, notes, pool, summary, trainers};
-use crate::record::SearchRecord;
+use super::{excerpt, notes, pool, search, summary, trainers};
 use crate::spec::Catalog;
 
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -84,9 +83,7 @@ impl Report {
         condition::select(&mut runs, &options.only)?;
         let pooled = is_joined.then(|| pool::table(&runs));
 
-        let search = runs.is_search().then(|| SearchRecord::read(&folders[0]).ok().flatten());
-        let lacks_its_record = search == Some(None);
-        runs.search = search.flatten();
+        let lacks_its_record = !search::attach_record(&mut runs, &folders[0]);
         let alignment = trainers::align(&mut runs);
         let timing = Timing::commonest(&runs);
         timing.apply(&mut runs);

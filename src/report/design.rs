@@ -67,7 +67,7 @@ impl Outcome {
     /// A seed that diverged or was pruned counts against the whole point. A trial also waits for all its seeds.
     fn of(runs: &[&RunRow]) -> Self {
         let has = |outcome: &Self| runs.iter().any(|run| run.text("status") == outcome.name());
-        let is_trial = runs.iter().any(|run| run.number("trial").is_some());
+        let is_trial = runs.iter().any(|run| run.is_trial());
         let is_finished = has(&Self::Finished) && (!is_trial || runs.iter().all(|run| run.is_done()));
         let stopped = [Self::Diverged, Self::Pruned].into_iter().find(has);
         stopped

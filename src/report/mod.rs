@@ -8,6 +8,7 @@
 //! | `run_table`, `logs` | Read `runs.csv`, and each run's `syncs.csv` and `scores.csv` |
 //! | `quantity`, `condition` | Cells as amounts with units, and the `KEY=VALUE` conditions on them |
 //! | `pool` | Joins several tables by run id, and paths by their content |
+//! | `search` | Joins a search's record to its runs |
 //! | `trainers`, `timing` | Line up external programs with our models, and keep unlike speeds apart |
 //! | `design`, `unlike` | The axes of the sweep and its points, and what parts runs of equal settings |
 //! | `metric`, `stat`, `baseline` | The results to show, their means and deviations, and speed-ups |
@@ -42,6 +43,7 @@ mod page;
 mod pool;
 mod quantity;
 mod run_table;
+mod search;
 mod stat;
 mod summary;
 mod table;

@@ -105,6 +105,10 @@ impl RunRow {
         self.text("status") == "done"
     }
 
+    pub fn is_trial(&self) -> bool {
+        self.number("trial").is_some()
+    }
+
     /// A file in the run's folder. An id cannot lead outside the experiment's.
     pub fn file(&self, name: &str) -> PathBuf {
         self.experiment_dir.join(Path::new(self.text("run_id")).file_name().unwrap_or_default()).join(name)
@@ -185,7 +189,7 @@ impl RunTable {
     }
 
     pub fn is_search(&self) -> bool {
-        self.rows.iter().any(|run| run.number("trial").is_some())
+        self.rows.iter().any(RunRow::is_trial)
     }
 
     pub fn finished(&self) -> impl Iterator<Item = &RunRow> {

@@ -82,10 +82,16 @@ impl Layout {
         Self(groups.chunks(groups.len().div_ceil(panels).max(1)).map(panel).collect())
     }
 
-    pub fn charts(&self, x: &Scale, y: &Scale, mut series: impl FnMut(&PointGroup) -> Series) -> Vec<Chart> {
+    pub fn charts(&self, x: &Scale, y: &Scale, series: impl Fn(&PointGroup) -> Series) -> Vec<Chart> {
+        // Beside series that are named by a key, one whose trainer lacks that key needs a name too.
+        let has_labels = self.0.iter().flat_map(|(_, groups)| groups).any(|group| !group.label.is_empty());
+        let series = |group: &PointGroup| match series(group) {
+            own if has_labels && own.label.is_empty() => Series { label: "unset".into(), ..own },
+            own => own,
+        };
         let chart = |(title, groups): &(String, Vec<PointGroup>)| Chart {
             title: title.clone(),
-            ..Chart::new(x.clone(), y.clone(), groups.iter().map(&mut series).collect())
+            ..Chart::new(x.clone(), y.clone(), groups.iter().map(&series).collect())
         };
         self.0.iter().map(chart).collect()
     }

@@ -68,7 +68,11 @@ fn headline(design: &Design, ranking: &Ranking) -> String {
         objective.amount(mean.value, *decimals) + &interval(&mean, |end| objective.number(end, *decimals))
     });
     let (name, mean) = (objective.name_in_a_sentence(), mean.unwrap_or_default());
-    let trial = best.trial().map(|trial| format!(", in trial {trial}")).unwrap_or_default();
+    let trial = match best.trial() {
+        Some(trial) => format!(", in trial {trial}"),
+        None if design.runs.is_search() => ", in a plain run beside the search".into(),
+        None => String::new(),
+    };
     match ranking.order.len() {
         1 => format!("The {name} is {mean}{trial}."),
         count => format!("The best {name} of {count} finished {} is {mean}{trial}.", design.noun()),
@@ -125,11 +129,12 @@ fn against_trainers(design: &Design, ranking: &Ranking) -> Vec<String> {
                 interval(&ratio, |end| format!("{end:.2}"))
             )
         });
-        Some(format!(
-            "The best of {} is behind by {distance}{verdict}.{}",
-            point.trainer(),
-            time.unwrap_or_default()
-        ))
+        let name = match point.trial() {
+            _ if point.trainer() != best.trainer() => format!("of {}", point.trainer()),
+            Some(_) => "trial".into(),
+            None => "plain run beside the search".into(),
+        };
+        Some(format!("The best {name} is behind by {distance}{verdict}.{}", time.unwrap_or_default()))
     };
     ranking.best_by_trainer(design).iter().filter_map(sentence).collect()
 }

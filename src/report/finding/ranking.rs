@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::report::design::{Design, Outcome};
+use crate::report::design::{Design, Outcome, Point};
 use crate::report::inference::Estimate;
 use crate::report::metric::ReportedMetric;
 use crate::spec::SpecError;
@@ -49,9 +49,10 @@ impl Ranking {
         places
     }
 
-    /// The best point of each trainer, the best first.
+    /// The best point of each trainer, the best first. Plain runs beside a search count as a trainer of their own.
     pub fn best_by_trainer(&self, design: &Design) -> Vec<usize> {
-        self.order.iter().copied().unique_by(|&index| design.points[index].trainer()).collect()
+        let kind = |point: &Point| (point.trainer().to_owned(), point.trial().is_some());
+        self.order.iter().copied().unique_by(|&index| kind(&design.points[index])).collect()
     }
 }
 

@@ -23,6 +23,9 @@ use super::summary;
 use super::table::Table;
 use tables::MainTable;
 
+/// A browser takes seconds to lay out thousands of rows. The filter and the plot still take in all of them.
+const MOST_LISTED_ROWS: usize = 500;
+
 #[derive(Serialize)]
 pub struct Page<'a> {
     pub name: &'a str,
@@ -71,6 +74,7 @@ impl<'a> Page<'a> {
 
     pub fn render(&self) -> anyhow::Result<String> {
         let mut environment = Environment::new();
+        environment.add_global("most_rows", MOST_LISTED_ROWS);
         environment.add_global("style", include_str!("page.css"));
         environment.add_global("script", concat!(include_str!("table.js"), include_str!("plot.js")));
         // The template's name ends in .html, which turns escaping on.

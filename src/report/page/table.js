@@ -4,8 +4,7 @@ const byId = (id) => document.getElementById(id);
 const body = byId("main").tBodies[0];
 const rows = [...body.rows].map((element) => ({ element, texts: [...element.cells].map((cell) => cell.textContent) }));
 const NUMBER = /^([-+]?[\d.]+(?:e[-+]?\d+)?)(?: ± ([\d.]+))?$/i;
-/** A browser takes seconds to lay out thousands of rows. The filter and the plot still take in all of them. */
-const MOST_LISTED = 500;
+const MOST_LISTED = Number(byId("main").dataset.mostRows);
 const collator = new Intl.Collator("en", { numeric: true });
 
 const columns = [...byId("main").tHead.rows[0].cells].map((heading, index) => {

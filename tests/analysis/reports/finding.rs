@@ -113,6 +113,26 @@ fn a_search_is_judged_by_its_objective_and_its_finished_trials() {
 }
 
 #[test]
+fn a_search_is_compared_with_its_plain_runs_and_shows_only_what_it_drew() {
+    let results = search(0);
+    let runs = "run_id,status,cluster.ranks,sync.wire,trial,eval.men
+ra,done,1,f32,1,50
+rb,done,2,f32,2,48
+rc,done,2,bf16,3,47
+rd,done,4,f32,,45
+";
+    write(results.path(), "sweep/runs.csv", runs);
+    write(results.path(), "sweep/sweep.json", read(&results, "sweep.json").replace("m.idle", "sync.wire"));
+    assert_says(
+        &report_aside(&results, &[]),
+        &["in trial 1.", "The best plain run beside the search is behind by 5.00"],
+    );
+    assert_eq!(column(&read_aside(&results, "summary.csv"), "sync.wire"), ["f32", "", "f32", "bf16"]);
+    assert_says(&read_aside(&results, "trials.svg"), &[">unset<"]);
+    assert_says(&read_aside(&results, "history.svg"), &["Shows 3 of 4"]);
+}
+
+#[test]
 fn a_change_is_printed_only_if_it_is_more_than_noise() {
     let header = "run_id,status,seed,train_s,eval.men,loss";
     let earlier = results(format!("{header}\nra,done,1,2,40,1\nrb,done,2,4,50,2\nrc,done,3,3,60,3\n"));
