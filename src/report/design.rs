@@ -190,7 +190,11 @@ impl<'a> Design<'a> {
 
     /// What the points are called, in the plural.
     pub fn noun(&self) -> &'static str {
-        if self.runs.is_search() { "trials" } else { "configurations" }
+        if self.runs.is_search() && self.runs.rows.iter().all(RunRow::is_trial) {
+            "trials"
+        } else {
+            "configurations"
+        }
     }
 
     pub fn axis_of(&self, key: &str) -> Option<usize> {

@@ -28,7 +28,10 @@ pub fn notes(design: &Design, baseline: Option<&Baseline>, only: &[Condition]) -
         "No setting has two finished runs, so the spread is unknown.".to_owned()
     }];
     if design.runs.is_search() && design.runs.rows.iter().any(|run| !run.is_done()) {
-        notes.push("Pruned, diverged and failed trials have no final score, and enter no mean.".into());
+        notes.push(
+            "Pruned, diverged and failed runs enter no mean, and a trial with such a run is not ranked."
+                .into(),
+        );
     }
     if !only.is_empty() {
         notes.push(format!("Only runs with {} are shown.", only.iter().join(", ")));

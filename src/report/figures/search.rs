@@ -108,7 +108,8 @@ fn against_settings(figures: &mut Figures, design: &Design, finding: &Finding) {
     let total = design.points.len();
     let panel = |axis: usize| {
         let (chart, count) = against(axis);
-        let title = if count < total { format!("{count} of {total} trials") } else { String::new() };
+        let title =
+            if count < total { format!("{count} of {total} {}", design.noun()) } else { String::new() };
         Chart { title, ..chart }
     };
     let by_importance =

@@ -96,19 +96,21 @@ function flow(svg, entries, top, width) {
   return entries.length ? y + LINE_HEIGHT : top;
 }
 
+const isFinished = (row) => row.element.matches(".done");
+
 function describe(row) {
   const known = columns.filter((column) => column.text(row));
   return known.map((column) => `${column.name}: ${column.text(row)}`).join("\n");
 }
 
-/** Says which rows the picture lacks. */
-function omissions(shown) {
-  if (shown.length === rows.length) return [];
+/** Says which rows the picture lacks, and which are not to be trusted. */
+function remarks(shown) {
   const lacking = visibleRows.length - shown.length;
   const sentences = [
-    `Shows ${shown.length} of ${rows.length} rows.`,
+    shown.length < rows.length && `Shows ${shown.length} of ${rows.length} rows.`,
     visibleRows.length < rows.length && `Filter: ${byId("filter").value}.`,
     lacking > 0 && `${lacking} have no value on these scales.`,
+    !shown.every(isFinished) && "Hollow dots did not finish on every seed.",
   ];
   return sentences.filter(Boolean).map((sentence) => ["none", sentence]);
 }
@@ -124,7 +126,7 @@ function drawPlot() {
   add(svg, "rect", { width: "100%", height: "100%", fill: "#fff" });
   const colours = coloursFor(colour, shown);
   const end = shown.length ? drawAxesAndMarks(svg, width, shown, [x, xIsLog], [y, yIsLog], colours) : 0;
-  const height = flow(svg, omissions(shown), flow(svg, colours.legend, end, width), width) + 4;
+  const height = flow(svg, remarks(shown), flow(svg, colours.legend, end, width), width) + 4;
   svg.setAttribute("height", height);
   svg.setAttribute("viewBox", `0 0 ${width} ${height}`);
 }
@@ -161,7 +163,8 @@ function drawAxesAndMarks(svg, width, shown, [x, xIsLog], [y, yIsLog], colours) 
   for (const row of shown) {
     const [cx, fill] = [xOf(xScale.at(row)), colours.of(row)];
     if (y.deviation(row) > 0) rule(`M${cx} ${yOf(yScale.at(row, -1))}V${yOf(yScale.at(row, 1))}`, fill);
-    const dot = add(svg, "circle", { cx, cy: yOf(yScale.at(row)), r: 3.8, fill, "fill-opacity": 0.8 });
+    const paint = isFinished(row) ? { fill, "fill-opacity": 0.8 } : { fill: "#fff", stroke: fill };
+    const dot = add(svg, "circle", { cx, cy: yOf(yScale.at(row)), r: 3.8, ...paint });
     dot.addEventListener("pointerenter", () => add(dot, "title", {}, describe(row)), { once: true });
   }
   return bottom + 46;

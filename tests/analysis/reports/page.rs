@@ -75,6 +75,8 @@ fn the_table_sorts_and_filters_and_the_plot_follows() {
     assert!(browser.texts("#plot text").contains(&"40 have no value on these scales.".into()));
     browser.fill("filter", "pruned");
     assert_eq!(cells(browser, "men"), [""; 20]);
+    browser.choose("y", "m.window");
+    assert_eq!(browser.texts("#plot circle[stroke]").len(), 20);
     browser.assert_quiet();
 
     let many = (1..=600).map(|x| format!("r{x},done,{x},{x}\n")).join("");
