@@ -8,8 +8,9 @@ use anyhow::Context;
 use super::output::{exit_code, print_line, refresh};
 use super::terminal::Terminal;
 use super::{doctor, rank};
+use crate::cluster::run_on;
 use crate::models::CATALOG;
-use crate::record::{RunFolder, Status};
+use crate::record::Status;
 use crate::report;
 use crate::runner::slurm::Array;
 use crate::runner::{Launcher, Runner, Signals};
@@ -19,11 +20,8 @@ pub enum Command {
     /// One rank of a run
     #[command(hide = true)]
     Worker {
-        folder: PathBuf,
-        run_id: String,
-        ranks: usize,
-        #[arg(long)]
-        input: String,
+        #[command(flatten)]
+        order: rank::Order,
         #[command(flatten)]
         variables: Variables,
     },
@@ -62,10 +60,13 @@ impl Variables {
 impl Command {
     pub fn execute(self) -> anyhow::Result<ExitCode> {
         match self {
-            Self::Worker { folder, run_id, ranks, input, variables } => {
+            Self::Worker { order, variables } => {
+                if !order.cpus.is_empty() {
+                    run_on(&order.cpus);
+                }
                 variables.set();
                 rank::stop_on_sigterm()?;
-                Ok(rank::as_rank(ranks, |cluster| rank::train(cluster, RunFolder(folder), run_id, input)))
+                Ok(rank::as_rank(order.ranks, |cluster| rank::train(cluster, order)))
             }
             Self::Probe { ranks, spec, variables } => {
                 variables.set();
@@ -87,7 +88,9 @@ fn run_task(array_folder: &Path, index: usize) -> anyhow::Result<bool> {
         signals: &signals,
         observer: &Terminal::default(),
         on_output: &|path| print_line(path.display()),
+        on_refresh: &|_, _| {},
         fail_fast: false,
+        jobs: None,
     };
     let done = runner.run_all(&experiment, runs);
     let mut states = refresh(&experiment)?;

@@ -3,9 +3,11 @@
 //! | Part | Job |
 //! | --- | --- |
 //! | `terminal`, `output` | Messages and progress on standard error, and data on standard output |
+//! | `bulletin`, `watch` | What `run` and `status --watch` show of a sweep in progress |
 //! | `selection`, `trained` | The runs, vectors or trained model that a path on the command line stands for |
 //! | `internal`, `rank` | The hidden commands by which vecsweep starts itself, and what each rank then does |
 
+mod bulletin;
 mod cache;
 mod clean;
 mod doctor;
@@ -25,6 +27,7 @@ mod status;
 mod terminal;
 mod trained;
 mod verify;
+mod watch;
 mod word2vec;
 
 use std::io::{Write, stdout};

@@ -41,6 +41,14 @@ pub fn summary(states: &[RunState]) -> String {
     counts.map(|(status, count)| format!("{count} {status}")).join(", ")
 }
 
+/// The summary with the time left, as in `3 done, 2 running, 7 pending; about 4m 10s left`.
+pub fn outlook(experiment: &Experiment, states: &[RunState]) -> String {
+    match record::time_left(experiment, states) {
+        Some(left) => format!("{}; about {} left", summary(states), humantime::format_duration(left)),
+        None => summary(states),
+    }
+}
+
 /// Prints a line for each run, with its columns of `runs.csv` and its folder.
 pub fn print_json(experiment: &Experiment, states: &[RunState]) {
     for (state, mut row) in states.iter().zip(record::typed_rows(states)) {

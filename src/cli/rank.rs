@@ -1,7 +1,7 @@
 //! The other end of a launch: what each rank runs.
 
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
@@ -14,10 +14,10 @@ use crate::cluster::Cluster;
 use crate::io::{Cancelled, Observer, Progress, Silent, take_heartbeat};
 use crate::math::simd;
 use crate::models::{CATALOG, Scores, trainer_of};
-use crate::record::{Event, RunFolder, Started, Status, StopRequest};
+use crate::record::{Event, NeedsMemory, RunFolder, Started, Status, StopRequest};
 use crate::runner::die_with_parent;
 use crate::spec::{RunSpec, Sweep};
-use crate::worker::{EarlyExit, Job, Recording, RunLogger};
+use crate::worker::{Allowance, EarlyExit, Job, Recording, RunLogger};
 
 const BETWEEN_HEARTBEATS: Duration = Duration::from_millis(100);
 
@@ -69,7 +69,9 @@ pub fn as_rank(ranks: usize, work: impl FnOnce(&Cluster) -> anyhow::Result<()>) 
     // Exiting without finalising makes the launcher end the other ranks.
     fn fail(error: &anyhow::Error) -> ! {
         let status = if error.is::<Cancelled>() { Status::Interrupted } else { Status::Failed };
-        send(Event::Ended { status, error: format!("{error:#}") }).ok();
+        let need = error.downcast_ref::<NeedsMemory>().copied();
+        send(need.map_or_else(|| Event::Ended { status, error: format!("{error:#}") }, Event::NeedsMemory))
+            .ok();
         std::process::exit(1)
     }
     let print = std::panic::take_hook();
@@ -105,8 +107,30 @@ pub fn first_run(cluster: &Cluster, spec: &Path) -> anyhow::Result<RunSpec> {
     Ok(RunSpec::from_toml(&CATALOG, &text)?)
 }
 
-/// Trains the run whose spec is in `folder`.
-pub fn train(cluster: &Cluster, folder: RunFolder, run_id: String, input: String) -> anyhow::Result<()> {
+/// The run that a runner asks its ranks to train, and on what terms.
+#[derive(clap::Args)]
+pub struct Order {
+    /// The run's folder, which has its spec
+    folder: PathBuf,
+    run_id: String,
+    pub ranks: usize,
+    /// The fingerprint of the input that the run id stands for
+    #[arg(long)]
+    input: String,
+    /// The CPUs that the run's ranks have to themselves
+    #[arg(long, value_delimiter = ',')]
+    pub cpus: Vec<usize>,
+    /// The most threads that a rank keeps busy
+    #[arg(long)]
+    threads: Option<usize>,
+    /// The fraction of the host's memory that the run may use
+    #[arg(long)]
+    memory: Option<f64>,
+}
+
+pub fn train(cluster: &Cluster, order: Order) -> anyhow::Result<()> {
+    let Order { folder, run_id, input, threads, memory, .. } = order;
+    let folder = RunFolder(folder);
     let run = first_run(cluster, &folder.spec())?;
     let levels = cluster.all_gather_json(&simd::level_name().to_owned());
     let logger = if cluster.is_root() {
@@ -122,7 +146,7 @@ pub fn train(cluster: &Cluster, folder: RunFolder, run_id: String, input: String
     } else {
         RunLogger::new(&Silent)
     };
-    let mut job = Job::new(run, cluster, logger)?;
+    let mut job = Job::within(Allowance { threads, memory }, run, cluster, logger)?;
     if let Some(ranks_per_host) = job.run.settings().cluster.ranks_per_host {
         job.hosts.check_placement(ranks_per_host)?;
     }

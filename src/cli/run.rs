@@ -7,19 +7,21 @@ use std::process::ExitCode;
 use anyhow::{bail, ensure};
 use itertools::Itertools;
 
+use super::bulletin::Bulletin;
 use super::output::{exit_code, print_json, print_line, refresh, refusal, summary};
 use super::terminal::{Terminal, say};
 use crate::models::CATALOG;
 use crate::record::{Experiment, Status};
 use crate::report;
 use crate::runner::slurm::{self, Array, Submission};
-use crate::runner::{Action, Launcher, Plan, Planner, Runner, Signals, Site, check_expectations};
-use crate::spec::{SpecError, Sweep};
+use crate::runner::{Action, Launcher, Plan, Planner, Runner, Share, Signals, Site, check_expectations};
+use crate::spec::{Auto, SpecError, Sweep};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   vecsweep run experiment.toml
   vecsweep run experiment.toml --set cluster.ranks=4 --set 'sweep.grid.seed=[1,2,3]'
+  vecsweep run experiment.toml --jobs auto
   vecsweep run experiments/ --site cluster.toml --dry-run")]
 pub struct Run {
     /// Spec files, or folders of them
@@ -34,6 +36,9 @@ pub struct Run {
     /// How jobs start here: launcher, hosts, Slurm
     #[arg(long, value_name = "FILE", env = "VECSWEEP_SITE")]
     site: Option<PathBuf>,
+    /// Train up to N runs at once, each on its own cores; `auto` is as many as fit [default: 1, or auto for a search]
+    #[arg(long, short, value_name = "N", value_parser = parse_jobs)]
+    jobs: Option<Auto<usize>>,
     /// List the runs and their launch lines, and start nothing
     #[arg(long)]
     dry_run: bool,
@@ -46,6 +51,13 @@ pub struct Run {
     /// In place of paths, print a JSON object a line for each run: its columns of runs.csv, and its folder as `dir`
     #[arg(long, conflicts_with = "dry_run")]
     json: bool,
+}
+
+fn parse_jobs(text: &str) -> Result<Auto<usize>, &'static str> {
+    if text.eq_ignore_ascii_case("auto") {
+        return Ok(Auto::Auto);
+    }
+    text.parse().ok().filter(|&jobs| jobs > 0).map(Auto::Set).ok_or("use a whole number from 1, or auto")
 }
 
 impl Run {
@@ -66,12 +78,16 @@ impl Run {
         }
 
         let signals = Signals::listen()?;
+        let terminal = Terminal::default();
+        let bulletin = Bulletin::new(&terminal);
         let runner = Runner {
             launcher: &launcher,
             signals: &signals,
-            observer: &Terminal::default(),
+            observer: &terminal,
             on_output: &|path| self.print(path.display()),
+            on_refresh: &|experiment, states| bulletin.publish(experiment, states),
             fail_fast: self.fail_fast,
+            jobs: self.jobs,
         };
         let mut success = true;
         for plan in &mut plans {
@@ -191,7 +207,11 @@ impl Run {
             writeln!(out, "{state:8}  {}", run.name())?;
             match action.trains() && !busy.contains(&run.id) {
                 true if slurm::submits(&launcher.site) => unqueued.push(run.clone()),
-                true => writeln!(out, "    {}", launcher.launch_run(run, &action.folder(experiment, run))?)?,
+                true => writeln!(
+                    out,
+                    "    {}",
+                    launcher.launch_run(run, &action.folder(experiment, run), &Share::default())?
+                )?,
                 false => {}
             }
         }

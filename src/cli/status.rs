@@ -5,9 +5,10 @@ use std::path::PathBuf;
 
 use itertools::Itertools;
 
-use super::output::{print_json, refresh, summary};
+use super::output::{outlook, print_json, refresh};
 use super::selection;
 use super::terminal::say;
+use super::watch::watch;
 use crate::record::{self, Experiment, RunState};
 use crate::runner::slurm::{self, Job};
 
@@ -15,6 +16,7 @@ use crate::runner::slurm::{self, Job};
 #[command(after_help = "Examples:
   vecsweep status
   vecsweep status results/experiment | grep failed
+  vecsweep status results/experiment --watch
   vecsweep status results/experiment --json")]
 pub struct Status {
     /// A results folder, or one experiment's folder in it
@@ -23,11 +25,18 @@ pub struct Status {
     /// Print a JSON object a line for each run: its columns of runs.csv, and its folder as `dir`
     #[arg(long)]
     json: bool,
+    /// First show a live table of the runs in progress, with the time left, until no more are running or queued
+    #[arg(long, conflicts_with = "json")]
+    watch: bool,
 }
 
 impl Status {
     pub fn execute(self) -> anyhow::Result<()> {
-        for experiment in selection::experiments(&self.dir)? {
+        let experiments = selection::experiments(&self.dir)?;
+        if self.watch {
+            watch(&experiments)?;
+        }
+        for experiment in experiments {
             // Somebody else's folder can be read, though it cannot be brought up to date.
             // The queue is read first, so that a job which ends meanwhile is not taken for a cancelled one.
             let jobs = slurm::jobs(&experiment).unwrap_or_else(|error| {
@@ -43,7 +52,7 @@ impl Status {
                 continue;
             }
             let mut out = BufWriter::new(stdout().lock());
-            writeln!(out, "{}: {}", experiment.0.display(), summary(&states))?;
+            writeln!(out, "{}: {}", experiment.0.display(), outlook(&experiment, &states))?;
             for (state, job_state) in states.iter().zip(job_states) {
                 writeln!(out, "{}", describe(&experiment, state, job_state).trim_end())?;
             }

@@ -10,11 +10,11 @@ use super::hosts::Hosts;
 
 /// A hardware thread. Sorting puts the siblings of a core together, and the cores of a socket.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Cpu {
+pub(super) struct Cpu {
     socket: usize,
     /// The lowest number among its core's CPUs.
-    core: usize,
-    number: usize,
+    pub core: usize,
+    pub number: usize,
 }
 
 /// The CPUs that each of a rank's threads is to run on.
@@ -56,7 +56,7 @@ fn spread(mut cpus: Vec<Cpu>, threads: usize) -> Option<Vec<Vec<usize>>> {
     [by_cpu, by_core].into_iter().find(|places| places.len() == threads)
 }
 
-fn allowed_cpus() -> Option<Vec<Cpu>> {
+pub(super) fn allowed_cpus() -> Option<Vec<Cpu>> {
     let allowed = sched_getaffinity(None).ok()?;
     let describe = |number: usize| {
         let first_number_in = |file: &str| {
@@ -73,8 +73,8 @@ fn allowed_cpus() -> Option<Vec<Cpu>> {
     (0..CpuSet::MAX_CPU).filter(|&number| allowed.is_set(number)).map(describe).collect()
 }
 
-/// A refusal costs only speed, so it is passed over.
-fn run_on(cpus: &[usize]) {
+/// Binds the calling thread, and the threads and programs that it starts. A refusal costs only speed, so it is passed over.
+pub fn run_on(cpus: &[usize]) {
     let mut set = CpuSet::new();
     cpus.iter().for_each(|&cpu| set.set(cpu));
     sched_setaffinity(None, &set).ok();

@@ -11,11 +11,12 @@
 //! | `file`, `mpi_io` | Files that all ranks read or write together |
 //! | `hosts` | Each rank's host, cores and memory |
 //! | `launched` | What the launcher's variables say of the number of ranks |
-//! | `affinity` | Which CPUs a rank's threads run on |
+//! | `affinity`, `cores` | Which CPUs a rank's threads run on, and the cores that runs can share out |
 //! | `world`, `without_mpi` | The calls into MPI, and their stand-in for a build without it |
 
 mod affinity;
 mod communicator;
+mod cores;
 pub mod file;
 mod hosts;
 mod launched;
@@ -27,8 +28,9 @@ mod tree;
 #[cfg_attr(not(feature = "mpi"), path = "without_mpi.rs")]
 mod world;
 
-pub use affinity::Affinity;
+pub use affinity::{Affinity, run_on};
 pub use communicator::{Cluster, NO_SHARED_MEMORY_FILES, WITHOUT_MPI};
+pub use cores::{Core, allowed_cores};
 pub use hosts::{Hosts, RankInfo, peak_rss_bytes, usable_cores};
 pub use message::{MAX_MESSAGE_BYTES, ReceiveBuffer, Traffic};
 pub use world::library;

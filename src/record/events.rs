@@ -21,10 +21,18 @@ pub enum Event {
         scoring: String,
         scores: Columns,
     },
+    NeedsMemory(NeedsMemory),
     Ended {
         status: Status,
         error: String,
     },
+}
+
+/// The error of a run that would fit on its host, but not in the share that it was given. It has trained nothing.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, thiserror::Error)]
+#[error("it needs {:.0}% of its host's memory", (100.0 * fraction_of_host).ceil().min(100.0))]
+pub struct NeedsMemory {
+    pub fraction_of_host: f64,
 }
 
 /// What is settled when training begins.

@@ -173,6 +173,10 @@ impl Experiment {
         Ok((self.states_of(index.runs)?, self.states_of(others.collect())?))
     }
 
+    pub fn listed_states(&self) -> anyhow::Result<Vec<RunState>> {
+        self.states_of(self.index()?.runs)
+    }
+
     pub fn states_of(&self, runs: Vec<RunEntry>) -> anyhow::Result<Vec<RunState>> {
         let leased = self.leased();
         let state = |run: RunEntry| {

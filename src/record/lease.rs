@@ -52,8 +52,13 @@ impl Lease {
 
         for other in fs::read_dir(folder)? {
             let other = other?.path();
+            // Looking up the holders of all other names would slow down a runner with many runs at once.
+            if other == lease.path
+                || !other.file_name().unwrap_or_default().to_string_lossy().starts_with(name)
+            {
+                continue;
+            }
             match holder(&other) {
-                _ if other == lease.path => {}
                 Some((run, true)) if run == name => return Ok(None),
                 Some((run, false)) if run == name => drop(if_present(fs::remove_file(&other))?),
                 _ => {}

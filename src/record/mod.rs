@@ -6,6 +6,7 @@
 //! | `search` | The objective and the space of a search |
 //! | `folder`, `manifest`, `checksum` | One run's files, how they were made, and whether they are still as written |
 //! | `state`, `table` | A run's state, and the states as `runs.csv` |
+//! | `forecast` | How far the running runs have come, and the time that is left |
 //! | `rows`, `log`, `csv_file` | The rows of `syncs.csv`, and CSV files that are appended to and read back |
 //! | `checkpoint`, `checkpoint_parts` | The checkpoint's container, and the parts that ranks write |
 //! | `earlier`, `replace`, `archive` | Keeping what is displaced: files, whole results, and rows without a folder |
@@ -26,6 +27,7 @@ mod earlier;
 mod events;
 mod experiment;
 mod folder;
+mod forecast;
 mod index;
 mod lease;
 mod log;
@@ -44,9 +46,10 @@ pub(crate) use checkpoint_parts::{Parts, checkpoint_files, remove_checkpoint, re
 pub(crate) use checksum::{Checksum, Comparison, Condition, SavedFile};
 pub(crate) use csv_file::CsvFile;
 pub use earlier::Earlier;
-pub(crate) use events::{Event, EventReader, Reading, Started};
+pub(crate) use events::{Event, EventReader, NeedsMemory, Reading, Started};
 pub(crate) use experiment::Experiment;
 pub use folder::RunFolder;
+pub(crate) use forecast::{latest_progress, time_left};
 pub(crate) use index::RunEntry;
 pub(crate) use lease::Lease;
 pub(crate) use log::Log;

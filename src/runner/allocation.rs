@@ -1,6 +1,9 @@
 //! The Slurm allocation that this process belongs to, as its variables describe it.
 
 use std::env;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, ensure};
 
 pub struct Allocation {
     pub nodes: usize,
@@ -17,6 +20,20 @@ impl Allocation {
             cpus_per_node: env::var("SLURM_JOB_CPUS_PER_NODE").ok().and_then(|counts| fewest(&counts)),
             includes_this_host: env::var_os("SLURMD_NODENAME").is_some(),
         })
+    }
+
+    pub fn host_names(&self) -> anyhow::Result<Vec<String>> {
+        // It expands SLURM_JOB_NODELIST, such as `node[1-4,7]`.
+        let listed = Command::new("scontrol").args(["show", "hostnames"]).stdin(Stdio::null()).output();
+        let listed = listed.context("cannot start scontrol, which --jobs needs in an allocation")?;
+        let names: Vec<_> = String::from_utf8_lossy(&listed.stdout).lines().map(String::from).collect();
+        ensure!(
+            names.len() == self.nodes,
+            "`scontrol show hostnames` does not list the job's {} nodes: {}",
+            self.nodes,
+            String::from_utf8_lossy(&listed.stderr).trim()
+        );
+        Ok(names)
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::{self, File, OpenOptions};
 use std::io::Write;
 use std::process::ExitStatus;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, ensure};
@@ -18,7 +19,7 @@ use super::signals::Signals;
 use crate::cluster;
 use crate::io::{Observer, Progress, atomic};
 use crate::record::{
-    self, Earlier, Event, Lease, Manifest, RunFolder, SavedFile, Started, Status, StopRequest,
+    self, Earlier, Event, Lease, Manifest, NeedsMemory, RunFolder, SavedFile, Started, Status, StopRequest,
 };
 
 const BETWEEN_LOGGED_PROGRESS: Duration = Duration::from_secs(5);
@@ -52,6 +53,9 @@ pub struct Attempt<'a> {
     last_logged: Instant,
     start: Instant,
     earlier_wall_s: f64,
+    /// The most runs that have been on its host at once. It is `None` if runs go one at a time.
+    concurrent: Option<&'a AtomicUsize>,
+    needs_memory: Option<NeedsMemory>,
     /// The first reason to end, which is the cause; whatever follows is its effect.
     cause: Option<(Status, String)>,
     started: bool,
@@ -75,7 +79,11 @@ impl<'a> Attempt<'a> {
 
         let previous = previous.unwrap_or_default();
         let number = |name: &str| previous.results.get(name).and_then(serde_json::Value::as_f64);
-        let restarts = number("restarts").map_or(0, |restarts| restarts as u64 + 1);
+        // An attempt that only asked for more memory left the run pending.
+        let has_trained = previous.status != Status::Pending;
+        let restarts = number("restarts").map_or(0, |restarts| restarts as u64 + u64::from(has_trained));
+        let concurrent = number("concurrent").filter(|_| folder.checkpoint().exists()).unwrap_or(1.0) as u64;
+        let started_at = previous.results.get("started_at").filter(|_| has_trained).cloned();
         let earlier_wall_s = number("wall_s").unwrap_or(0.0);
         let variable = |name: &str| Some((name.to_owned(), std::env::var(name).ok()?));
         let mut manifest = Manifest {
@@ -97,8 +105,8 @@ impl<'a> Attempt<'a> {
                 "revision": run.spec.model().revision,
                 "input_digest": run.input_digest(),
                 "job_id": allocation::job_id(),
-                "started_at": previous.results.get("started_at").cloned().unwrap_or_else(|| now().into()),
-                "concurrent": 1,
+                "started_at": started_at.unwrap_or_else(|| now().into()),
+                "concurrent": concurrent,
             })),
             ..Manifest::default()
         };
@@ -123,13 +131,20 @@ impl<'a> Attempt<'a> {
             last_logged: start,
             start,
             earlier_wall_s,
+            concurrent: None,
+            needs_memory: None,
             cause: None,
             started: false,
             finished: false,
         })
     }
 
-    /// An error is the runner's own, such as a full disk. How the run fared is in the manifest.
+    /// Beside other runs it shows only its warnings, and keeps the rest for its log.
+    pub fn among(self, concurrent: Option<&'a AtomicUsize>) -> Self {
+        Self { concurrent, ..self }
+    }
+
+    /// An error is the runner's own, such as a full disk, or [`NeedsMemory`]. How the run fared is in the manifest.
     pub fn run(
         mut self,
         launch: &Launch,
@@ -156,8 +171,8 @@ impl<'a> Attempt<'a> {
         if status == Status::Done {
             self.record_outputs()?;
         }
-        self.note_wall_time();
-        if status != Status::Interrupted {
+        self.note_time_and_company();
+        if !matches!(status, Status::Interrupted | Status::Pending) {
             self.manifest.results.insert("finished_at".into(), now().into());
         }
         let manifest = Manifest { status, error, ..self.manifest };
@@ -167,7 +182,7 @@ impl<'a> Attempt<'a> {
         if matches!(status, Status::Done | Status::Diverged) {
             record::remove_checkpoint(self.folder)?;
         }
-        Ok(manifest)
+        self.needs_memory.map_or(Ok(manifest), |need| Err(need.into()))
     }
 
     fn record_outputs(&mut self) -> anyhow::Result<()> {
@@ -179,13 +194,23 @@ impl<'a> Attempt<'a> {
         Ok(())
     }
 
+    fn show(&self, text: &str) {
+        match self.concurrent {
+            Some(_) => self.observer.note(&format!("  {}: {text}", self.run.id)),
+            None => self.observer.note(&format!("  {text}")),
+        }
+    }
+
     fn log_line(&mut self, line: &str) -> anyhow::Result<()> {
         writeln!(self.log, "{line}").with_context(|| atomic::cannot_write(&self.folder.log()))
     }
 
-    fn note_wall_time(&mut self) {
+    fn note_time_and_company(&mut self) {
         let wall_s = self.earlier_wall_s + self.start.elapsed().as_secs_f64();
         self.manifest.results.insert("wall_s".into(), wall_s.into());
+        let earlier = self.manifest.results["concurrent"].as_u64();
+        let now = self.concurrent.map(|count| count.load(Ordering::Relaxed) as u64);
+        self.manifest.results.insert("concurrent".into(), earlier.max(now).into());
     }
 
     fn watch(
@@ -246,7 +271,7 @@ impl<'a> Attempt<'a> {
         let takes_checkpoints =
             spec.model().uses("checkpoint.every") && spec.settings().checkpoint.every.get().is_some();
         if takes_checkpoints && self.stop_request.make().is_ok() {
-            self.observer.note("  stopping at the next checkpoint; Ctrl-C twice stops at once");
+            self.show("stopping at the next checkpoint; Ctrl-C twice stops at once");
         } else {
             process.end();
         }
@@ -256,7 +281,9 @@ impl<'a> Attempt<'a> {
         match event {
             Event::Alive => {}
             Event::Note(text) => {
-                self.observer.note(&format!("  {text}"));
+                if self.concurrent.is_none() || text.starts_with("warning:") {
+                    self.show(&text);
+                }
                 self.log_line(&text)?;
             }
             Event::Progress(progress) => self.record_progress(&progress)?,
@@ -265,6 +292,11 @@ impl<'a> Attempt<'a> {
                 self.add_results(results);
                 self.manifest.set_scores(scoring, scores);
                 self.finished = true;
+            }
+            Event::NeedsMemory(need) => {
+                process.end();
+                self.cause.get_or_insert((Status::Pending, need.to_string()));
+                self.needs_memory = Some(need);
             }
             Event::Ended { status, error } => {
                 // Not every launcher ends the other ranks when one fails.
@@ -278,14 +310,16 @@ impl<'a> Attempt<'a> {
     }
 
     fn record_progress(&mut self, progress: &Progress) -> anyhow::Result<()> {
-        self.observer.progress(progress);
+        if self.concurrent.is_none() {
+            self.observer.progress(progress);
+        }
         if progress.fraction >= 1.0 {
             self.log_line(&progress.to_string())?;
         } else if self.last_logged.elapsed() >= BETWEEN_LOGGED_PROGRESS {
             self.last_logged = Instant::now();
             self.log_line(&progress.to_string())?;
             // Should this runner be killed, its time is on record.
-            self.note_wall_time();
+            self.note_time_and_company();
             self.manifest.write(self.folder)?;
         }
         Ok(())
@@ -302,8 +336,7 @@ impl<'a> Attempt<'a> {
             let level = info.get("simd").and_then(serde_json::Value::as_str).unwrap_or(&simd);
             if !self.manifest.rounds_like(level) && self.manifest.not_repeatable_because.is_none() {
                 let reason = format!("rank 0 used {simd} and rank {rank} used {level}");
-                self.observer
-                    .note(&format!("  {reason}, so it will not repeat; VECSWEEP_SIMD=sse2 suits both"));
+                self.show(&format!("{reason}, so it will not repeat; VECSWEEP_SIMD=sse2 suits both"));
                 self.manifest.not_repeatable_because = Some(reason);
             }
         }

@@ -3,8 +3,9 @@
 //! | Part | Job |
 //! | --- | --- |
 //! | `plan`, `planned_run` | A sweep as runs with ids, checked before anything starts |
-//! | `queue` | Works through the runs, beside any other runners on the same folder |
-//! | `action` | What one run still needs: nothing, an update from its saved files, or training |
+//! | `agenda`, `queue` | The runs to do, and the loop that starts them, beside any other runners on the same folder |
+//! | `machine`, `pace` | Which cores each run gets, and when the tables are rebuilt |
+//! | `action`, `execution` | What one run still needs (nothing, an update from its saved files, or training), and doing it |
 //! | `update` | Makes scores and files from those that a run has saved |
 //! | `attempt`, `carry_over` | One attempt at training, and one that continues an earlier revision's checkpoint |
 //! | `launch`, `process`, `signals`, `site` | The command that starts the ranks, and the processes that it makes |
@@ -13,12 +14,16 @@
 //! | `verify`, `clean` | Checks finished runs, and removes their models |
 
 mod action;
+mod agenda;
 mod allocation;
 mod attempt;
 mod carry_over;
 pub mod clean;
+mod execution;
 mod expectations;
 mod launch;
+mod machine;
+mod pace;
 mod plan;
 mod planned_run;
 mod process;
@@ -31,7 +36,7 @@ pub mod verify;
 
 pub use action::Action;
 pub use expectations::check_expectations;
-pub use launch::Launcher;
+pub use launch::{Launcher, Share};
 pub use plan::{Plan, Planner};
 pub use process::{Process, ProcessEvent, die_with_parent};
 pub use queue::Runner;

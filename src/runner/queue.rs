@@ -1,66 +1,73 @@
-//! Works through a sweep's runs, beside any other runners on the same folder.
+//! Works through an agenda, with as many runs at once as the machine takes, beside any other runners on the folder.
+//!
+//! One thread hands out runs and cores. Each run has another, which does all its writing and waiting.
 
 use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::{self, Sender};
+use std::thread::Scope;
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
 
 use super::action::Action;
-use super::attempt::Attempt;
-use super::carry_over::carry_over;
+use super::agenda::{Agenda, Listed, Task};
+use super::execution::Execution;
 use super::launch::Launcher;
+use super::machine::{Demand, Grant, Machine};
+use super::pace::Pace;
 use super::plan::{Plan, Planner};
 use super::planned_run::PlannedRun;
 use super::signals::Signals;
-use super::update::Update;
 use crate::io::{Observer, Silent};
-use crate::record::{Experiment, Lease, Manifest, Status, finish_redo, unless_damaged};
+use crate::record::{Experiment, Lease, Manifest, NeedsMemory, RunState, Status};
+use crate::spec::Auto;
 
 pub struct Runner<'a> {
     pub launcher: &'a Launcher,
     pub signals: &'a Signals,
     pub observer: &'a dyn Observer,
     /// Hears of each file of a run that has just finished.
-    pub on_output: &'a dyn Fn(&Path),
+    pub on_output: &'a (dyn Fn(&Path) + Sync),
+    /// Gets the listed runs each time that the tables have been rebuilt in the course of a sweep.
+    pub on_refresh: &'a dyn Fn(&Experiment, &[RunState]),
     pub fail_fast: bool,
+    /// `--jobs`, if it was given.
+    pub jobs: Option<Auto<usize>>,
 }
 
 impl Runner<'_> {
     /// Tells whether every run is done.
     pub fn run_all(&self, experiment: &Experiment, runs: &[PlannedRun]) -> anyhow::Result<bool> {
-        let mut queue: VecDeque<_> =
-            runs.iter().enumerate().map(|(place, run)| (place, run, false)).collect();
-        let mut all_done = true;
-        let mut refresh_at = Instant::now();
-        while let Some((place, run, was_taken)) = queue.pop_front() {
-            if self.signals.want_stop() || (self.fail_fast && !all_done) {
-                return Ok(false);
-            }
-            let heading = format!("[{}/{}] {}", place + 1, runs.len(), run.name());
-            // Most of a resumed sweep is done, and needs no lease.
-            if Action::needed(experiment, run)? == Action::UpToDate {
-                continue;
-            }
-            let Some(lease) = experiment.lease(&run.id)? else {
-                if !was_taken {
-                    self.observer.note(&format!("{heading}: another runner has it"));
-                } else {
-                    // Unequal pauses keep two runners that stepped back together from meeting again.
-                    std::thread::sleep(Duration::from_millis(fastrand::u64(20..200)));
-                }
-                queue.push_back((place, run, true));
-                continue;
-            };
-            if Instant::now() >= refresh_at {
-                // A long sweep's table takes a while to build, and must not slow short runs down.
-                let start = Instant::now();
-                experiment.refresh()?;
-                refresh_at = start + 20 * start.elapsed();
-            }
-            all_done &= self.run_one(experiment, run, &lease, &heading)?;
-        }
-        Ok(all_done)
+        let jobs = self.jobs.map_or(1, |jobs| jobs.or_else(|| usize::MAX));
+        let machine = Machine::survey(self.launcher, jobs.min(runs.len()))?;
+        self.work_through(experiment, &mut Listed::new(runs), machine)
+    }
+
+    /// Tells whether the agenda was finished with success.
+    pub(super) fn work_through(
+        &self,
+        experiment: &Experiment,
+        agenda: &mut dyn Agenda,
+        machine: Machine,
+    ) -> anyhow::Result<bool> {
+        let queue = Queue {
+            runner: self,
+            experiment,
+            agenda,
+            machine,
+            waiting: VecDeque::new(),
+            taken: Vec::new(),
+            running: Vec::new(),
+            pace: Pace::new(),
+            last_start: Instant::now(),
+            tables_are_stale: false,
+            success: true,
+        };
+        std::thread::scope(|scope| queue.run(scope))
     }
 
     /// Scores again what was scored on a version of an evaluation set that is no longer the file's.
@@ -82,74 +89,199 @@ impl Runner<'_> {
         };
         self.run_all(&plan.experiment, &plan.runs.iter().filter(is_stale).cloned().collect_vec()).map(drop)
     }
+}
 
-    fn run_one(
-        &self,
-        experiment: &Experiment,
-        run: &PlannedRun,
-        lease: &Lease,
-        heading: &str,
-    ) -> anyhow::Result<bool> {
-        self.finish_redo(experiment, run)?;
-        let home = experiment.folder(&run.id);
-        let (status, error) = match Action::needed(experiment, run)? {
-            Action::UpToDate => return Ok(true),
-            Action::Diverged(error) => (Status::Diverged, Some(format!("{error} (--force tries it again)"))),
-            Action::Update => {
-                let update = Update::find(&home, run, Manifest::read(&home)?.unwrap_or_default())?;
-                if !update.makes_something() {
-                    return update.apply(self.observer).map(|()| true);
+/// A task that the agenda has given out.
+struct Entry {
+    task: Task,
+    demand: Demand,
+    /// Whether another runner has been seen to have it.
+    was_taken: bool,
+}
+
+struct Running {
+    run_id: String,
+    grant: Grant,
+    concurrent: Arc<AtomicUsize>,
+}
+
+/// What a run's thread sends when it ends.
+type Ending = (Entry, std::thread::Result<anyhow::Result<Status>>);
+
+struct Queue<'a> {
+    runner: &'a Runner<'a>,
+    experiment: &'a Experiment,
+    agenda: &'a mut dyn Agenda,
+    machine: Machine,
+    /// They start in this order, so that small runs cannot keep a large one waiting for ever.
+    waiting: VecDeque<Entry>,
+    /// Other runners have these.
+    taken: Vec<Entry>,
+    running: Vec<Running>,
+    pace: Pace,
+    last_start: Instant,
+    tables_are_stale: bool,
+    success: bool,
+}
+
+impl<'a> Queue<'a> {
+    fn run<'scope>(mut self, scope: &'scope Scope<'scope, 'a>) -> anyhow::Result<bool> {
+        let (sender, endings) = mpsc::channel();
+        loop {
+            while let Some((entry, lease, grant)) = self.next_to_start()? {
+                // Between two runs, rebuilding disturbs no timing.
+                if self.pace.is_due() {
+                    self.refresh()?;
+                } else {
+                    self.tables_are_stale = true;
                 }
-                self.observer
-                    .note(&format!("{heading}: updating its scores and files from those that it saved"));
-                match update.apply(self.observer) {
-                    Ok(()) => (Status::Done, None),
-                    Err(error) => (Status::Failed, Some(format!("{error:#} (--force trains it again)"))),
-                }
+                self.start(scope, entry, lease, grant, sender.clone());
             }
-            action @ (Action::Train | Action::Redo) => {
-                self.observer.note(heading);
-                let Manifest { status, error, .. } = self.train(experiment, run, &action, lease)?;
-                (status, error)
+            if self.running.is_empty() && self.is_stopping() {
+                let is_finished =
+                    self.waiting.is_empty() && self.taken.is_empty() && self.agenda.is_finished();
+                return Ok(self.success && is_finished);
             }
-        };
-        match error {
-            Some(error) => self.observer.note(&format!("{heading} {status}: {error}")),
-            None => run
-                .output_names()
-                .iter()
-                .filter(|name| !home.lacks(name))
-                .for_each(|name| (self.on_output)(&home.0.join(name))),
+            if self.running.is_empty() && self.taken.is_empty() {
+                return Ok(self.success);
+            }
+            // Unequal pauses keep two runners that stepped back together from meeting again.
+            match endings.recv_timeout(Duration::from_millis(fastrand::u64(20..200))) {
+                Ok(ending) => self.end(ending)?,
+                Err(_) if self.should_refresh_meanwhile() => self.refresh()?,
+                Err(_) => {}
+            }
+            self.waiting.extend(self.taken.drain(..));
         }
-        Ok(status == Status::Done)
     }
 
-    fn train(
-        &self,
-        experiment: &Experiment,
-        run: &PlannedRun,
-        action: &Action,
-        lease: &Lease,
-    ) -> anyhow::Result<Manifest> {
-        let folder = action.folder(experiment, run);
-        let mut pinned = Default::default();
-        if *action == Action::Train {
-            carry_over(experiment, run)?;
-        } else if !folder.force_marker().exists() {
-            // Unless it is forced, a redo is to give the same model on any host.
-            pinned = unless_damaged(Manifest::read(&experiment.folder(&run.id)))?.unwrap_or_default().pinned;
-        }
-        let launch = self.launcher.launch_run(run, &folder)?;
-        let manifest =
-            Attempt::new(run, &folder, pinned, self.observer)?.run(&launch, Some(lease), self.signals)?;
-        self.finish_redo(experiment, run)?;
-        Ok(manifest)
+    fn is_stopping(&self) -> bool {
+        self.runner.signals.want_stop() || (self.runner.fail_fast && !self.success)
     }
 
-    fn finish_redo(&self, experiment: &Experiment, run: &PlannedRun) -> anyhow::Result<()> {
-        if let Some(note) = finish_redo(&experiment.redo_folder(&run.id), &experiment.folder(&run.id))? {
-            self.observer.note(&format!("  {note}"));
+    /// A run that has the machine to itself may be a timing, so it is disturbed only once, and only if it is long.
+    fn should_refresh_meanwhile(&self) -> bool {
+        let is_long = self.pace.has_paused_since(self.last_start);
+        self.pace.is_due() && (self.machine.jobs() > 1 || (self.tables_are_stale && is_long))
+    }
+
+    fn refresh(&mut self) -> anyhow::Result<()> {
+        let start = Instant::now();
+        self.agenda.save()?;
+        let states = self.experiment.refresh()?;
+        (self.runner.on_refresh)(self.experiment, &states);
+        self.pace.note_done(start);
+        self.tables_are_stale = false;
+        Ok(())
+    }
+
+    /// The next run that has work to do, if there is room for it.
+    fn next_to_start(&mut self) -> anyhow::Result<Option<(Entry, Lease, Grant)>> {
+        while !self.is_stopping() && self.running.len() < self.machine.jobs() {
+            let Some(mut entry) = self.next_entry()? else { break };
+            let Task { run, heading, .. } = &entry.task;
+            // Most of a resumed sweep is done, and needs neither cores nor a lease.
+            match Action::needed(self.experiment, run)? {
+                Action::UpToDate => {
+                    self.success &= self.agenda.ended(run, Status::Done)?;
+                    continue;
+                }
+                Action::Diverged(error) => {
+                    self.runner
+                        .observer
+                        .note(&format!("{heading} diverged: {error} (--force tries it again)"));
+                    self.success &= self.agenda.ended(run, Status::Diverged)?;
+                    continue;
+                }
+                Action::Update | Action::Train | Action::Redo => {}
+            }
+            let Some(grant) = self.machine.take(entry.demand) else {
+                self.waiting.push_front(entry);
+                break;
+            };
+            if let Some(lease) = self.experiment.lease(&run.id)? {
+                return Ok(Some((entry, lease, grant)));
+            }
+            self.machine.give_back(&grant);
+            if !std::mem::replace(&mut entry.was_taken, true) {
+                self.runner.observer.note(&format!("{heading}: another runner has it"));
+            }
+            self.taken.push(entry);
         }
-        experiment.retire_archive(&run.id)
+        Ok(None)
+    }
+
+    fn next_entry(&mut self) -> anyhow::Result<Option<Entry>> {
+        if let Some(entry) = self.waiting.pop_front() {
+            return Ok(Some(entry));
+        }
+        let Some(task) = self.agenda.next()? else { return Ok(None) };
+        let demand = self.machine.demand(self.runner.launcher, &task.run.spec.settings().cluster)?;
+        Ok(Some(Entry { task, demand, was_taken: false }))
+    }
+
+    fn start<'scope>(
+        &mut self,
+        scope: &'scope Scope<'scope, 'a>,
+        entry: Entry,
+        lease: Lease,
+        grant: Grant,
+        sender: Sender<Ending>,
+    ) {
+        let neighbours = self.running.iter().filter(|other| other.grant.shares_a_host_with(&grant));
+        let on_host = neighbours.clone().count() + 1;
+        for neighbour in neighbours {
+            neighbour.concurrent.fetch_max(on_host, Ordering::Relaxed);
+        }
+        let concurrent = Arc::new(AtomicUsize::new(on_host));
+        let share = self.machine.share(&grant);
+        self.running.push(Running {
+            run_id: entry.task.run.id.clone(),
+            grant,
+            concurrent: concurrent.clone(),
+        });
+        self.last_start = Instant::now();
+
+        let Runner { launcher, signals, observer, on_output, .. } = *self.runner;
+        let experiment = self.experiment;
+        let has_company = self.machine.jobs() > 1;
+        scope.spawn(move || {
+            let task = &entry.task;
+            let concurrent = has_company.then_some(&*concurrent);
+            let execution = Execution {
+                experiment,
+                launcher,
+                signals,
+                observer,
+                on_output,
+                task,
+                lease,
+                share,
+                concurrent,
+            };
+            // The queue would wait for ever for a thread that had panicked.
+            let outcome = catch_unwind(AssertUnwindSafe(|| execution.carry_out()));
+            sender.send((entry, outcome)).ok();
+        });
+    }
+
+    fn end(&mut self, (mut entry, outcome): Ending) -> anyhow::Result<()> {
+        let run = &entry.task.run;
+        for Running { grant, .. } in self.running.extract_if(.., |running| running.run_id == run.id) {
+            self.machine.give_back(&grant);
+        }
+        self.tables_are_stale = true;
+        match outcome.unwrap_or_else(|panic| resume_unwind(panic)) {
+            Ok(status) => self.success &= self.agenda.ended(run, status)?,
+            Err(error) => {
+                let need = error.downcast::<NeedsMemory>()?;
+                self.runner
+                    .observer
+                    .note(&format!("{}: {need}, and waits for more room", entry.task.heading));
+                entry.demand = self.machine.with_memory(entry.demand, need.fraction_of_host);
+                self.waiting.push_front(entry);
+            }
+        }
+        Ok(())
     }
 }

@@ -1,8 +1,7 @@
 //! Ctrl-C, and a scheduler's warnings.
 
-use std::cell::Cell;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use signal_hook::consts::{SIGINT, SIGTERM, SIGUSR1};
 
@@ -10,7 +9,7 @@ use signal_hook::consts::{SIGINT, SIGTERM, SIGUSR1};
 pub struct Signals {
     pressed: Arc<AtomicBool>,
     warned: Arc<AtomicBool>,
-    presses: Cell<u32>,
+    presses: AtomicU32,
 }
 
 impl Signals {
@@ -25,8 +24,8 @@ impl Signals {
     }
 
     fn presses(&self) -> u32 {
-        self.presses.set(self.presses.get() + u32::from(self.pressed.swap(false, Ordering::Relaxed)));
-        self.presses.get()
+        let new = u32::from(self.pressed.swap(false, Ordering::Relaxed));
+        self.presses.fetch_add(new, Ordering::Relaxed) + new
     }
 
     /// Take a checkpoint and stop.

@@ -3,7 +3,7 @@
 use anyhow::{Context, ensure};
 
 use super::attempt::Attempt;
-use super::launch::Launcher;
+use super::launch::{Launcher, Share};
 use super::plan::Planner;
 use super::signals::Signals;
 use crate::io::Observer;
@@ -61,7 +61,7 @@ impl Retrainer<'_> {
 
         let scratch = tempfile::tempdir().context("cannot make a scratch folder; set TMPDIR")?;
         let scratch_folder = RunFolder(scratch.path().join(&run.id));
-        let mut launch = self.launcher.launch_run(&run, &scratch_folder)?;
+        let mut launch = self.launcher.launch_run(&run, &scratch_folder, &Share::default())?;
         // SSE2 rounds differently. A CPU that lacks the level takes its own best.
         if let Some(level) = &manifest.simd {
             launch.set_on_ranks("VECSWEEP_SIMD", level);

@@ -75,7 +75,9 @@ fn expand(layers: &Layers, whole: &Origin) -> Result<Vec<RunSpec>, SpecError> {
     let conditions = layers.exclude.iter().chain(layers.expect.iter().map(|expect| &expect.only));
     conditions.flatten().try_for_each(|condition| condition.check_applies_to(model))?;
     let axes = axes(layers)?;
-    let count = axes.iter().map(|axis| axis.len() as f64).product::<f64>() + layers.include.len() as f64;
+    let seeds = layers.grid.iter().find(|axis| axis[0].key.name == "seed");
+    let included = layers.include.len() * seeds.map_or(1, Vec::len);
+    let count = axes.iter().map(|axis| axis.len() as f64).product::<f64>() + included as f64;
     if count > MAX_RUNS as f64 {
         return Err(whole.error(format!("the sweep has {count} runs, and the limit is {MAX_RUNS}")));
     }
@@ -92,7 +94,14 @@ fn expand(layers: &Layers, whole: &Origin) -> Result<Vec<RunSpec>, SpecError> {
         }
     }
     for point in &layers.include {
-        runs.push(run_at(point.iter().collect())?);
+        match seeds.filter(|_| point.iter().all(|own| own.key.name != "seed")) {
+            Some(seeds) => {
+                for seed in seeds {
+                    runs.push(run_at(point.iter().chain([seed]).collect())?);
+                }
+            }
+            None => runs.push(run_at(point.iter().collect())?),
+        }
     }
     if runs.is_empty() {
         return Err(whole.error("[[sweep.exclude]] leaves no run"));

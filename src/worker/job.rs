@@ -12,6 +12,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
+use super::allowance::Allowance;
 use super::logger::RunLogger;
 use super::parts;
 use super::resume::Resumed;
@@ -39,6 +40,7 @@ pub struct Job<'a> {
     pub logger: RunLogger<'a>,
     /// The fingerprint of the input that the run id stands for.
     pub(crate) expected_input: Option<String>,
+    allowance: Allowance,
     memory_reserved: bool,
     resolved: BTreeMap<String, toml::Value>,
     results: Columns,
@@ -56,12 +58,21 @@ pub struct NotEnoughMemory {
 impl<'a> Job<'a> {
     /// The calling thread joins the job's pool for the rest of its life, so each job needs a thread of its own.
     pub fn new(run: RunSpec, cluster: &'a Cluster, logger: RunLogger<'a>) -> anyhow::Result<Self> {
+        Self::within(Allowance::default(), run, cluster, logger)
+    }
+
+    pub(crate) fn within(
+        allowance: Allowance,
+        run: RunSpec,
+        cluster: &'a Cluster,
+        logger: RunLogger<'a>,
+    ) -> anyhow::Result<Self> {
         let mut hosts = Hosts::gather(cluster);
         let wanted_threads = run.settings().cluster.threads.get();
-        if let Some(warning) = hosts.binding_warning(wanted_threads) {
+        if let Some(warning) = hosts.binding_warning(wanted_threads).filter(|_| allowance.threads.is_none()) {
             logger.observer.note(&format!("warning: {warning}"));
         }
-        let cores = hosts.cores_per_rank().max(1);
+        let cores = hosts.cores_per_rank().clamp(1, allowance.threads.unwrap_or(usize::MAX));
         let threads = wanted_threads.unwrap_or(cores);
         let pool =
             Arc::new(ThreadPoolBuilder::new().num_threads(threads.min(cores)).use_current_thread().build()?);
@@ -79,6 +90,7 @@ impl<'a> Job<'a> {
             pool,
             logger,
             expected_input: None,
+            allowance,
             memory_reserved: false,
         })
     }
@@ -172,12 +184,13 @@ impl<'a> Job<'a> {
     }
 
     /// States the most memory that this rank will need, and refuses the run if that does not fit.
-    pub fn reserve_memory(&mut self, bytes: u64, remedy: &str) -> Result<(), NotEnoughMemory> {
+    pub fn reserve_memory(&mut self, bytes: u64, remedy: &str) -> anyhow::Result<()> {
         let needed = HumanBytes(bytes);
         let available = HumanBytes(self.hosts.memory_per_rank());
         if needed.0 > available.0 {
-            return Err(NotEnoughMemory { needed, available, remedy: remedy.into() });
+            return Err(NotEnoughMemory { needed, available, remedy: remedy.into() }.into());
         }
+        self.allowance.check_memory(bytes * self.cluster.size() as u64, self.hosts.0[0].memory_bytes)?;
         self.note(format!(
             "ranks x threads: {} x {}; memory: {needed} a rank",
             self.cluster.size(),

@@ -12,6 +12,7 @@ mod external;
 #[cfg(feature = "mpi")]
 mod failures;
 mod generated;
+mod jobs;
 #[cfg(feature = "mpi")]
 mod launchers;
 mod library;

@@ -111,6 +111,21 @@ fn under_salloc_the_nodes_train_and_the_login_node_does_not() {
 
 #[test]
 #[ignore = "it needs root and Slurm"]
+fn runs_at_once_share_out_an_allocation() {
+    let slurm = Slurm::start(&[]);
+    let run = |settings: &[&str]| {
+        let command = ["salloc", "--nodes=2", "--exclusive", BINARY, "run", "small.toml", "--jobs=auto"];
+        slurm.login(&[&command, settings, &["--set=word2vec.epochs=1"]].concat()).exits(0);
+        let runs = slurm.sandbox.runs("small");
+        runs.iter().map(|run| format!("{} {}", run.text("hosts"), run.text("concurrent"))).collect_vec()
+    };
+    assert_eq!(run(&["--set=sweep.grid.seed=[1, 2, 3, 4]"]), ["node1 2", "node2 2", "node1 2", "node2 2"]);
+    let pairs = ["--set=sweep.grid.seed=[1, 2]", "--set=cluster.ranks=2", "--set=cluster.ranks_per_host=2"];
+    assert_eq!(run(&pairs), ["node1 1", "node2 1"]);
+}
+
+#[test]
+#[ignore = "it needs root and Slurm"]
 fn scancel_leaves_a_checkpoint_under_every_launcher() {
     let slurm = Slurm::start(&[]);
     for (launcher, ranks) in [(MPIRUN, "cluster.ranks=2"), (SRUN, "cluster.ranks=3")] {

@@ -120,6 +120,13 @@ fn axes_multiply_and_every_point_comes_before_any_second_seed() {
 }
 
 #[test]
+fn an_included_point_gets_the_seeds_unless_it_has_its_own() {
+    let sweep =
+        "[sweep]\ngrid.seed = [1, 2]\ninclude = [{ word2vec.dim = 8 }, { word2vec.dim = 9, seed = 3 }]";
+    assert_eq!(labels(sweep, &[]), ["1 100", "1 8", "2 100", "2 8", "3 9"]);
+}
+
+#[test]
 fn a_point_keeps_its_value_above_its_axis_and_a_path_replaces_generated_text() {
     assert_eq!(
         labels("[[sweep.include]]\nword2vec.window = 9\n[sweep.grid]\nword2vec.window = [2, 3]", &[]),

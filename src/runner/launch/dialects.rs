@@ -22,6 +22,7 @@ pub struct Placement<'a> {
     /// The site's hosts that the run needs.
     pub hosts: &'a [String],
     pub allocation: Option<Allocation>,
+    pub shares_a_host: bool,
 }
 
 pub fn open_mpi(launch: &mut Launch, placement: &Placement, user: &Choices) {
@@ -129,6 +130,13 @@ pub fn srun(launch: &mut Launch, placement: &Placement, user: &Choices) {
     let has_cpus = user.has_option(&["c"]) || user.mention(&["cpus-per-task", "cpus_per_task"]);
     if let Some(cpus) = placement.threads.into_iter().chain(share).min().filter(|_| !has_cpus) {
         launch.add_option("--cpus-per-task", cpus);
+    }
+    if placement.shares_a_host {
+        // Otherwise a step holds all of the node's CPUs and memory, and the next one waits.
+        launch.argv.push("--exact".into());
+        if !user.has_option(&["mem", "mem-per-cpu"]) {
+            launch.argv.push("--mem=0".into());
+        }
     }
     set_parameter(launch, user, NO_SHARED_MEMORY_FILES);
 }

@@ -4,21 +4,24 @@
 //! | --- | --- |
 //! | `command` | The command, and how it is shown |
 //! | `dialects` | The options and variables for each launcher |
+//! | `share` | The part of the machine that a run gets beside others |
 //! | `choices` | The user's own settings, which those must not contradict |
 
 mod choices;
 mod command;
 mod dialects;
+mod share;
 
-use std::cell::OnceCell;
 use std::env;
 use std::process::{Command, Stdio};
+use std::sync::OnceLock;
 
 use anyhow::{Context, ensure};
 
 use choices::Choices;
 pub use command::{Launch, shell_words};
 use dialects::Placement;
+pub use share::Share;
 
 use super::allocation::Allocation;
 use super::planned_run::PlannedRun;
@@ -51,12 +54,12 @@ const VERSION_WORDS: [(&str, LauncherKind); 5] = [
 
 pub struct Launcher {
     pub site: Site,
-    kind: OnceCell<LauncherKind>,
+    kind: OnceLock<LauncherKind>,
 }
 
 impl Launcher {
     pub fn new(site: Site) -> Self {
-        Self { site, kind: OnceCell::new() }
+        Self { site, kind: OnceLock::new() }
     }
 
     fn program(&self) -> &str {
@@ -90,13 +93,14 @@ impl Launcher {
     }
 
     /// The command that has each rank train `run` in `folder`.
-    pub fn launch_run(&self, run: &PlannedRun, folder: &RunFolder) -> anyhow::Result<Launch> {
+    pub fn launch_run(&self, run: &PlannedRun, folder: &RunFolder, share: &Share) -> anyhow::Result<Launch> {
         let path = std::path::absolute(&folder.0)?;
         let path = path.to_str().context("the results folder's path is not UTF-8")?;
         let settings = &run.spec.settings().cluster;
         let input = format!("--input={}", run.input.fingerprint);
         let mut launch =
-            self.launch(settings, &["worker", path, &run.id, &settings.ranks.to_string(), &input])?;
+            self.launch_in(share, settings, &["worker", path, &run.id, &settings.ranks.to_string(), &input])?;
+        launch.argv.extend(share.worker_options(settings.ranks));
         if let Some(invocation) = &run.invocation {
             launch.set_on_ranks(Invocation::VARIABLE, &invocation.to_json()?);
         }
@@ -105,7 +109,16 @@ impl Launcher {
 
     /// Starts this program with `arguments` on every rank.
     pub fn launch(&self, settings: &ClusterSettings, arguments: &[&str]) -> anyhow::Result<Launch> {
-        let placement = self.placement(settings)?;
+        self.launch_in(&Share::default(), settings, arguments)
+    }
+
+    fn launch_in(
+        &self,
+        share: &Share,
+        settings: &ClusterSettings,
+        arguments: &[&str],
+    ) -> anyhow::Result<Launch> {
+        let placement = self.placement(settings, share)?;
         let mut launch = Launch::default();
         if settings.ranks > 1 || !self.site.hosts.is_empty() {
             let add_options = match self.kind()? {
@@ -118,8 +131,10 @@ impl Launcher {
             launch.argv = vec![self.program().into(), "-n".into(), settings.ranks.to_string()];
             add_options(&mut launch, &placement, &Choices::gather(&self.site.launcher_options));
             launch.argv.extend(self.site.launcher_options.clone());
-        } else if placement.allocation.as_ref().is_some_and(|allocation| !allocation.includes_this_host) {
-            // One rank needs no MPI, only a way to leave the login node.
+        } else if !share.hosts.is_empty()
+            || placement.allocation.as_ref().is_some_and(|allocation| !allocation.includes_this_host)
+        {
+            // One rank needs no MPI, only a way to reach its node.
             launch.argv = ["srun", "-n", "1"].map(String::from).into();
             dialects::srun(&mut launch, &placement, &Choices::gather(&[]));
         }
@@ -134,10 +149,23 @@ impl Launcher {
         Ok(launch)
     }
 
-    fn placement(&self, settings: &ClusterSettings) -> anyhow::Result<Placement<'_>> {
+    pub fn is_srun(&self) -> bool {
+        self.program().rsplit('/').next() == Some("srun")
+    }
+
+    pub fn hosts_needed(&self, settings: &ClusterSettings) -> anyhow::Result<usize> {
+        let ranks_per_host = self.placement(settings, &Share::default())?.ranks_per_host;
+        Ok(ranks_per_host.map_or(1, |each| settings.ranks.div_ceil(each)))
+    }
+
+    fn placement<'a>(
+        &'a self,
+        settings: &ClusterSettings,
+        share: &'a Share,
+    ) -> anyhow::Result<Placement<'a>> {
         let ranks = settings.ranks;
         let allocation = Allocation::current();
-        let named = &self.site.hosts;
+        let named = if share.hosts.is_empty() { &self.site.hosts } else { &share.hosts };
         let available = Some(named.len()).filter(|&count| count > 0);
         let available = available.or(allocation.as_ref().map(|allocation| allocation.nodes));
         let ranks_per_host = settings.ranks_per_host.or(available.map(|hosts| ranks.div_ceil(hosts)));
@@ -151,7 +179,15 @@ impl Launcher {
             );
         }
         let hosts = &named[..needed.min(named.len())];
-        Ok(Placement { ranks, threads: settings.threads.get(), ranks_per_host, hosts, allocation })
+        let threads = share.threads_per_rank(ranks).or(settings.threads.get());
+        Ok(Placement {
+            ranks,
+            threads,
+            ranks_per_host,
+            hosts,
+            allocation,
+            shares_a_host: share.threads.is_some(),
+        })
     }
 }
 
