@@ -84,8 +84,11 @@ pub fn as_rank(ranks: usize, work: impl FnOnce(&Cluster) -> anyhow::Result<()>) 
     match work(&cluster).map_err(anyhow::Error::downcast::<EarlyExit>) {
         Ok(()) => {}
         Err(Ok(exit)) if cluster.is_root() => {
-            let status =
-                if matches!(exit, EarlyExit::Diverged(_)) { Status::Diverged } else { Status::Interrupted };
+            let status = match exit {
+                EarlyExit::Diverged(_) => Status::Diverged,
+                EarlyExit::Pruned(_) => Status::Pruned,
+                EarlyExit::Interrupted => Status::Interrupted,
+            };
             send(Event::Ended { status, error: exit.to_string() }).ok();
         }
         Err(Ok(_)) => {}
@@ -126,10 +129,13 @@ pub struct Order {
     /// The fraction of the host's memory that the run may use
     #[arg(long)]
     memory: Option<f64>,
+    /// The scores that a trial must reach to go on, as JSON
+    #[arg(long)]
+    pruning: Option<String>,
 }
 
 pub fn train(cluster: &Cluster, order: Order) -> anyhow::Result<()> {
-    let Order { folder, run_id, input, threads, memory, .. } = order;
+    let Order { folder, run_id, input, threads, memory, pruning, .. } = order;
     let folder = RunFolder(folder);
     let run = first_run(cluster, &folder.spec())?;
     let levels = cluster.all_gather_json(&simd::level_name().to_owned());
@@ -151,8 +157,19 @@ pub fn train(cluster: &Cluster, order: Order) -> anyhow::Result<()> {
         job.hosts.check_placement(ranks_per_host)?;
     }
     job.expected_input = Some(input);
-    let Scores { digest, columns } = trainer_of(&job.run).train(&mut job)?;
-    if job.run.settings().eval.during > 0 && !columns.is_empty() {
+    job.pruning = pruning.as_deref().map(serde_json::from_str).transpose()?;
+    let Scores { digest, columns } = match trainer_of(&job.run).train(&mut job) {
+        Err(error) if matches!(error.downcast_ref(), Some(EarlyExit::Pruned(_))) => {
+            let results = job.finish();
+            if cluster.is_root() {
+                send(Event::Results(results))?;
+            }
+            return Err(error);
+        }
+        trained => trained?,
+    };
+    let has_curve = job.run.settings().eval.during > 0 || job.pruning.is_some();
+    if has_curve && !columns.is_empty() {
         job.logger.log_scores(job.logger.totals().train_s, 1.0, &columns)?;
     }
     let results = job.finish();

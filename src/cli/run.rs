@@ -11,10 +11,12 @@ use super::bulletin::Bulletin;
 use super::output::{exit_code, print_json, print_line, refresh, refusal, summary};
 use super::terminal::{Terminal, say};
 use crate::models::CATALOG;
-use crate::record::{Experiment, Status};
+use crate::record::Experiment;
 use crate::report;
 use crate::runner::slurm::{self, Array, Submission};
-use crate::runner::{Action, Launcher, Plan, Planner, Runner, Share, Signals, Site, check_expectations};
+use crate::runner::{
+    Action, Launcher, Plan, Planner, Runner, Searcher, Share, Signals, Site, check_expectations,
+};
 use crate::spec::{Auto, SpecError, Sweep};
 
 #[derive(clap::Args)]
@@ -53,6 +55,9 @@ pub struct Run {
     json: bool,
 }
 
+/// One spec's runs. Those of a search are the ones that it has drawn so far.
+type Work = (Plan, Option<Searcher>);
+
 fn parse_jobs(text: &str) -> Result<Auto<usize>, &'static str> {
     if text.eq_ignore_ascii_case("auto") {
         return Ok(Auto::Auto);
@@ -63,17 +68,21 @@ fn parse_jobs(text: &str) -> Result<Auto<usize>, &'static str> {
 impl Run {
     pub fn execute(self) -> anyhow::Result<ExitCode> {
         let launcher = Launcher::new(Site::read(self.site.as_deref())?);
-        let mut plans = self.plan(&launcher).map_err(refusal)?;
-        for plan in &plans {
+        let mut planner = Planner::new(&launcher.site);
+        let mut plans = self.plan(&launcher, &mut planner).map_err(refusal)?;
+        for (plan, _) in &plans {
             plan.revision_note().inspect(|note| say!("{}: {note}", plan.name));
         }
         if self.dry_run {
-            plans.iter().try_for_each(|plan| self.show(plan, &launcher))?;
+            plans.iter().try_for_each(|(plan, _)| self.show(plan, &launcher))?;
             return Ok(ExitCode::SUCCESS);
         }
-        let register = |plan: &Plan| plan.experiment.register(plan.entries());
+        let register = |(plan, searcher): &Work| {
+            plan.experiment
+                .register(plan.entries(), searcher.as_ref().map(|searcher| searcher.record().clone()))
+        };
         let _leases: Vec<_> = plans.iter().map(register).try_collect().map_err(refusal)?;
-        for plan in plans.iter().filter(|_| self.force) {
+        for (plan, _) in plans.iter().filter(|_| self.force) {
             plan.runs.iter().try_for_each(|run| Action::force(&plan.experiment, run))?;
         }
 
@@ -90,9 +99,13 @@ impl Run {
             jobs: self.jobs,
         };
         let mut success = true;
-        for plan in &mut plans {
+        for (plan, searcher) in &mut plans {
             let is_skipped = signals.want_stop() || (self.fail_fast && !success);
-            let outcome = if is_skipped { Ok(false) } else { self.carry_out(plan, &runner) };
+            let outcome = match searcher {
+                _ if is_skipped => Ok(false),
+                Some(searcher) => self.search(plan, searcher, &mut planner, &runner),
+                None => self.carry_out(plan, &runner),
+            };
             // However it ended, the tables are left true.
             let refreshed = refresh(&plan.experiment);
             if self.json {
@@ -116,7 +129,28 @@ impl Run {
             return Ok(all_done && is_whole);
         }
         runner.follow_edited_sets(plan)?;
+        Ok(self.conclude(plan, None, runner)? && all_done)
+    }
 
+    /// Goes on with a search until its budget is spent, and tells whether nothing failed.
+    fn search(
+        &self,
+        plan: &mut Plan,
+        searcher: &mut Searcher,
+        planner: &mut Planner,
+        runner: &Runner,
+    ) -> anyhow::Result<bool> {
+        let outcome = searcher.run(runner, planner, self.force);
+        plan.runs = searcher.runs();
+        let success = outcome? & self.conclude(plan, Some(searcher), runner)?;
+        if plan.experiment.best_spec().exists() {
+            self.print(plan.experiment.best_spec().display());
+        }
+        Ok(success)
+    }
+
+    /// Writes the report, and tells whether all runs ended well and as expected.
+    fn conclude(&self, plan: &Plan, searcher: Option<&Searcher>, runner: &Runner) -> anyhow::Result<bool> {
         // The folder may also list another command's runs, which are not this one's to answer for.
         plan.experiment.refresh()?;
         let states = plan.experiment.states_of(plan.entries())?;
@@ -127,8 +161,11 @@ impl Run {
         let report = report::write_report(&CATALOG, &plan.experiment.0)?;
         self.print(plan.experiment.runs_csv().display());
         self.print(report.display());
-        let as_expected = runner.signals.want_stop() || check_expectations(plan, &states, runner.observer);
-        Ok(all_done && as_expected && states.iter().all(|state| state.status == Status::Done))
+        // Only a search's best trials are meant to be good.
+        let winners = searcher.map(Searcher::winners);
+        let judged = winners.as_ref().unwrap_or(&plan.runs);
+        let as_expected = runner.signals.want_stop() || check_expectations(plan, judged, runner.observer)?;
+        Ok(as_expected && plan.runs.iter().zip(&states).all(|(run, state)| run.may_end_as(state.status)))
     }
 
     /// Prints a path or a job id, unless standard output is for JSON.
@@ -139,13 +176,19 @@ impl Run {
     }
 
     /// Checks all that can be checked, cheapest first.
-    fn plan(&self, launcher: &Launcher) -> anyhow::Result<Vec<Plan>> {
+    fn plan(&self, launcher: &Launcher, planner: &mut Planner) -> anyhow::Result<Vec<Work>> {
         let files = self.spec_files()?;
         let sweeps: Vec<_> = files.iter().map(|file| Sweep::load(&CATALOG, file, &self.set)).try_collect()?;
         if let Some(name) = sweeps.iter().map(|sweep| &sweep.name).duplicates().next() {
             bail!("two specs are called `{name}`, and would share one results folder: rename one");
         }
         for sweep in &sweeps {
+            ensure!(
+                sweep.search.is_none() || !slurm::submits(&launcher.site),
+                "{}: a search draws each trial from the last ones, so it cannot be queued as an array. \
+                 Give this command to sbatch --wrap, or run it under salloc",
+                sweep.name
+            );
             if !self.dry_run {
                 Experiment(self.results.join(&sweep.name)).create()?;
             }
@@ -154,16 +197,30 @@ impl Run {
                 launcher.launch(&run.settings().cluster, &[])?;
             }
         }
-        let mut planner = Planner::new(&launcher.site);
         let plan = |(sweep, file): (Sweep, PathBuf)| {
-            planner.plan(sweep, &self.results, &Terminal::default()).map_err(|error| {
-                match error.is::<SpecError>() {
-                    true => error,
-                    false => error.context(file.display().to_string()),
-                }
+            self.plan_one(sweep, planner).map_err(|error| match error.is::<SpecError>() {
+                true => error,
+                false => error.context(file.display().to_string()),
             })
         };
         sweeps.into_iter().zip(files).map(plan).collect()
+    }
+
+    fn plan_one(&self, sweep: Sweep, planner: &mut Planner) -> anyhow::Result<Work> {
+        let terminal = Terminal::default();
+        let search = sweep.search.clone();
+        let mut plan = planner.plan(sweep, &self.results, &terminal)?;
+        let Some(search) = search else { return Ok((plan, None)) };
+        let mut searcher = Searcher::resume(search, &plan, planner, &terminal)?;
+        if self.dry_run {
+            searcher.draw_first_trials(planner, &terminal)?;
+            say!(
+                "{}: a search's later trials depend on results, so only its first ones are listed",
+                plan.name
+            );
+        }
+        plan.runs = searcher.runs();
+        Ok((plan, Some(searcher)))
     }
 
     fn spec_files(&self) -> anyhow::Result<Vec<PathBuf>> {
@@ -200,12 +257,15 @@ impl Run {
                 _ if busy.contains(&run.id) => "started",
                 Action::Diverged(_) => "diverged",
                 Action::Update => "rescore",
+                Action::Train if run.trial.is_some() && !self.force && experiment.is_pruned(&run.id) => {
+                    "pruned"
+                }
                 Action::Train if experiment.folder(&run.id).checkpoint().exists() => "resume",
                 Action::Train => "to run",
                 Action::Redo => "redo",
             };
             writeln!(out, "{state:8}  {}", run.name())?;
-            match action.trains() && !busy.contains(&run.id) {
+            match action.trains() && state != "pruned" && !busy.contains(&run.id) {
                 true if slurm::submits(&launcher.site) => unqueued.push(run.clone()),
                 true => writeln!(
                     out,

@@ -67,7 +67,7 @@ fn note_job(state: &mut RunState, job: &Job) -> Option<&'static str> {
     let id = job.id().into();
     let has_begun = job.id().is_some() && state.results.get("job_id") == Some(&id);
     let job_state = match state.status {
-        record::Status::Running | record::Status::Done => return None,
+        record::Status::Running | record::Status::Done | record::Status::Pruned => return None,
         _ if has_begun && !job.is_waiting => return None,
         _ if job.is_in_queue => "queued",
         record::Status::Pending => {

@@ -51,7 +51,7 @@ fn has_queued_jobs(experiment: &Experiment) -> bool {
 }
 
 fn frame(experiment: &Experiment) -> anyhow::Result<String> {
-    let states = experiment.listed_states()?;
+    let states = experiment.current_states()?;
     let running = states.iter().filter(|state| state.status == Status::Running).collect_vec();
     let mut lines = vec![format!("{}: {}", experiment.0.display(), outlook(experiment, &states))];
     if !running.is_empty() {

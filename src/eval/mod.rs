@@ -96,9 +96,21 @@ impl Sets {
 
     /// A score per set, analogies first. Only the leading `restrict_vocab` rows take part.
     pub fn score(&self, vectors: &Vectors, restrict_vocab: usize) -> Vec<Score> {
+        self.score_some(vectors, restrict_vocab, |_| true)
+    }
+
+    /// As `score`, for the sets whose names are wanted.
+    pub fn score_some(
+        &self,
+        vectors: &Vectors,
+        restrict_vocab: usize,
+        is_wanted: impl Fn(&str) -> bool,
+    ) -> Vec<Score> {
         let rows = self.lexicon.locate(&vectors.words()[..restrict_vocab.min(vectors.rows())]);
-        let analogies = self.analogies.iter().map(|(name, set)| analogy::score(name, set, vectors, &rows));
-        let pairs = self.similarity.iter().map(|(name, set)| similarity::score(name, set, vectors, &rows));
+        let analogies = self.analogies.iter().filter(|(name, _)| is_wanted(name));
+        let analogies = analogies.map(|(name, set)| analogy::score(name, set, vectors, &rows));
+        let pairs = self.similarity.iter().filter(|(name, _)| is_wanted(name));
+        let pairs = pairs.map(|(name, set)| similarity::score(name, set, vectors, &rows));
         analogies.chain(pairs).collect()
     }
 }

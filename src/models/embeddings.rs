@@ -66,16 +66,20 @@ impl Embedding<'_> {
         Vectors::from_rows(rows, self.dim, |row| ((self.word)(row), block.row(row)))
     }
 
-    pub fn score(self, evaluation: &Evaluation) -> Columns {
+    /// With `only`, it scores just the set that gives that column.
+    pub fn score(self, evaluation: &Evaluation, only: Option<&str>) -> Columns {
         let Evaluation { sets, restrict_vocab, .. } = evaluation;
         if sets.is_empty() {
             return Columns::new();
         }
         let leading = self.leading(*restrict_vocab);
-        let columns = sets.score(&leading, plain_rows(leading.words())).into_iter().flat_map(|set| {
-            let [score, coverage] = score_columns(&set.name);
-            [(score, set.score.into()), (coverage, set.coverage.into())]
-        });
+        let is_wanted =
+            |set: &str| only.is_none_or(|only| score_columns(set).iter().any(|column| column == only));
+        let columns =
+            sets.score_some(&leading, plain_rows(leading.words()), is_wanted).into_iter().flat_map(|set| {
+                let [score, coverage] = score_columns(&set.name);
+                [(score, set.score.into()), (coverage, set.coverage.into())]
+            });
         columns.collect()
     }
 }
@@ -235,6 +239,6 @@ impl SavedModel for SavedVectors {
 
     fn rescore(&self, saved: &SavedFiles, run: &RunSpec) -> anyhow::Result<Scores> {
         let evaluation = Evaluation::read(&run.settings().eval)?;
-        with_saved(saved, VECTORS, |vectors| evaluation.scores(vectors.score(&evaluation)))
+        with_saved(saved, VECTORS, |vectors| evaluation.scores(vectors.score(&evaluation, None)))
     }
 }

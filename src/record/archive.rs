@@ -27,7 +27,8 @@ pub fn save_rows_without_folder(experiment: &Path, table: &CsvFile, index: &Inde
     for row in &table.rows {
         let run_id = table.cell(row, "run_id");
         // A pending row with a time was trained, and only waited for new scores or files.
-        let finished = table.cell(row, "status") == "done" || !table.cell(row, "train_s").is_empty();
+        let status = table.cell(row, "status");
+        let finished = status == "done" || (status != "pruned" && !table.cell(row, "train_s").is_empty());
         let is_recorded =
             || RunFolder(experiment.join(run_id)).manifest().exists() || path(experiment, run_id).exists();
         if !finished || !is_plain_name(run_id) || is_recorded() {

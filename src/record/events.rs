@@ -21,6 +21,8 @@ pub enum Event {
         scoring: String,
         scores: Columns,
     },
+    /// The columns of a run that is about to end as pruned.
+    Results(Columns),
     NeedsMemory(NeedsMemory),
     Ended {
         status: Status,

@@ -11,9 +11,10 @@ use rayon::prelude::*;
 
 use super::earlier::Earlier;
 use super::folder::{RunFolder, is_run_id};
-use super::index::{FILE_NAME as INDEX, Index, RunEntry};
+use super::index::{Budget, FILE_NAME as INDEX, Index, RunEntry};
 use super::lease::Lease;
 use super::manifest::{Manifest, Status};
+use super::search::SearchRecord;
 use super::state::RunState;
 use super::versioned::{TooNew, read_versioned, unless_damaged};
 use super::{archive, migrate, table};
@@ -89,6 +90,11 @@ impl Experiment {
         !self.folder(run_id).manifest().exists() && archive::path(&self.0, run_id).exists()
     }
 
+    pub fn is_pruned(&self, run_id: &str) -> bool {
+        Manifest::read(&self.folder(run_id))
+            .is_ok_and(|found| found.is_some_and(|found| found.status == Status::Pruned))
+    }
+
     /// Gives `None` if a live runner holds `name`.
     pub fn lease(&self, name: &str) -> anyhow::Result<Option<Lease>> {
         let folder = self.0.join(".claims");
@@ -115,16 +121,43 @@ impl Experiment {
     /// Lists `runs` for as long as the returned lease is held, at least.
     ///
     /// Other runs become superseded, unless another command is at work here, whose runs they may be.
-    pub fn register(&self, runs: Vec<RunEntry>) -> anyhow::Result<Lease> {
+    pub fn register(&self, runs: Vec<RunEntry>, search: Option<SearchRecord>) -> anyhow::Result<Lease> {
         let own_name = format!("{COMMAND_LEASE}{}", fastrand::u64(..));
         let lease = self.wait_for_lease(&own_name)?;
+        let mut is_best_stale = false;
         self.edit_index(|index| {
             if !self.leased().iter().any(|name| name.starts_with(COMMAND_LEASE) && *name != own_name) {
-                index.runs.clear();
+                is_best_stale = std::mem::take(index).search.is_some() && search.is_none();
             }
+            index.search = search.or(index.search.take());
             index.merge(runs);
         })?;
+        if is_best_stale {
+            self.set_best_spec(None)?;
+        }
         Ok(lease)
+    }
+
+    /// Lists the runs of a search's new trials.
+    pub fn add_trials(&self, runs: Vec<RunEntry>, left: Budget) -> anyhow::Result<()> {
+        self.edit_index(|index| {
+            index.merge(runs);
+            index.budget = Some(left);
+        })
+    }
+
+    pub fn budget(&self) -> Option<Budget> {
+        self.index().ok()?.budget
+    }
+
+    pub fn best_spec(&self) -> PathBuf {
+        self.0.join("best.toml")
+    }
+
+    /// Writes or removes `best.toml`. A version that somebody else saved is kept.
+    pub fn set_best_spec(&self, text: Option<String>) -> anyhow::Result<()> {
+        let _lock = self.wait_for_lease("index")?;
+        table::replace_own(&self.best_spec(), text.map(String::into_bytes), &mut Earlier::inside(&self.0))
     }
 
     /// Lists `runs` beside those that are listed already.
@@ -173,8 +206,14 @@ impl Experiment {
         Ok((self.states_of(index.runs)?, self.states_of(others.collect())?))
     }
 
-    pub fn listed_states(&self) -> anyhow::Result<Vec<RunState>> {
-        self.states_of(self.index()?.runs)
+    /// The listed runs, and any in progress that a search has yet to list.
+    pub fn current_states(&self) -> anyhow::Result<Vec<RunState>> {
+        let mut runs = self.index()?.runs;
+        let mut unlisted = self.leased();
+        runs.iter().for_each(|run| _ = unlisted.remove(&run.run_id));
+        let unlisted = unlisted.into_iter().filter(|name| is_run_id(name)).sorted();
+        runs.extend(unlisted.map(|run_id| RunEntry { run_id, ..RunEntry::default() }));
+        self.states_of(runs)
     }
 
     pub fn states_of(&self, runs: Vec<RunEntry>) -> anyhow::Result<Vec<RunState>> {

@@ -2,12 +2,13 @@
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use itertools::Itertools;
 
 use super::experiment::Experiment;
 use super::folder::RunFolder;
+use super::index::Budget;
 use super::manifest::Status;
 use super::state::RunState;
 use crate::io::Progress;
@@ -51,7 +52,18 @@ pub fn time_left(experiment: &Experiment, states: &[RunState]) -> Option<Duratio
     let ended_s = ended.filter_map(|run| run.number("wall_s")).collect_vec();
     let running = with_status(&[Status::Running]).map(|run| latest_progress(experiment, &run.entry.run_id));
     let waiting = with_status(&[Status::Pending, Status::Interrupted]).count();
-    let seconds = seconds_left(&ended_s, &running.collect_vec(), waiting)?;
+    let running = running.collect_vec();
+    let with_more = |undrawn: usize| seconds_left(&ended_s, &running, waiting.saturating_add(undrawn));
+    let seconds = match experiment.budget() {
+        None => with_more(0)?,
+        Some(Budget { undrawn_runs, deadline }) => {
+            let until = |deadline: SystemTime| deadline.duration_since(SystemTime::now()).unwrap_or_default();
+            let by_time = deadline.map(|deadline| until(deadline).as_secs_f64());
+            let by_trials = undrawn_runs.and_then(with_more);
+            // Trials that have been drawn are finished, whatever the time.
+            by_time.into_iter().chain(by_trials).reduce(f64::min)?.max(with_more(0)?)
+        }
+    };
     Duration::try_from_secs_f64(seconds.ceil()).ok()
 }
 

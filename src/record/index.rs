@@ -1,6 +1,7 @@
 //! `sweep.json`: the runs that an experiment's spec asked for.
 
 use std::path::Path;
+use std::time::SystemTime;
 
 use anyhow::ensure;
 use serde::{Deserialize, Serialize};
@@ -30,6 +31,23 @@ pub struct Index {
     pub runs: Vec<RunEntry>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub search: Option<SearchRecord>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub budget: Option<Budget>,
+}
+
+/// What a running search has left.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Budget {
+    /// It is `None` if only time limits it.
+    pub undrawn_runs: Option<usize>,
+    pub deadline: Option<SystemTime>,
+}
+
+impl SearchRecord {
+    /// It gives `None` for the folder of a plain sweep, and for one that has only its `runs.csv`.
+    pub fn read(experiment_dir: &Path) -> anyhow::Result<Option<Self>> {
+        Ok(Index::read(experiment_dir)?.and_then(|index| index.search))
+    }
 }
 
 impl Index {

@@ -3,7 +3,7 @@
 //! | Part | Job |
 //! | --- | --- |
 //! | `experiment`, `index` | One spec's folder, and the list of the runs that the spec asks for |
-//! | `search` | The objective and the space of a search |
+//! | `search`, `draws`, `pruning` | A search's objective and space, its trials so far, and when a trial stops |
 //! | `folder`, `manifest`, `checksum` | One run's files, how they were made, and whether they are still as written |
 //! | `state`, `table` | A run's state, and the states as `runs.csv` |
 //! | `forecast` | How far the running runs have come, and the time that is left |
@@ -23,6 +23,7 @@ pub(crate) mod checkpoint;
 mod checkpoint_parts;
 mod checksum;
 mod csv_file;
+mod draws;
 mod earlier;
 mod events;
 mod experiment;
@@ -33,6 +34,7 @@ mod lease;
 mod log;
 mod manifest;
 mod migrate;
+mod pruning;
 mod replace;
 mod rows;
 mod search;
@@ -45,15 +47,17 @@ pub use checkpoint::Payload;
 pub(crate) use checkpoint_parts::{Parts, checkpoint_files, remove_checkpoint, remove_empty_part_folders};
 pub(crate) use checksum::{Checksum, Comparison, Condition, SavedFile};
 pub(crate) use csv_file::CsvFile;
+pub(crate) use draws::{Draw, Draws};
 pub use earlier::Earlier;
 pub(crate) use events::{Event, EventReader, NeedsMemory, Reading, Started};
 pub(crate) use experiment::Experiment;
 pub use folder::RunFolder;
 pub(crate) use forecast::{latest_progress, time_left};
-pub(crate) use index::RunEntry;
+pub(crate) use index::{Budget, RunEntry};
 pub(crate) use lease::Lease;
 pub(crate) use log::Log;
 pub(crate) use manifest::{Manifest, Status};
+pub(crate) use pruning::{Check, Pruning};
 pub(crate) use replace::{finish_redo, move_in};
 pub(crate) use rows::eval_digest_cell;
 pub use rows::{Columns, SyncKind, SyncRow, Times, Totals, columns};

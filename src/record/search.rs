@@ -4,11 +4,7 @@
 //! objective's column. Each point of a `[sweep]` beside the search, seeds aside, has its own trials from 1 on. So a
 //! trial is the runs of `runs.csv` that share `trial` and all settings but `seed`.
 
-use std::path::Path;
-
 use serde::{Deserialize, Serialize};
-
-use super::index::Index;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SearchRecord {
@@ -34,11 +30,4 @@ pub enum SearchedValues {
     Choice { cells: Vec<String> },
     /// A number from `min` to `max`, both included. With `log`, equal ratios count as equal distances.
     Range { min: f64, max: f64, log: bool, integer: bool },
-}
-
-impl SearchRecord {
-    /// It gives `None` for the folder of a plain sweep, and for one that has only its `runs.csv`.
-    pub fn read(experiment_dir: &Path) -> anyhow::Result<Option<Self>> {
-        Ok(Index::read(experiment_dir)?.and_then(|index| index.search))
-    }
 }

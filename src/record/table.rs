@@ -98,8 +98,12 @@ pub fn read_as_written(path: &Path) -> Option<CsvFile> {
 
 /// Makes the file hold `runs`, or removes it if there are none. A version that somebody else saved is kept.
 pub fn update(path: &Path, runs: &[RunState], earlier: &mut Earlier) -> anyhow::Result<()> {
+    replace_own(path, (!runs.is_empty()).then(|| build(runs).to_bytes()).transpose()?, earlier)
+}
+
+/// As `update`, for any file that vecsweep keeps renewing.
+pub fn replace_own(path: &Path, new: Option<Vec<u8>>, earlier: &mut Earlier) -> anyhow::Result<()> {
     let content = |path: &Path| path.is_file().then(|| fs::read(path).ok()).flatten();
-    let new = (!runs.is_empty()).then(|| build(runs).to_bytes()).transpose()?;
     let found = content(path);
     let copy = hidden_copy(path);
     let last_written = content(&copy);

@@ -1,12 +1,13 @@
 //! Where the runner gets its runs from: a sweep's fixed list, or a search.
 
 use super::planned_run::PlannedRun;
-use crate::record::Status;
+use crate::record::{Pruning, Status};
 
 pub struct Task {
     pub run: PlannedRun,
     /// It names the run in messages, as in `[3/8] r0123456789ab seed=3`.
     pub heading: String,
+    pub pruning: Option<Pruning>,
 }
 
 pub trait Agenda {
@@ -44,7 +45,7 @@ impl Agenda for Listed<'_> {
         let Some(run) = self.runs.get(self.given) else { return Ok(None) };
         self.given += 1;
         let heading = format!("[{}/{}] {}", self.given, self.runs.len(), run.name());
-        Ok(Some(Task { run: run.clone(), heading }))
+        Ok(Some(Task { run: run.clone(), heading, pruning: None }))
     }
 
     fn is_finished(&self) -> bool {

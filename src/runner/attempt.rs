@@ -179,7 +179,7 @@ impl<'a> Attempt<'a> {
         atomic::remove_unfinished(&self.folder.0)?;
         manifest.write(self.folder)?;
         atomic::remove(&self.folder.stop_request())?;
-        if matches!(status, Status::Done | Status::Diverged) {
+        if matches!(status, Status::Done | Status::Pruned | Status::Diverged) {
             record::remove_checkpoint(self.folder)?;
         }
         self.needs_memory.map_or(Ok(manifest), |need| Err(need.into()))
@@ -293,6 +293,7 @@ impl<'a> Attempt<'a> {
                 self.manifest.set_scores(scoring, scores);
                 self.finished = true;
             }
+            Event::Results(results) => self.add_results(results),
             Event::NeedsMemory(need) => {
                 process.end();
                 self.cause.get_or_insert((Status::Pending, need.to_string()));

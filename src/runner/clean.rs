@@ -12,7 +12,7 @@ use crate::record::{self, Earlier, Experiment, Manifest, RunFolder, RunState, St
 
 /// The runs to leave whole: the best `count` by `column`, and any finished one that has no value there.
 pub fn best_runs(runs: &[RunState], count: usize, column: &str) -> anyhow::Result<HashSet<String>> {
-    let finished = runs.iter().filter(|run| run.number("train_s").is_some());
+    let finished = runs.iter().filter(|run| run.number("train_s").is_some() && run.status != Status::Pruned);
     let (ranked, unranked): (Vec<_>, Vec<_>) =
         finished.partition(|run| run.status == Status::Done && run.number(column).is_some());
     ensure!(

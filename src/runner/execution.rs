@@ -74,7 +74,11 @@ impl Execution<'_> {
             // Unless it is forced, a redo is to give the same model on any host.
             pinned = unless_damaged(Manifest::read(&experiment.folder(&run.id)))?.unwrap_or_default().pinned;
         }
-        let launch = self.launcher.launch_run(run, &folder, &self.share)?;
+        let mut launch = self.launcher.launch_run(run, &folder, &self.share)?;
+        // A redo replaces a finished run, so it must finish too.
+        if let Some(pruning) = self.task.pruning.as_ref().filter(|_| *action == Action::Train) {
+            launch.argv.push(format!("--pruning={}", serde_json::to_string(pruning)?));
+        }
         let attempt = Attempt::new(run, &folder, pinned, self.observer)?.among(self.concurrent);
         let manifest = attempt.run(&launch, Some(&self.lease), self.signals)?;
         self.finish_redo()?;

@@ -11,8 +11,12 @@ use crate::spec::Expectation;
 /// Seeds that differ in one of these ran with other settings, and are judged apart.
 const RESOLVED_COLUMNS: [&str; 4] = ["threads", "replicas", "period_s", "period_words"];
 
-/// Shows each miss, and tells whether there was none. `states` are those of the plan's runs, in their order.
-pub fn check_expectations(plan: &Plan, states: &[RunState], observer: &dyn Observer) -> bool {
+/// Shows each miss, and tells whether there was none.
+pub fn check_expectations(plan: &Plan, runs: &[PlannedRun], observer: &dyn Observer) -> anyhow::Result<bool> {
+    if plan.expectations.is_empty() {
+        return Ok(true);
+    }
+    let states = plan.experiment.states_of(runs.iter().map(PlannedRun::entry).collect())?;
     let mut judged = 0;
     let mut misses = 0;
     for expectation in &plan.expectations {
@@ -20,8 +24,7 @@ pub fn check_expectations(plan: &Plan, states: &[RunState], observer: &dyn Obser
             misses += 1;
             observer.note(&expectation.origin.error(message).to_string());
         };
-        let held =
-            plan.runs.iter().zip(states).filter(|(run, _)| run.spec.has(&expectation.only)).collect_vec();
+        let held = runs.iter().zip(&states).filter(|(run, _)| run.spec.has(&expectation.only)).collect_vec();
         let points = group_seeds(plan, held);
         judged += points.len().max(1);
         if points.is_empty() {
@@ -40,7 +43,7 @@ pub fn check_expectations(plan: &Plan, states: &[RunState], observer: &dyn Obser
     if judged > 0 {
         observer.note(&format!("{}: {} of {judged} expectations met", plan.name, judged - misses));
     }
-    misses == 0
+    Ok(misses == 0)
 }
 
 /// The runs that differ only in their seed, each group with its settings as in ` word2vec.dim=24`.

@@ -67,6 +67,12 @@ impl Machine {
         self.jobs
     }
 
+    /// How many runs of these settings fit at once.
+    pub fn capacity(&self, launcher: &Launcher, settings: &ClusterSettings) -> anyhow::Result<usize> {
+        let Demand { hosts, cores } = self.demand(launcher, settings)?;
+        Ok(self.jobs.min(self.is_free.len() / hosts * (self.cores.len() / cores)))
+    }
+
     /// A run gets an equal share, and at least a core for each thread.
     pub fn demand(&self, launcher: &Launcher, settings: &ClusterSettings) -> anyhow::Result<Demand> {
         let is_here = self.host_names.is_empty();

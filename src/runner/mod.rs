@@ -4,6 +4,7 @@
 //! | --- | --- |
 //! | `plan`, `planned_run` | A sweep as runs with ids, checked before anything starts |
 //! | `agenda`, `queue` | The runs to do, and the loop that starts them, beside any other runners on the same folder |
+//! | `search` | The agenda of a `[search]`: which trial comes next, and when it stops |
 //! | `machine`, `pace` | Which cores each run gets, and when the tables are rebuilt |
 //! | `action`, `execution` | What one run still needs (nothing, an update from its saved files, or training), and doing it |
 //! | `update` | Makes scores and files from those that a run has saved |
@@ -28,6 +29,8 @@ mod plan;
 mod planned_run;
 mod process;
 mod queue;
+#[cfg_attr(not(test), deny(clippy::disallowed_methods))]
+mod search;
 mod signals;
 mod site;
 pub mod slurm;
@@ -40,5 +43,6 @@ pub use launch::{Launcher, Share};
 pub use plan::{Plan, Planner};
 pub use process::{Process, ProcessEvent, die_with_parent};
 pub use queue::Runner;
+pub use search::Searcher;
 pub use signals::Signals;
 pub use site::Site;

@@ -74,7 +74,7 @@ fn cells(spec: &RunSpec, wanted: fn(&Key) -> bool) -> String {
 }
 
 /// This is checked when a sweep is planned and not when a spec is read, so that stored runs which set such a key open.
-fn check_nothing_is_ignored(spec: &RunSpec) -> anyhow::Result<()> {
+pub(super) fn check_nothing_is_ignored(spec: &RunSpec) -> anyhow::Result<()> {
     let is_set = |key: &&&str| spec.value(key) != CATALOG.default_value(key);
     match trainer_of(spec).ignored_keys().iter().find(is_set) {
         Some(key) => bail!("`{key}` does not apply to [{}]: remove it", spec.model().name),
@@ -84,7 +84,8 @@ fn check_nothing_is_ignored(spec: &RunSpec) -> anyhow::Result<()> {
 
 /// Refuses an input that the experiment's own files would land on or among.
 fn check_inputs_are_safe(sweep: &Sweep, experiment: &Experiment) -> anyhow::Result<()> {
-    const WRITTEN: [&str; 7] = [
+    const WRITTEN: [&str; 8] = [
+        "best.toml",
         "runs.csv",
         "superseded.csv",
         "sweep.json",
@@ -132,7 +133,7 @@ fn remembered<T: Clone>(
     Ok(memory[&key].clone())
 }
 
-/// Refuses an expectation that could never be judged.
+/// Refuses an expectation or an objective that could never be judged.
 fn check_columns(sweep: &Sweep, scorings: &[Scoring]) -> anyhow::Result<()> {
     let own = sweep.runs.iter().flat_map(|run| run.model().metrics).map(|metric| metric.column);
     let known = RESULT_COLUMNS
@@ -141,7 +142,9 @@ fn check_columns(sweep: &Sweep, scorings: &[Scoring]) -> anyhow::Result<()> {
         .chain(scorings.iter().flat_map(|scoring| &scoring.columns).map(String::as_str))
         .unique()
         .collect_vec();
-    for Expectation { column, origin, .. } in &sweep.expectations {
+    let objective = sweep.search.iter().map(|search| (&search.settings.objective, &search.settings.origin));
+    let expected = sweep.expectations.iter().map(|Expectation { column, origin, .. }| (column, origin));
+    for (column, origin) in objective.chain(expected) {
         if !known.contains(&column.as_str()) {
             return Err(unknown_key(column, known, origin).into());
         }

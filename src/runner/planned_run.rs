@@ -5,7 +5,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::io::atomic;
 use crate::models::{CATALOG, Input, Output, Trainer, trainer_of};
-use crate::record::{Columns, Earlier, Manifest, RunEntry, RunFolder, SavedFile};
+use crate::record::{Columns, Earlier, Manifest, RunEntry, RunFolder, SavedFile, Status};
 use crate::spec::{Invocation, RunSpec};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -19,6 +19,8 @@ pub struct PlannedRun {
     pub scoring: String,
     /// The site file's command, for an external run.
     pub invocation: Option<Invocation>,
+    /// In a search, the number of its trial.
+    pub trial: Option<usize>,
 }
 
 fn serialize_spec<S: Serializer>(spec: &RunSpec, serializer: S) -> Result<S::Ok, S::Error> {
@@ -37,7 +39,7 @@ impl PlannedRun {
         scoring: String,
         invocation: Option<Invocation>,
     ) -> Self {
-        let mut run = Self { id: String::new(), label, spec, input, scoring, invocation };
+        let mut run = Self { id: String::new(), label, spec, input, scoring, invocation, trial: None };
         run.id = run.id_at(run.spec.model().revision);
         run
     }
@@ -72,7 +74,7 @@ impl PlannedRun {
             label: self.label.clone(),
             settings: self.settings(),
             scoring: Some(self.scoring.clone()),
-            trial: None,
+            trial: self.trial,
         }
     }
 
@@ -93,13 +95,24 @@ impl PlannedRun {
         format!("{} {}", self.id, self.label).trim_end().to_owned()
     }
 
-    /// Writes `spec.toml` with the manifest's pinned values, and then the manifest.
-    pub fn save(&self, folder: &RunFolder, manifest: &mut Manifest) -> anyhow::Result<()> {
+    /// A search expects some of its trials to be bad, so those fail nothing.
+    pub fn may_end_as(&self, status: Status) -> bool {
+        status == Status::Done
+            || (self.trial.is_some() && matches!(status, Status::Pruned | Status::Diverged))
+    }
+
+    /// Its spec with what each `auto` became.
+    pub fn pinned_spec(&self, manifest: &Manifest) -> RunSpec {
         let pins =
             manifest.pinned.iter().filter_map(|(name, value)| Some((CATALOG.key(name)?.name, value.clone())));
+        self.spec.with(pins)
+    }
+
+    /// Writes `spec.toml` with the manifest's pinned values, and then the manifest.
+    pub fn save(&self, folder: &RunFolder, manifest: &mut Manifest) -> anyhow::Result<()> {
         let real = folder.0.canonicalize().with_context(|| atomic::cannot_write(&folder.spec()))?;
         // A redo folder's files end up in the run's own.
-        let text = self.spec.with(pins).to_toml_saved_in(&real.with_file_name(&self.id));
+        let text = self.pinned_spec(manifest).to_toml_saved_in(&real.with_file_name(&self.id));
         if manifest.spec_is_edited(folder)? {
             Earlier::inside(&folder.0).keep(&folder.spec())?;
         }

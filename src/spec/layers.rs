@@ -10,8 +10,10 @@ use super::catalog::{Catalog, Model};
 use super::document::{self, Entry, Item};
 use super::error::{Origin, SpecError, unknown_key};
 use super::expect::Expectation;
-use super::keys::{CORPUS_SOURCES, replaces};
+use super::keys::{CORPUS_SOURCES, Key, replaces};
 use super::relocate::{SAVED_IN, relocate};
+use super::search::{DIRECTIONS, SEARCH_KEYS};
+use super::space::{Dimension, SPACE, read_space};
 use super::value_type::resolve;
 
 /// The values that one key takes; never empty.
@@ -27,6 +29,9 @@ pub struct Layers {
     pub include: Vec<Vec<Assignment>>,
     pub exclude: Vec<Vec<Assignment>>,
     pub expect: Vec<Expectation>,
+    /// The keys of `[search]` itself. It is `None` without that table.
+    pub search: Option<Vec<Assignment>>,
+    pub space: Vec<Dimension>,
     pub models: Vec<(&'static Model, Origin)>,
 }
 
@@ -40,6 +45,8 @@ impl Layers {
             include: vec![],
             exclude: vec![],
             expect: vec![],
+            search: None,
+            space: vec![],
             models: vec![],
         }
     }
@@ -87,6 +94,13 @@ impl Layers {
             })?;
             return self.add_entries(entries, Path::new("."));
         }
+        if name.starts_with(SPACE) {
+            return self.add_entries(document::parse(option, &|_| origin.clone())?, Path::new("."));
+        }
+        if name.starts_with("search.") {
+            let value = text.trim().parse().unwrap_or_else(|_| text.trim().into());
+            return self.set_in_search(name.trim(), &value, origin);
+        }
         self.fix(self.catalog.assign_typed(name.trim(), text.trim(), origin)?);
         Ok(())
     }
@@ -96,7 +110,15 @@ impl Layers {
         if let [Some(_), Some(synthetic)] = sources {
             return Err(synthetic.origin.error("set `corpus.path` or `corpus.synthetic`, not both"));
         }
-        // Within a file an axis wins over a plain value and leaves single points alone, wherever each stands.
+        if let [Some(_), Some(minimize)] = DIRECTIONS.map(|name| entries.iter().find(|e| e.name == name)) {
+            return Err(minimize.origin.error("set `search.maximize` or `search.minimize`, not both"));
+        }
+        let is_in_space =
+            |entry: &mut Entry| entry.name == SPACE || entry.name.starts_with(&format!("{SPACE}."));
+        let space = read_space(self.catalog, entries.extract_if(.., is_in_space).collect(), folder)?;
+        // Within a file an axis or a searched key wins over a plain value and leaves single points alone, wherever
+        // each stands.
+        space.iter().for_each(|dimension| self.release(dimension.key, &dimension.origin));
         entries
             .sort_by_key(|entry| (entry.name.starts_with("sweep."), matches!(entry.item, Item::Tables(_))));
         let mut swept = Vec::new();
@@ -104,14 +126,21 @@ impl Layers {
             let axis = ["sweep.grid.", "sweep.zip."].map(|prefix| name.strip_prefix(prefix));
             match (name.as_str(), item, axis) {
                 (_, Item::Table, [Some(_), _] | [_, Some(_)]) => {}
+                ("search", Item::Table, _) => _ = self.search.get_or_insert_default(),
+                (_, Item::Value(value), _) if name.starts_with("search.") => {
+                    self.set_in_search(&name, &value, origin)?
+                }
                 (_, Item::Table, _) => self.add_table(&name, origin)?,
                 (_, Item::Value(values), [Some(key), _] | [_, Some(key)]) => {
                     if swept.contains(&key.to_owned()) {
                         return Err(origin.error(format!("`{key}` is swept twice")));
                     }
+                    if space.iter().any(|dimension| dimension.key.name == key) {
+                        return Err(origin.error(format!("`{key}` is both swept and searched: choose one")));
+                    }
                     swept.push(key.to_owned());
                     let values = read_axis(self.catalog, key, &values, folder, origin)?;
-                    self.release(&values[0]);
+                    self.release(values[0].key, &values[0].origin);
                     (if axis[0].is_some() { &mut self.grid } else { &mut self.zip }).push(values);
                 }
                 ("sweep.include" | "sweep.exclude", Item::Tables(tables), _) => {
@@ -131,12 +160,27 @@ impl Layers {
                 }
             }
         }
+        self.space.extend(space);
+        Ok(())
+    }
+
+    fn set_in_search(&mut self, name: &str, value: &Value, origin: Origin) -> Result<(), SpecError> {
+        let Some(key) = SEARCH_KEYS.iter().find(|key| key.name == name) else {
+            return Err(unknown_key(name, SEARCH_KEYS.iter().map(|key| key.name), &origin));
+        };
+        let value = key.value_type.check(name, value, Path::new("."), &origin)?;
+        self.search.get_or_insert_default().push(Assignment { key, value, origin });
         Ok(())
     }
 
     fn add_table(&mut self, name: &str, origin: Origin) -> Result<(), SpecError> {
-        let tables =
-            self.catalog.keys.iter().map(|key| key.split().0).chain(["sweep", "sweep.grid", "sweep.zip"]);
+        let tables = self.catalog.keys.iter().map(|key| key.split().0).chain([
+            "sweep",
+            "sweep.grid",
+            "sweep.zip",
+            "search",
+            SPACE,
+        ]);
         if ["sweep.include", "sweep.exclude", "expect"].contains(&name) {
             return Err(origin.error(format!("write it with double brackets: [[{name}]]")));
         }
@@ -145,6 +189,9 @@ impl Layers {
             if let Some(table) = name.strip_prefix("sweep.").filter(|table| tables.clone().contains(table)) {
                 return Err(origin.error(format!("an axis is written `sweep.grid.{table}.KEY`")));
             }
+            if let Some(table) = name.strip_prefix("search.").filter(|table| tables.clone().contains(table)) {
+                return Err(origin.error(format!("a searched key is written `{SPACE}.{table}.KEY`")));
+            }
             return Err(unknown_key(name, tables, &origin));
         }
         self.note_model(name, &origin);
@@ -152,20 +199,21 @@ impl Layers {
     }
 
     fn fix(&mut self, assignment: Assignment) {
-        self.release(&assignment);
+        self.release(assignment.key, &assignment.origin);
         self.fixed.push(assignment);
     }
 
-    /// A later layer that sets a key takes it out of the earlier layers' sweeps.
-    fn release(&mut self, later: &Assignment) {
-        let stays = |earlier: &Assignment| !replaces(later.key.name, earlier.key.name);
+    /// A later layer that sets a key takes it out of the earlier layers' sweeps and searches.
+    fn release(&mut self, later: &Key, origin: &Origin) {
+        let stays = |earlier: &Assignment| !replaces(later.name, earlier.key.name);
+        self.space.retain(|earlier| !replaces(later.name, earlier.key.name));
         for axes in [&mut self.grid, &mut self.zip] {
             axes.retain(|axis| stays(&axis[0]));
         }
         for point in &mut self.include {
             point.retain(stays);
         }
-        self.note_model(later.key.split().0, &later.origin);
+        self.note_model(later.split().0, origin);
     }
 
     fn note_model(&mut self, table: &str, origin: &Origin) {

@@ -11,6 +11,7 @@
 //! | `sweep`, `run`, `settings` | The axes expanded into runs, and one run's values |
 //! | `baselines` | A spec with two models, as one for each |
 //! | `programs`, `template` | The site file's commands, with the placeholders that a baseline's run fills |
+//! | `search`, `space`, `study` | `[search]`, the values that it may draw, and the runs that those give |
 //! | `relocate` | The inputs of a saved spec whose folder has moved |
 //! | `schema` | The JSON schema for editors |
 
@@ -28,7 +29,10 @@ mod programs;
 mod relocate;
 mod run;
 mod schema;
+mod search;
 mod settings;
+mod space;
+mod study;
 mod sweep;
 mod template;
 mod units;
@@ -44,8 +48,12 @@ pub use keys::{Key, Role};
 pub use metric::{Metric, MetricKind};
 pub(crate) use programs::{Invocation, ProgramFiles, Programs};
 pub use run::RunSpec;
+pub(crate) use run::to_cell;
 pub use schema::schema;
+pub use search::{SEARCH_KEYS, Sampler, SearchSettings};
 pub use settings::*;
+pub use space::{Dimension, Domain, Range};
+pub use study::{Search, Study};
 pub use sweep::Sweep;
 pub use units::{Bytes, Period, Time, Words};
 pub use value_type::{STANDARD_INPUT, ValueType};

@@ -71,7 +71,7 @@ impl RunSpec {
     }
 
     /// A rule between keys that this run breaks, with the key to blame.
-    fn conflict(&self) -> Option<(&'static str, String)> {
+    pub(super) fn conflict(&self) -> Option<(&'static str, String)> {
         let Settings { corpus, cluster, sync, eval, .. } = &self.settings;
         if self.model.uses("corpus") && corpus.path.is_empty() && corpus.synthetic.is_none() {
             return Some((
@@ -170,16 +170,15 @@ impl RunSpec {
         Self::from_values(self.catalog, self.model, self.written)
     }
 
-    /// A key's value as a table cell: text without quotes, and a list of one as its item.
+    /// A key's value as a table cell.
     pub fn cell(&self, name: &str) -> String {
-        fn plain(value: &Value) -> String {
-            match value {
-                Value::String(text) => text.clone(),
-                Value::Array(items) => items.iter().map(plain).join(";"),
-                other => other.to_string(),
-            }
-        }
-        self.value(name).map(plain).unwrap_or_default()
+        self.value(name).map(to_cell).unwrap_or_default()
+    }
+
+    /// Those of these keys that it has, as in `seed=2 sync.merge=average`.
+    pub fn label<'a>(&self, names: impl Iterator<Item = &'a str>) -> String {
+        let own = self.keys().map(|key| key.name).collect_vec();
+        names.filter(|name| own.contains(name)).map(|name| format!("{name}={}", self.cell(name))).join(" ")
     }
 
     /// What the id of this `revision` hashes of the settings. Leaving out defaults keeps ids stable when a release adds a key.
@@ -221,6 +220,15 @@ impl RunSpec {
                 .filter(|path| path.is_absolute())
                 .map(move |path| (name, path))
         })
+    }
+}
+
+/// Text has no quotes in a table's cell, and a list of one is its item.
+pub(crate) fn to_cell(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Array(items) => items.iter().map(to_cell).join(";"),
+        other => other.to_string(),
     }
 }
 

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::catalog::Catalog;
 use super::keys::Key;
 use super::relocate::SAVED_IN;
+use super::search::SEARCH_KEYS;
 use super::value_type::ValueType;
 
 /// The schema, in draft 7.
@@ -32,9 +33,20 @@ pub fn schema(catalog: &Catalog) -> Value {
     root["properties"]["sweep"] = table(
         json!({ "grid": axes, "zip": axes, "include": list(point.clone()), "exclude": list(point.clone()) }),
     );
+    let range = table(json!({ "min": number, "max": number, "log": { "type": "boolean" } }));
+    let mut search = json!({ "space": keys(catalog, |key| json!({ "anyOf": [list(type_schema(&key.value_type)), range] })) });
+    for key in SEARCH_KEYS {
+        search[key.split().1] = described(key, type_schema(&key.value_type));
+    }
+    root["properties"]["search"] = table(search);
     root["properties"]["expect"] =
         list(table(json!({ "column": { "type": "string" }, "min": number, "max": number, "where": point })));
     root
+}
+
+fn described(key: &Key, mut schema: Value) -> Value {
+    schema["description"] = format!("{} Accepts {}.", key.meaning(), key.value_type.accepts()).into();
+    schema
 }
 
 fn table(properties: Value) -> Value {
@@ -45,8 +57,7 @@ fn table(properties: Value) -> Value {
 fn keys(catalog: &Catalog, value: impl Fn(&Key) -> Value) -> Value {
     let mut properties = json!({});
     for key in &catalog.keys {
-        let mut value = value(key);
-        value["description"] = format!("{} Accepts {}.", key.meaning(), key.value_type.accepts()).into();
+        let value = described(key, value(key));
         if let Some((group, name)) = key.name.split_once('.') {
             if properties[group].is_null() {
                 properties[group] = table(json!({}));

@@ -24,8 +24,8 @@ pub trait RowModel: Sync {
     /// Adds every row that `train` could touch in `span`, so that a sharded model can request them beforehand.
     fn collect_rows(&self, scratch: &mut Self::Scratch, span: &TokenSpan, rows: &mut [RowSet; 2]);
 
-    /// The `[eval]` columns of the model as it stands.
-    fn score(&self, model: &ModelReader, aux: &[f32]) -> Columns;
+    /// The `[eval]` columns of the model as it stands. With `only`, those of other sets are left out.
+    fn score(&self, model: &ModelReader, aux: &[f32], only: Option<&str>) -> Columns;
 
     /// The auxiliary state is a small table beside the matrices. Every rank holds all of it, and every sync updates it.
     fn init_aux(&self) -> Vec<f32> {

@@ -229,12 +229,9 @@ impl<M: RowModel> TrainLoop<'_, '_, M> {
         std::mem::take(&mut self.stats)
     }
 
-    /// Logs scores if the period from `before` to `progress` has passed one of the points of `eval.during`.
+    /// Logs scores if the period from `before` to `progress` has made any due.
     fn score_if_due(&mut self, before: f64, progress: f64) -> anyhow::Result<()> {
-        let parts = self.job.run.settings().eval.during as f64 + 1.0;
-        if progress >= 1.0 || (progress * parts).floor() <= (before * parts).floor() {
-            return Ok(());
-        }
+        let Some(due) = self.job.scores_due(before, progress) else { return Ok(()) };
         let elapsed_s = self.job.logger.elapsed_s();
         // A replica has the newest leading rows that can be had without a sync.
         let RankModel { model, replicas, residency, .. } = &mut self.rank;
@@ -250,9 +247,10 @@ impl<M: RowModel> TrainLoop<'_, '_, M> {
             },
         };
         self.job.untimed(|job| {
-            let scores =
-                shard.read_at_root(job.cluster, |model| Ok(self.model.score(model, &self.workers.aux)))?;
-            scores.map_or(Ok(()), |scores| job.logger.log_scores(elapsed_s, progress, &scores))
+            let scores = shard.read_at_root(job.cluster, |model| {
+                Ok(self.model.score(model, &self.workers.aux, due.only()))
+            })?;
+            job.take_scores(elapsed_s, before, progress, scores)
         })
     }
 

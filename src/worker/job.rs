@@ -20,7 +20,7 @@ use crate::cluster::{Cluster, Hosts, peak_rss_bytes};
 use crate::corpus::{Corpus, Pipes, Verify, phrases_output};
 use crate::io::{Observer, atomic};
 use crate::math::simd;
-use crate::record::{self, Columns, Payload, RESULT_COLUMNS, Started, Totals};
+use crate::record::{self, Columns, Payload, Pruning, RESULT_COLUMNS, Started, Totals};
 use crate::spec::RunSpec;
 
 /// What a model trains with. Every rank makes one, and calls its methods in the same order:
@@ -40,6 +40,8 @@ pub struct Job<'a> {
     pub logger: RunLogger<'a>,
     /// The fingerprint of the input that the run id stands for.
     pub(crate) expected_input: Option<String>,
+    /// The terms of its search, if it is a trial that may be stopped early.
+    pub(crate) pruning: Option<Pruning>,
     allowance: Allowance,
     memory_reserved: bool,
     resolved: BTreeMap<String, toml::Value>,
@@ -90,6 +92,7 @@ impl<'a> Job<'a> {
             pool,
             logger,
             expected_input: None,
+            pruning: None,
             allowance,
             memory_reserved: false,
         })

@@ -5,6 +5,7 @@
 //! | `job` | The run's settings, threads, input, memory and outputs |
 //! | `allowance` | Its share of a host that has other runs on it |
 //! | `step` | Ending a step: logging it, and agreeing on a checkpoint or a stop |
+//! | `scoring` | Scores during training, and ending a search's trial by them |
 //! | `logger` | The training clock, and the rows of `syncs.csv` and `scores.csv` |
 //! | `resume`, `parts` | Saving a checkpoint, whole or in a part for each rank, and going back to it |
 
@@ -13,6 +14,7 @@ mod job;
 mod logger;
 mod parts;
 mod resume;
+mod scoring;
 mod step;
 
 pub(crate) use allowance::Allowance;

@@ -34,6 +34,8 @@ impl StepStats {
 pub enum EarlyExit {
     #[error("{0}")]
     Diverged(String),
+    #[error("{0}")]
+    Pruned(String),
     #[error("stopped at a checkpoint")]
     Interrupted,
 }

@@ -200,3 +200,16 @@ fn a_silent_program_has_stalled_only_if_it_is_idle() {
     run(&sandbox, &["limits.stall=2s", "limits.time=3s"]).exits(1).says("it reached limits.time");
     wait_for_its_end(&sandbox);
 }
+
+#[test]
+fn a_search_draws_a_program_s_options_and_leaves_our_model_one_plain_run() {
+    // Only a size above 5 puts `b` nearer to `a` than `c` is.
+    let sandbox = with_program(r#"printf "4 2\nd -1 0\nc 5 1\nb ${6#--size=} 1\na 1 0\n" >"$2""#);
+    let search = "search = { maximize = 'eval.pairs', trials = 9, space.external.options.size = { min = 3, max = 6 } }";
+    sandbox.write("e.toml", format!("{SHARED}\n{EXTERNAL}\nword2vec.dim = 2\n{search}"));
+    run(&sandbox, &[]).exits(0).says("5 done");
+    assert_eq!(sandbox.runs("e").iter().map(|row| row.text("trial")).join(","), ",1,2,3,4");
+    assert!(sandbox.text("results/e/best.toml").contains("= 6\n"));
+    sandbox.vecsweep(&["run", "results/e/best.toml", RUN[2]]).exits(0);
+    assert_eq!(sandbox.runs("best")[0].number("eval.pairs"), 100.0);
+}

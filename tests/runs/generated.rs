@@ -38,7 +38,9 @@ fn the_reference_is_the_key_table() {
     let mut page = "# Spec keys\n\nThis page is generated from the key tables in the source. [Specs](specs.md) explains how they combine.\n\
                     Keys marked * can change without making a new run.\n"
         .to_owned();
-    for (table, keys) in &CATALOG.keys.iter().chunk_by(|key| key.split().0) {
+    for (table, keys) in
+        &CATALOG.keys.iter().copied().chain(vecsweep::spec::SEARCH_KEYS).chunk_by(|key| key.split().0)
+    {
         let keys = keys.collect_vec();
         let models = CATALOG
             .models

@@ -20,6 +20,7 @@ mod library;
 mod ranks;
 #[cfg(feature = "mpi")]
 mod real_slurm;
+mod search;
 mod slurm;
 mod specs;
 mod stored;

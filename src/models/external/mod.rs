@@ -105,7 +105,7 @@ impl Trainer for External {
         atomic::rename(&files.vocabulary, &folder.0.join(VOCABULARY))?;
         trained.with_embedding(|vectors| {
             vectors.save(&folder, VECTORS, &job.run.settings().output)?;
-            Ok(evaluation.scores(vectors.score(&evaluation)))
+            Ok(evaluation.scores(vectors.score(&evaluation, None)))
         })
     }
 }

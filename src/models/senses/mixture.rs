@@ -128,8 +128,8 @@ impl RowModel for Mixture<'_> {
         windows.words.iter().flat_map(|&word| self.tree.path(word)).for_each(|step| nodes.insert(step.row()));
     }
 
-    fn score(&self, model: &ModelReader, counts: &[f32]) -> Columns {
-        self.trained(model, counts).with_embedding(|vectors| vectors.score(&self.evaluation))
+    fn score(&self, model: &ModelReader, counts: &[f32], only: Option<&str>) -> Columns {
+        self.trained(model, counts).with_embedding(|vectors| vectors.score(&self.evaluation, only))
     }
 
     fn init_aux(&self) -> Vec<f32> {

@@ -133,7 +133,7 @@ impl Trainer for Senses {
                 job.write_output(&format.name(SENSES), |out| format.write_senses(out, &senses))?;
                 senses.with_embedding(|vectors| vectors.save(folder, VECTORS, output))?;
             }
-            Ok(mixture.evaluation.scores(mixture.score(model, counts)))
+            Ok(mixture.evaluation.scores(mixture.score(model, counts, None)))
         })?;
         Ok(scores.unwrap_or_default())
     }

@@ -88,7 +88,7 @@ impl Trainer for Word2Vec {
             for (matrix, stem) in [VECTORS, CONTEXT_VECTORS].into_iter().enumerate() {
                 model.with_embedding(trained, matrix, |vectors| vectors.save(folder, stem, output))?;
             }
-            Ok(model.evaluation.scores(model.score(trained, &[])))
+            Ok(model.evaluation.scores(model.score(trained, &[], None)))
         })?;
         Ok(scores.unwrap_or_default())
     }

@@ -140,7 +140,7 @@ impl RowModel for SkipGram<'_> {
         scratch.windows.words.iter().for_each(|&word| input.insert(word));
     }
 
-    fn score(&self, model: &ModelReader, _: &[f32]) -> Columns {
-        self.with_embedding(model, 0, |vectors| vectors.score(&self.evaluation))
+    fn score(&self, model: &ModelReader, _: &[f32], only: Option<&str>) -> Columns {
+        self.with_embedding(model, 0, |vectors| vectors.score(&self.evaluation, only))
     }
 }
