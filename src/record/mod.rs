@@ -46,7 +46,7 @@ mod versioned;
 pub use checkpoint::Payload;
 pub(crate) use checkpoint_parts::{Parts, checkpoint_files, remove_checkpoint, remove_empty_part_folders};
 pub(crate) use checksum::{Checksum, Comparison, Condition, SavedFile};
-pub(crate) use csv_file::CsvFile;
+pub(crate) use csv_file::{CsvFile, to_cell};
 pub(crate) use draws::{Draw, Draws};
 pub use earlier::Earlier;
 pub(crate) use events::{Event, EventReader, NeedsMemory, Reading, Started};

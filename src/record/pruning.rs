@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::csv_file::CsvFile;
+use super::csv_file::{CsvFile, to_cell};
 use super::folder::RunFolder;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -31,7 +31,10 @@ impl Pruning {
 
     /// The check's bound, if `score` is worse than that.
     pub fn missed_bound(&self, check: &Check, score: f64) -> Option<f64> {
-        check.bound.filter(|&bound| if self.maximize { score < bound } else { score > bound })
+        // Bounds come from logged scores, so an equal score must be rounded as they were.
+        let logged = |number: f64| to_cell(&number.into()).parse().unwrap_or(number);
+        let score = logged(score);
+        check.bound.map(logged).filter(|&bound| if self.maximize { score < bound } else { score > bound })
     }
 
     /// The run's logged score at each check, as far as it has come.
@@ -48,5 +51,19 @@ impl Pruning {
     /// Whether these terms would end a run that has logged these scores.
     pub fn would_prune(&self, scores: &[f64]) -> bool {
         self.checks.iter().zip(scores).any(|(check, &score)| self.missed_bound(check, score).is_some())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_worse_score_misses_a_bound_that_was_read_from_a_log() {
+        let check = Check { progress: 0.5, bound: Some(66.6666667) };
+        for (maximize, worse) in [(true, 66.6), (false, 66.7)] {
+            let pruning = Pruning { column: "eval.men".into(), maximize, checks: vec![check] };
+            assert!(pruning.would_prune(&[worse]) && !pruning.would_prune(&[200.0 / 3.0]));
+        }
     }
 }

@@ -17,10 +17,13 @@ maximize = 'eval.planted'
 trials = 14
 
 [search.space]
-word2vec.learning_rate = { min = 1e-4, max = 0.1, log = true }
+word2vec.learning_rate = { min = 0.005, max = 0.1, log = true }
 word2vec.window = { min = 1, max = 4 }
 word2vec.negative = [2, 3]
 ";
+
+/// It goes on drawing poor trials, so some are sure to be pruned.
+const RANDOM: &str = "--set=search.sampler=random";
 
 fn with_search() -> Sandbox {
     let sandbox = small();
@@ -64,12 +67,13 @@ fn clusters(space: &str) -> Sandbox {
 fn a_search_prunes_poor_trials_and_its_best_spec_repeats_the_winner() {
     let sandbox = with_search();
     sandbox.write("pairs.tsv", vecsweep::corpus::synthetic::similarities(crate::VOCABULARY));
-    let printed =
-        run(&sandbox, &["--set=eval.similarity=pairs.tsv", "--set=cluster.threads=auto"]).exits(0).stdout;
+    let printed = run(&sandbox, &["--set=eval.similarity=pairs.tsv", "--set=cluster.threads=auto", RANDOM])
+        .exits(0)
+        .stdout;
     assert!(printed.ends_with("results/s/best.toml\n"), "{printed}");
     let runs = sandbox.runs("s");
     assert_eq!(column(&runs, "trial"), (1..=14).map(|trial| trial.to_string()).collect_vec());
-    assert!(runs.iter().all(|run| (1e-4..=0.1).contains(&run.number("word2vec.learning_rate"))));
+    assert!(runs.iter().all(|run| (0.005..=0.1).contains(&run.number("word2vec.learning_rate"))));
 
     let (done, pruned): (Vec<_>, Vec<_>) = runs.iter().partition(|run| run.text("status") == "done");
     assert!(!pruned.is_empty());
@@ -186,25 +190,19 @@ fn seeds_repeat_each_trial_and_each_point_of_a_sweep_has_its_own_trials() {
 fn a_budget_in_time_is_spent_once() {
     let sandbox = clusters("kmeans.clusters = { min = 2, max = 40 }");
     for _ in 0..2 {
-        run(&sandbox, &["--set=search.time=1ms", "--set=search.sampler=random", "--jobs=1"])
-            .exits(0)
-            .says("1 done");
+        run(&sandbox, &["--set=search.time=1ms", RANDOM, "--jobs=1"]).exits(0).says("1 done");
     }
-    run(&sandbox, &["--set=search.time=1h", "--set=search.sampler=random", "--set=search.trials=3"])
-        .exits(0)
-        .says("3 done");
+    run(&sandbox, &["--set=search.time=1h", RANDOM, "--set=search.trials=3"]).exits(0).says("3 done");
 }
 
 #[test]
 #[cfg(feature = "mpi")]
 fn all_ranks_leave_a_pruned_trial_and_another_spec_finishes_it() {
     let sandbox = with_search();
-    run(&sandbox, &["--set=cluster.ranks=2", "--set=search.trials=6", "--jobs=1"])
-        .exits(0)
-        .says(" pruned: after ");
-    run(&sandbox, &["--set=cluster.ranks=2", "--set=search.trials=6", "--set=search.prune=false"])
-        .exits(0)
-        .says("6 done");
+    let options =
+        ["--set=cluster.ranks=2", "--set=sync.period=40k words", "--set=search.trials=9", RANDOM, "--jobs=1"];
+    run(&sandbox, &options).exits(0).says(" pruned: after ");
+    run(&sandbox, &[&options[..], &["--set=search.prune=false"]].concat()).exits(0).says("9 done");
 }
 
 #[test]

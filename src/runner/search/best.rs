@@ -22,7 +22,7 @@ pub fn best_spec(
     let mut text = format!(
         "# The best trial of the search, with {:?} = {}. It ran as {ids}.\n",
         objective.column,
-        objective.signed(value) as f32
+        objective.cell(value)
     );
     text += &first.pinned_spec(&manifest).to_toml_saved_in(&folder);
     if trial.runs.len() > 1 {

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::observation::{Observation, Outcome};
 use super::pruner;
 use super::trials::Trial;
-use crate::record::{Check, Experiment, Pruning, Status};
+use crate::record::{Check, Experiment, Pruning, Status, to_cell};
 
 pub struct Objective {
     pub column: String,
@@ -16,6 +16,11 @@ impl Objective {
     /// Turns a number of the column into one where higher is better, and back.
     pub fn signed(&self, number: f64) -> f64 {
         if self.maximize { number } else { -number }
+    }
+
+    /// A trial's value as `runs.csv` would have it.
+    pub fn cell(&self, value: f64) -> String {
+        to_cell(&self.signed(value).into())
     }
 
     /// The terms for a trial that learns from `history`.

@@ -82,7 +82,7 @@ impl Searcher {
             return false;
         };
         let number = trial.runs[0].trial.unwrap_or_default();
-        let value = self.objective.signed(value) as f32;
+        let value = self.objective.cell(value);
         observer
             .note(&format!("the best is trial {number}, with {column} = {value}: {}", trial.runs[0].name()));
         true
@@ -178,7 +178,7 @@ impl Session<'_> {
         let observation = objective.observe(experiment, trial)?;
         let is_record = |value: &f64| self.searcher.best().is_none_or(|(_, best)| *value > best);
         if let Some((number, value)) = trial.runs[0].trial.zip(observation.value().filter(is_record)) {
-            let value = objective.signed(value) as f32;
+            let value = objective.cell(value);
             self.observer
                 .note(&format!("trial {number} is the best so far, with {} = {value}", objective.column));
         }
