@@ -2,7 +2,7 @@
 
 use crate::cluster::Cluster;
 use crate::io::{Cancelled, Observer};
-use crate::models::word2vec::{self, SkipGram};
+use crate::models::word2vec::{self, WordModel};
 use crate::spec::{RunSpec, SpecError};
 use crate::train;
 use crate::vectors::Vectors;
@@ -52,10 +52,10 @@ pub fn word_vectors(run: RunSpec, observer: &dyn Observer) -> Result<Vectors, Er
 fn train_here(run: RunSpec, observer: &dyn Observer) -> anyhow::Result<Vectors> {
     let cluster = Cluster::single_process();
     let mut job = Job::new(run, &cluster, RunLogger::new(observer))?;
-    let corpus = job.open_corpus()?;
-    let model = SkipGram::new(&mut job, &corpus)?;
+    let corpus = job.open_corpus_unchecked()?;
+    let model = WordModel::new(&mut job, &corpus)?;
     let vectors = train::run(&mut job, &model, |_, trained, _| {
-        Ok(model.with_embedding(trained, 0, |vectors| vectors.leading(usize::MAX)))
+        Ok(model.layout.with_vectors(trained, |vectors| vectors.leading(usize::MAX)))
     })?;
     Ok(vectors.expect("a lone rank is rank 0"))
 }

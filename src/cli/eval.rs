@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::terminal::say;
 use crate::eval::{DEFAULT_RESTRICT_VOCAB, Sets};
 use crate::io::table::Column;
-use crate::models::embeddings::plain_rows;
+use crate::models::embeddings::{plain_rows, read_vectors, vectors_file};
 use crate::models::senses::SenseFile;
 use crate::report::{Style, Table};
 use crate::vectors::Vectors;
@@ -17,7 +17,7 @@ use crate::vectors::Vectors;
   vecsweep eval vectors.bin --analogies questions-words.txt --similarity men.txt
   vecsweep eval glove.txt --analogies questions-words.txt --restrict-vocab 30000 --format csv")]
 pub struct Eval {
-    /// word2vec text or binary, GloVe text, .npy, or a run's folder
+    /// word2vec text or binary, GloVe text, .npy, a fastText model, or a run's folder
     vectors: PathBuf,
     /// Lines of four words, under lines like ": section"
     #[arg(long, value_name = "FILE", group = "sets")]
@@ -49,7 +49,7 @@ impl Eval {
         )?;
         sets.warnings().iter().for_each(|warning| say!("warning: {warning}"));
         let limit = self.restrict_vocab.get();
-        let vectors = read(&super::selection::vectors_file(&self.vectors)?, limit)?;
+        let vectors = read(&vectors_file(&self.vectors)?, limit)?;
         let header = ["set", "section", "score", "pearson", "coverage", "covered", "total", "restrict_vocab"];
         let mut table = Table::new(&header, 2);
         let figure = |value: Option<f64>| value.map(|value| format!("{value:.2}")).unwrap_or_default();
@@ -69,7 +69,7 @@ impl Eval {
 fn read(path: &Path, limit: usize) -> anyhow::Result<Vectors> {
     // A pipe cannot be read twice.
     let is_sense_file = || path.is_file() && SenseFile::read(path).is_ok();
-    Vectors::read_leading(path, limit).map_err(|error| match is_sense_file() {
+    read_vectors(path, limit).map_err(|error| match is_sense_file() {
         true => anyhow::anyhow!(
             "{} is a sense file, and scores need one vector a word; name its run's folder, or the \
              vectors.bin (.txt, .npy) in it",

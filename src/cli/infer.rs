@@ -1,18 +1,25 @@
-//! `vecsweep infer`: the topics of new documents.
+//! `vecsweep infer`: the topics of new documents, or the vectors of their words.
 
 use std::io;
 
+use anyhow::Context;
+
 use super::terminal::say;
 use super::trained::Trained;
-use crate::models::topics;
+use crate::corpus::Phrases;
+use crate::models::embeddings::{read_vectors, vectors_file};
+use crate::models::{topics, word2vec};
+use crate::vectors::FastTextModel;
 
-/// The model's own settings that inference reads.
+/// The models' own settings that inference reads.
 const KEYS: &[&str] = &["topics.binary", "topics.max_terms", "topics.top_topics"];
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   vecsweep infer results/news/RUN_ID new.txt > new-topics.csv
-  vecsweep infer results/news/RUN_ID old.txt --set corpus.encoding=windows-1252")]
+  vecsweep infer results/news/RUN_ID old.txt --set corpus.encoding=windows-1252
+  vecsweep infer results/subwords/RUN_ID words.txt > word-vectors.txt
+  vecsweep infer cc.en.300.bin words.txt > word-vectors.txt")]
 pub struct Infer {
     #[command(flatten)]
     trained: Trained,
@@ -20,10 +27,40 @@ pub struct Infer {
 
 impl Infer {
     pub fn execute(self) -> anyhow::Result<()> {
-        let (folder, run, sources) = self.trained.open(&topics::MODEL, KEYS)?;
-        for warning in topics::infer(&folder.0, &run, sources, &mut io::stdout().lock())? {
+        let out = &mut io::stdout().lock();
+        let trained = &self.trained;
+        let warnings = if let Some(model) = self.foreign_model()? {
+            let run = trained.settings_without_run(&word2vec::MODEL)?;
+            let vectors = model.into_vectors(usize::MAX)?;
+            word2vec::infer(&vectors, trained.sources()?, &run.settings().corpus, &Phrases::default(), out)?
+        } else {
+            let (folder, run) = trained.open(&[&topics::MODEL, &word2vec::MODEL], KEYS)?;
+            if run.model().name == topics::MODEL.name {
+                topics::infer(&folder.0, &run, trained.sources()?, out)?
+            } else {
+                let settings = &run.settings().corpus;
+                let vectors = read_vectors(&vectors_file(&folder.0)?, usize::MAX)?;
+                word2vec::infer(
+                    &vectors,
+                    trained.sources()?,
+                    settings,
+                    &Phrases::of_run(&folder.0, settings)?,
+                    out,
+                )?
+            }
+        };
+        for warning in warnings {
             say!("warning: {warning}");
         }
         Ok(())
+    }
+
+    /// The fastText model that is named in place of a run, unless a run wrote it.
+    fn foreign_model(&self) -> anyhow::Result<Option<FastTextModel>> {
+        let path = &self.trained.run;
+        if !path.is_file() || word2vec::is_fasttext_of_run(path) {
+            return Ok(None);
+        }
+        FastTextModel::open(path).with_context(|| format!("cannot read {}", path.display()))
     }
 }

@@ -23,7 +23,8 @@ pub struct Label {
 
 impl Label {
     pub fn execute(self) -> anyhow::Result<()> {
-        let (folder, run, sources) = self.trained.open(&senses::MODEL, KEYS)?;
+        let (folder, run) = self.trained.open(&[&senses::MODEL], KEYS)?;
+        let sources = self.trained.sources()?;
         for warning in senses::label(&folder.0, &run, sources, self.format, &mut io::stdout().lock())? {
             say!("warning: {warning}");
         }

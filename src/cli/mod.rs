@@ -79,7 +79,7 @@ enum Command {
     Cache(cache::Action),
     /// Mark each occurrence in a text with its most probable sense, as in bank#2
     Label(label::Label),
-    /// Print the topics of new documents as CSV, by a trained topic model
+    /// Print the topics of new documents, or with subwords the vector of any word
     Infer(infer::Infer),
     /// Launch two ranks and show what they see
     Doctor(doctor::Doctor),

@@ -1,12 +1,13 @@
 //! `vecsweep near`: list the nearest words, or answer an analogy.
 
+use std::borrow::Cow;
 use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use itertools::{Itertools, izip};
 
-use crate::models::embeddings::VECTORS;
+use crate::models::embeddings::{VECTORS, read_vectors, vectors_file};
 use crate::models::senses::{self, SENSES, SenseFile};
 use crate::record::{Experiment, RunFolder};
 use crate::report::{Style, Table};
@@ -18,7 +19,7 @@ use crate::vectors::{Query, Vectors};
   vecsweep near vectors.bin --analogy man king woman
   vecsweep near results/senses/RUN_ID bank")]
 pub struct Near {
-    /// word2vec text or binary, GloVe text, .npy, a sense file, or a run's folder
+    /// word2vec text or binary, GloVe text, .npy, a fastText model, a sense file, or a run's folder
     vectors: PathBuf,
     /// Words whose neighbours to list
     #[arg(value_name = "WORD", required_unless_present = "analogy")]
@@ -46,7 +47,7 @@ struct Entries {
 impl Entries {
     fn read(path: &Path, limit: usize) -> anyhow::Result<Self> {
         let Some(file) = sense_file(path) else {
-            let vectors = Vectors::read_leading(&super::selection::vectors_file(path)?, limit)?;
+            let vectors = read_vectors(&vectors_file(path)?, limit)?;
             return Ok(Self { vectors, senses: None });
         };
         let senses = SenseFile::read(&file)?;
@@ -56,8 +57,8 @@ impl Entries {
         Ok(Self { vectors, senses: Some(senses) })
     }
 
-    fn prior(&self, row: usize) -> Option<f32> {
-        self.senses.as_ref().map(|senses| senses.priors[row])
+    fn prior(&self, term: &Term) -> Option<f32> {
+        Some(self.senses.as_ref()?.priors[term.row?])
     }
 
     /// The rows of the word that `row` belongs to.
@@ -65,9 +66,20 @@ impl Entries {
         self.senses.as_ref().map_or(row..row + 1, |senses| senses.siblings(row))
     }
 
-    /// The rows of a query's own words, which are no answers to it.
-    fn own_rows(&self, query: &Query) -> Vec<usize> {
-        query.plus.iter().chain(&query.minus).flat_map(|&row| self.siblings(row)).collect()
+    /// A term for each sense of the word, or the one that its n-grams give. There is none if it is unknown.
+    fn terms(&self, word: &str) -> Vec<Term<'_>> {
+        let Some(rows) = self.find(word) else {
+            let unseen = |vector: Vec<f32>| Term { key: word.into(), row: None, vector: vector.into() };
+            return self.vectors.of_unseen(word).map(unseen).into_iter().collect();
+        };
+        let key = |row: usize| self.vectors.words()[row].clone();
+        rows.map(|row| Term { key: key(row), row: Some(row), vector: self.vectors.row(row).into() }).collect()
+    }
+
+    /// The rows of a question's own words, which are no answers to it.
+    fn own_rows(&self, question: &Question) -> Vec<usize> {
+        let rows = question.plus.iter().chain(&question.minus).filter_map(|term| term.row);
+        rows.flat_map(|row| self.siblings(row)).collect()
     }
 
     /// The one row that a key names, or all senses of a word.
@@ -82,9 +94,29 @@ impl Entries {
     }
 
     /// The first of a word's senses with the highest prior.
-    fn likeliest(&self, rows: Range<usize>) -> usize {
-        let likelier = |best, row| if self.prior(row) > self.prior(best) { row } else { best };
-        rows.reduce(likelier).expect("a word has a row")
+    fn likeliest<'a>(&self, terms: Vec<Term<'a>>) -> Option<Term<'a>> {
+        terms.into_iter().reduce(|best, term| if self.prior(&term) > self.prior(&best) { term } else { best })
+    }
+}
+
+/// A word or a sense that is asked about. A word that only subwords give a vector has no row.
+struct Term<'a> {
+    key: String,
+    row: Option<usize>,
+    vector: Cow<'a, [f32]>,
+}
+
+struct Question<'a> {
+    title: String,
+    plus: Vec<Term<'a>>,
+    minus: Vec<Term<'a>>,
+}
+
+impl Question<'_> {
+    fn query(&self) -> Query<'_> {
+        let [plus, minus] =
+            [&self.plus, &self.minus].map(|terms| terms.iter().map(|term| &*term.vector).collect());
+        Query { plus, minus }
     }
 }
 
@@ -104,22 +136,24 @@ fn sense_file(path: &Path) -> Option<PathBuf> {
 impl Near {
     pub fn execute(self) -> anyhow::Result<()> {
         let entries = Entries::read(&Experiment::only_run_or(&self.vectors)?, self.limit())?;
-        let (queries, unknown) = self.queries(&entries);
-        let (titles, queries): (Vec<_>, Vec<_>) = queries.into_iter().unzip();
-        let most_own = queries.iter().map(|query| entries.own_rows(query).len()).max().unwrap_or(0);
+        let (questions, unknown) = self.questions(&entries);
+        let queries = questions.iter().map(Question::query).collect_vec();
+        let most_own = questions.iter().map(|question| entries.own_rows(question).len()).max().unwrap_or(0);
         let answers = entries.vectors.nearest_to_each(&queries, self.top.saturating_add(most_own));
         let mut table = match entries.senses {
             Some(_) => Table::new(&["query", "prior", "word", "cosine"], 3),
             None => Table::new(&["query", "word", "cosine"], 2),
         };
-        for (title, query, nearest) in izip!(titles, queries, answers) {
-            let is_analogy = !query.minus.is_empty();
+        for (question, nearest) in izip!(&questions, answers) {
+            let is_analogy = !question.minus.is_empty();
             let shown = |prior: f32| if is_analogy { String::new() } else { format!("{prior:.3}") };
-            let prior = entries.prior(query.plus[0]).map(shown);
-            let own = entries.own_rows(&query);
+            let prior = entries.prior(&question.plus[0]).map(shown);
+            let own = entries.own_rows(question);
             for near in nearest.into_iter().filter(|near| !own.contains(&near.row)).take(self.top) {
                 let answer = [entries.vectors.words()[near.row].clone(), format!("{:.4}", near.cosine)];
-                table.rows.push([title.clone()].into_iter().chain(prior.clone()).chain(answer).collect());
+                table
+                    .rows
+                    .push([question.title.clone()].into_iter().chain(prior.clone()).chain(answer).collect());
             }
         }
         if !table.rows.is_empty() || unknown.is_empty() {
@@ -133,26 +167,25 @@ impl Near {
         self.restrict_vocab.map_or(usize::MAX, usize::from)
     }
 
-    /// Gives a titled query for each sense of each word and for each analogy, and a message for each unknown word.
-    fn queries(&self, entries: &Entries) -> (Vec<(String, Query)>, Vec<String>) {
-        let words = entries.vectors.words();
-        let mut queries = Vec::new();
+    /// Gives a question for each sense of each word and for each analogy, and a message for each unknown word.
+    fn questions<'a>(&self, entries: &'a Entries) -> (Vec<Question<'a>>, Vec<String>) {
+        let mut questions = Vec::new();
         let mut unknown = Vec::new();
         let mut find = |word: &String| {
-            let rows = entries.find(word);
-            unknown.extend(rows.is_none().then(|| self.unknown_message(word, entries)));
-            rows
+            let terms = entries.terms(word);
+            unknown.extend(terms.is_empty().then(|| self.unknown_message(word, entries)));
+            terms
         };
-        for row in self.words.iter().filter_map(&mut find).flatten() {
-            queries.push((words[row].clone(), Query { plus: vec![row], minus: Vec::new() }));
+        for term in self.words.iter().flat_map(&mut find) {
+            questions.push(Question { title: term.key.clone(), plus: vec![term], minus: Vec::new() });
         }
-        for terms in self.analogy.iter().map(|word| Some(entries.likeliest(find(word)?))).tuples() {
+        for terms in self.analogy.iter().map(|word| entries.likeliest(find(word))).tuples() {
             if let (Some(a), Some(b), Some(c)) = terms {
-                let title = format!("{} - {} + {}", words[b], words[a], words[c]);
-                queries.push((title, Query { plus: vec![b, c], minus: vec![a] }));
+                let title = format!("{} - {} + {}", b.key, a.key, c.key);
+                questions.push(Question { title, plus: vec![b, c], minus: vec![a] });
             }
         }
-        (queries, unknown)
+        (questions, unknown)
     }
 
     fn unknown_message(&self, word: &str, entries: &Entries) -> String {

@@ -1,12 +1,9 @@
-//! The runs or the vectors that a folder on the command line stands for.
+//! The runs that a folder on the command line stands for.
 
-use std::path::{Path, PathBuf};
-
-use anyhow::Context;
+use std::path::Path;
 
 use super::output::refusal;
-use crate::models::embeddings::{self, VECTORS};
-use crate::record::{Experiment, RunFolder, RunState};
+use crate::record::{Experiment, RunState};
 use crate::spec::SpecError;
 
 /// The experiment that `folder` is, or those directly in it.
@@ -32,19 +29,4 @@ pub fn runs(folder: &Path) -> anyhow::Result<Vec<(Experiment, Vec<RunState>)>> {
         Ok((experiment, runs))
     };
     experiments(folder)?.into_iter().map(with_runs).collect()
-}
-
-/// `path` itself, or the vectors in it if it is a folder.
-pub fn vectors_file(path: &Path) -> anyhow::Result<PathBuf> {
-    if !path.is_dir() {
-        return Ok(path.into());
-    }
-    let folder = RunFolder(Experiment::only_run_or(path)?);
-    embeddings::find_saved(&folder.0, VECTORS, |name| !folder.lacks(name)).with_context(|| {
-        let remedy = match folder.manifest().exists() {
-            true => "a word2vec or senses run saves them when it ends, unless its output.format is \"none\"",
-            false => "name a vectors file, or the folder of one run",
-        };
-        format!("{} holds no vectors; {remedy}", path.display())
-    })
 }

@@ -4,6 +4,7 @@ use std::io;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use itertools::Itertools;
 
 use crate::corpus::{Opened, StoredBytes};
 use crate::models::CATALOG;
@@ -17,7 +18,7 @@ const TEXT_KEYS: &[&str] =
 #[derive(clap::Args)]
 pub struct Trained {
     /// The folder of a finished run, or any file in it
-    run: PathBuf,
+    pub run: PathBuf,
     /// Text, which is read as the run's corpus was [default: standard input]
     files: Vec<PathBuf>,
     /// Read it with another setting than the run's, such as corpus.encoding
@@ -27,10 +28,9 @@ pub struct Trained {
 
 impl Trained {
     /// `--set` may change only how text is read, and the `model_keys` that the command uses.
-    pub fn open(self, model: &Model, model_keys: &[&str]) -> Result<(RunFolder, RunSpec, Vec<Opened>)> {
-        let Self { run, files, set } = self;
+    fn check_options(&self, model_keys: &[&str]) -> Result<()> {
         let keys = [TEXT_KEYS, model_keys].concat();
-        for option in &set {
+        for option in &self.set {
             let key = option.split('=').next().unwrap_or_default().trim();
             if !keys.contains(&key) {
                 let problem =
@@ -38,30 +38,50 @@ impl Trained {
                 return Err(Origin::new(format!("--set {option}")).error(problem).into());
             }
         }
+        Ok(())
+    }
+
+    /// Opens a run of one of the `models`.
+    pub fn open(&self, models: &[&Model], model_keys: &[&str]) -> Result<(RunFolder, RunSpec)> {
+        self.check_options(model_keys)?;
+        let Self { run, set, .. } = self;
         let folder =
-            RunFolder(if run.is_file() { run.with_file_name(".") } else { Experiment::only_run_or(&run)? });
-        let spec = folder.spec().exists().then(|| Sweep::load(&CATALOG, &folder.spec(), &set)).transpose()?;
+            RunFolder(if run.is_file() { run.with_file_name(".") } else { Experiment::only_run_or(run)? });
+        let spec = folder.spec().exists().then(|| Sweep::load(&CATALOG, &folder.spec(), set)).transpose()?;
+        let names = models.iter().map(|model| model.name).collect_vec();
         let trained =
-            spec.and_then(|sweep| sweep.runs.into_iter().find(|run| run.model().name == model.name));
+            spec.and_then(|sweep| sweep.runs.into_iter().find(|run| names.contains(&run.model().name)));
         let trained = trained.ok_or_else(|| {
-            let problem =
-                format!("this is not a [{}] run; give a folder such as results/NAME/RUN_ID", model.name);
+            let problem = format!(
+                "this is not a [{}] run; give a folder such as results/NAME/RUN_ID",
+                names.join("] or [")
+            );
             Origin::new(run.display()).error(problem)
         })?;
-
         // New text is in the encoding that the settings name, even if the run generated its own.
-        let trained = trained.without("corpus.synthetic");
+        Ok((folder, trained.without("corpus.synthetic")))
+    }
 
+    /// The default settings with those of `--set`, for a model that another program trained.
+    pub fn settings_without_run(&self, model: &Model) -> Result<RunSpec> {
+        self.check_options(&[])?;
+        let options = self.set.iter().map(|option| option.split_once('=').unwrap_or((option, "")));
+        let pairs =
+            options.map(|(key, value)| (key.trim(), value)).chain([("corpus.path", "-")]).collect_vec();
+        Ok(RunSpec::from_pairs(&CATALOG, model.name, &pairs)?)
+    }
+
+    pub fn sources(&self) -> Result<Vec<Opened>> {
         let open = |path: &PathBuf| -> Result<Opened> {
             anyhow::ensure!(!path.is_dir(), "{} is a folder; name the files in it", path.display());
             let bytes =
                 StoredBytes::of_file(path).with_context(|| format!("cannot open {}", path.display()))?;
             Ok((path.display().to_string(), Ok(bytes)))
         };
-        let mut sources = files.iter().map(open).collect::<Result<Vec<_>>>()?;
+        let mut sources = self.files.iter().map(open).collect::<Result<Vec<_>>>()?;
         if sources.is_empty() {
             sources.push(("standard input".into(), Ok(StoredBytes::of_stream(io::stdin()))));
         }
-        Ok((folder, trained, sources))
+        Ok(sources)
     }
 }

@@ -27,6 +27,11 @@ impl Vocabulary {
         vocabulary
     }
 
+    /// Other words and counts, with the same number of lines.
+    pub fn with_words<'a>(&self, words: impl Iterator<Item = (&'a str, u64)>) -> Self {
+        Self::new(words, self.lines)
+    }
+
     /// The counts, the words' ends and the words, as bytes.
     pub(super) fn parts(&self) -> [&[u8]; 3] {
         [bytemuck::cast_slice(&self.counts), bytemuck::cast_slice(&self.ends), self.text.as_bytes()]

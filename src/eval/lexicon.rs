@@ -6,7 +6,11 @@ use foldhash::HashMap;
 pub type WordId = usize;
 
 #[derive(Debug, Default)]
-pub struct Lexicon(HashMap<String, WordId>);
+pub struct Lexicon {
+    ids: HashMap<String, WordId>,
+    /// Each word as a set first spelled it.
+    pub spellings: Vec<String>,
+}
 
 /// Maps between a lexicon and the rows that take part.
 pub struct WordRows {
@@ -17,13 +21,15 @@ pub struct WordRows {
 
 impl Lexicon {
     pub fn intern(&mut self, word: &str) -> WordId {
-        let next = self.0.len();
-        *self.0.entry(word.to_uppercase()).or_insert(next)
+        *self.ids.entry(word.to_uppercase()).or_insert_with(|| {
+            self.spellings.push(word.into());
+            self.spellings.len() - 1
+        })
     }
 
     pub fn locate(&self, words: &[String]) -> WordRows {
-        let id_of_row = Vec::from_iter(words.iter().map(|word| self.0.get(&word.to_uppercase()).copied()));
-        let mut first_row_of_id = vec![None; self.0.len()];
+        let id_of_row = Vec::from_iter(words.iter().map(|word| self.ids.get(&word.to_uppercase()).copied()));
+        let mut first_row_of_id = vec![None; self.ids.len()];
         for (row, id) in id_of_row.iter().enumerate() {
             if let Some(id) = *id {
                 first_row_of_id[id].get_or_insert(row);

@@ -94,7 +94,8 @@ impl Sets {
         self.analogies.is_empty() && self.similarity.is_empty()
     }
 
-    /// A score per set, analogies first. Only the leading `restrict_vocab` rows take part.
+    /// A score per set, analogies first. Only the leading `restrict_vocab` rows take part, and in
+    /// similarity any other word that subwords give a vector.
     pub fn score(&self, vectors: &Vectors, restrict_vocab: usize) -> Vec<Score> {
         self.score_some(vectors, restrict_vocab, |_| true)
     }
@@ -109,8 +110,12 @@ impl Sets {
         let rows = self.lexicon.locate(&vectors.words()[..restrict_vocab.min(vectors.rows())]);
         let analogies = self.analogies.iter().filter(|(name, _)| is_wanted(name));
         let analogies = analogies.map(|(name, set)| analogy::score(name, set, vectors, &rows));
+        let vector_of = |word| match rows.rows([word]) {
+            Some([row]) => Some(vectors.row(row).into()),
+            None => vectors.of_unseen(&self.lexicon.spellings[word]).map(Into::into),
+        };
         let pairs = self.similarity.iter().filter(|(name, _)| is_wanted(name));
-        let pairs = pairs.map(|(name, set)| similarity::score(name, set, vectors, &rows));
+        let pairs = pairs.map(|(name, set)| similarity::score(name, set, vector_of));
         analogies.chain(pairs).collect()
     }
 }

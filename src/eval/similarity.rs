@@ -1,10 +1,12 @@
 //! Word similarity: how well cosines correlate with people's ratings.
 
+use std::borrow::Cow;
+
 use itertools::Itertools;
 
-use super::lexicon::{WordId, WordRows};
+use super::lexicon::WordId;
 use super::score::Score;
-use crate::vectors::{Vectors, cosine};
+use crate::vectors::cosine;
 
 #[derive(Debug)]
 pub struct RatedPair {
@@ -12,11 +14,15 @@ pub struct RatedPair {
     pub rating: f64,
 }
 
-pub fn score(name: &str, pairs: &[RatedPair], vectors: &Vectors, word_rows: &WordRows) -> Score {
+pub fn score<'a>(
+    name: &str,
+    pairs: &[RatedPair],
+    vector_of: impl Fn(WordId) -> Option<Cow<'a, [f32]>>,
+) -> Score {
     let measure = |pair: &RatedPair| {
-        let [left, right] = word_rows.rows(pair.words)?;
+        let [left, right] = pair.words.map(&vector_of);
         // The cosine is rounded, so that pairs of equal vectors tie.
-        Some((f64::from(cosine(vectors.row(left), vectors.row(right)) as f32), pair.rating))
+        Some((f64::from(cosine(&left?, &right?) as f32), pair.rating))
     };
     let (cosines, ratings): (Vec<_>, Vec<_>) = pairs.iter().filter_map(measure).unzip();
     let spearman = correlation(&ranks(&cosines), &ranks(&ratings));

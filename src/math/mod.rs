@@ -9,6 +9,7 @@
 //! | `row_pool`, `worker_rows` | Copies of the rows that a worker touches, and its access to a matrix |
 //! | `simd` | The instruction set, and the vector operations that kernels share |
 //! | `fused` | The two passes of a logistic step, on raw pointers to rows |
+//! | `row_mean` | A weighted mean of rows that is trained in their place |
 //! | `random` | The counter-based random generator |
 //! | `alias` | Draws from a fixed distribution |
 
@@ -18,6 +19,7 @@ pub mod huge_vec;
 pub mod matrix;
 pub mod padded;
 pub mod random;
+pub(crate) mod row_mean;
 pub mod row_pool;
 pub mod row_set;
 pub mod simd;

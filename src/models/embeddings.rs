@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::Context;
 use itertools::Itertools;
@@ -11,14 +12,15 @@ use super::{SavedFiles, SavedModel, Scores, Scoring};
 use crate::eval::{self, Sets};
 use crate::io::{Observer, atomic};
 use crate::math::matrix::RowSlice;
-use crate::record::{Columns, RunFolder};
+use crate::record::{Columns, Experiment, RunFolder};
 use crate::spec::{EvalSettings, OutputFormat, OutputSettings, RunSpec};
-use crate::vectors::{self, Format, Vectors, Writer};
+use crate::vectors::{self, Format, Subwords, Vectors, Writer};
 use crate::worker::Job;
 
 pub const VECTORS: &str = "vectors";
 pub const CONTEXT_VECTORS: &str = "context_vectors";
 pub const VOCABULARY: &str = "vocab.txt";
+pub const SUBWORDS: &str = "subwords.bin";
 const STEMS: [&str; 2] = [VECTORS, CONTEXT_VECTORS];
 const FORMATS: [(OutputFormat, Format, &str); 3] = [
     (OutputFormat::Binary, Format::Binary, "bin"),
@@ -33,9 +35,24 @@ pub struct Embedding<'a> {
     pub dim: usize,
     pub word: &'a (dyn Fn(usize) -> &'a str + Sync),
     pub read: &'a dyn Fn(Range<usize>) -> RowSlice<'a>,
+    pub subwords: Option<&'a Arc<Subwords>>,
 }
 
 impl Embedding<'_> {
+    /// Calls `work` with vectors that are in memory.
+    pub fn of<T>(vectors: &Vectors, work: impl FnOnce(Embedding) -> T) -> T {
+        let dim = vectors.dim();
+        let word = |row: usize| vectors.words()[row].as_str();
+        let read = |_| RowSlice { values: vectors.matrix().into(), first: 0, stride: dim, dim };
+        work(Embedding {
+            rows: vectors.rows(),
+            dim,
+            word: &word,
+            read: &read,
+            subwords: vectors.subwords.as_ref(),
+        })
+    }
+
     pub fn write(self, out: &mut dyn Write, format: Format) -> io::Result<()> {
         let mut writer = Writer::new(out, format, self.rows, self.dim)?;
         for rows in RowSlice::ranges(self.rows, self.dim) {
@@ -63,7 +80,9 @@ impl Embedding<'_> {
     pub fn leading(self, limit: usize) -> Vectors {
         let rows = self.rows.min(limit);
         let block = (self.read)(0..rows);
-        Vectors::from_rows(rows, self.dim, |row| ((self.word)(row), block.row(row)))
+        let mut vectors = Vectors::from_rows(rows, self.dim, |row| ((self.word)(row), block.row(row)));
+        vectors.subwords = self.subwords.cloned();
+        vectors
     }
 
     /// With `only`, it scores just the set that gives that column.
@@ -163,7 +182,9 @@ pub fn score_columns(set: &str) -> [String; 2] {
 }
 
 fn wanted(stem: &str, output: &OutputSettings) -> Option<(Format, String)> {
-    let (_, format, extension) = FORMATS.iter().find(|(wanted, ..)| *wanted == output.format)?;
+    // fastText's model is written beside binary vectors.
+    let asked = if output.format == OutputFormat::Fasttext { OutputFormat::Binary } else { output.format };
+    let (_, format, extension) = FORMATS.iter().find(|(wanted, ..)| *wanted == asked)?;
     (stem == VECTORS || output.context_vectors).then(|| (*format, format!("{stem}.{extension}")))
 }
 
@@ -196,12 +217,43 @@ fn source(saved: &SavedFiles, stem: &str) -> Option<PathBuf> {
     find_saved(&saved.folder.0, stem, |name| saved.names.contains(name))
 }
 
-fn with_saved<T>(saved: &SavedFiles, stem: &str, work: impl FnOnce(Embedding) -> T) -> anyhow::Result<T> {
+/// `path` itself, or the vectors in it if it is the folder of a run, or of an experiment with one run.
+pub fn vectors_file(path: &Path) -> anyhow::Result<PathBuf> {
+    if !path.is_dir() {
+        return Ok(path.into());
+    }
+    let folder = RunFolder(Experiment::only_run_or(path)?);
+    find_saved(&folder.0, VECTORS, |name| !folder.lacks(name)).with_context(|| {
+        let remedy = match folder.manifest().exists() {
+            true => "a word2vec or senses run saves them when it ends, unless its output.format is \"none\"",
+            false => "name a vectors file, or the folder of one run",
+        };
+        format!("{} holds no vectors; {remedy}", path.display())
+    })
+}
+
+/// The file `name` of the run whose vectors are in `file`, if there is such a run and it has that file.
+pub fn sibling_in_run(file: &Path, name: &str) -> Option<PathBuf> {
+    let folder = RunFolder(file.with_file_name(""));
+    let is_of_run = file.file_stem()? == VECTORS && folder.manifest().exists();
+    (is_of_run && !folder.lacks(name)).then(|| folder.0.join(name))
+}
+
+/// Reads at most `limit` rows of a vectors file, and the subwords of its run.
+pub fn read_vectors(file: &Path, limit: usize) -> anyhow::Result<Vectors> {
+    with_subwords(Vectors::read_leading(file, limit)?, sibling_in_run(file, SUBWORDS))
+}
+
+pub fn read_saved(saved: &SavedFiles, stem: &str) -> anyhow::Result<Vectors> {
     let vectors = Vectors::read(&source(saved, stem).with_context(|| format!("its {stem} are gone"))?)?;
-    let dim = vectors.dim();
-    let word = |row: usize| vectors.words()[row].as_str();
-    let read = |_| RowSlice { values: vectors.matrix().into(), first: 0, stride: dim, dim };
-    Ok(work(Embedding { rows: vectors.rows(), dim, word: &word, read: &read }))
+    with_subwords(vectors, saved.path(SUBWORDS))
+}
+
+fn with_subwords(mut vectors: Vectors, file: Option<PathBuf>) -> anyhow::Result<Vectors> {
+    if let Some(file) = file {
+        vectors.subwords = Some(Arc::new(Subwords::read(&file, vectors.dim())?));
+    }
+    Ok(vectors)
 }
 
 /// Converts and scores the vectors that a run has saved.
@@ -220,7 +272,7 @@ impl SavedModel for SavedVectors {
         target: &RunFolder,
     ) -> anyhow::Result<()> {
         let stem = stem_of(output).context("only vectors can be converted")?;
-        with_saved(saved, stem, |vectors| vectors.save(target, stem, &run.settings().output))?
+        Embedding::of(&read_saved(saved, stem)?, |vectors| vectors.save(target, stem, &run.settings().output))
     }
 
     fn scoring(&self, run: &RunSpec, observer: &dyn Observer) -> anyhow::Result<Scoring> {
@@ -239,6 +291,8 @@ impl SavedModel for SavedVectors {
 
     fn rescore(&self, saved: &SavedFiles, run: &RunSpec) -> anyhow::Result<Scores> {
         let evaluation = Evaluation::read(&run.settings().eval)?;
-        with_saved(saved, VECTORS, |vectors| evaluation.scores(vectors.score(&evaluation, None)))
+        Ok(Embedding::of(&read_saved(saved, VECTORS)?, |vectors| {
+            evaluation.scores(vectors.score(&evaluation, None))
+        }))
     }
 }

@@ -4,11 +4,12 @@
 //! | --- | --- |
 //! | `trainer` | What a model must do, and the registry of those that do |
 //! | `embeddings` | The files and scores of word vectors, for the models that make them |
-//! | `windows` | Subsampled context windows, for the same models |
+//! | `windows`, `huffman` | Subsampled context windows and the tree of hierarchical softmax, for the same models |
 //!
 //! `allreduce` is the smallest model. `docs/architecture.md` walks through adding one.
 
 pub mod embeddings;
+mod huffman;
 mod trainer;
 mod windows;
 

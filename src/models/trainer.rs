@@ -64,6 +64,11 @@ pub trait SavedModel: Sync {
         anyhow::bail!("only training makes {output}")
     }
 
+    /// Whether a finished run that never had `output` may stay without it.
+    fn is_optional(&self, _run: &RunSpec, _output: &str) -> bool {
+        false
+    }
+
     /// Reads and checks the run's evaluation sets.
     fn scoring(&self, _run: &RunSpec, _observer: &dyn Observer) -> anyhow::Result<Scoring> {
         Ok(Scoring::default())

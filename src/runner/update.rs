@@ -12,6 +12,8 @@ pub struct Update<'a> {
     run: &'a PlannedRun,
     manifest: Manifest,
     saved: SavedFiles,
+    /// The names of the files that it should have.
+    outputs: Vec<String>,
     /// The outputs that are missing, damaged, or made from something else.
     lacking: Vec<Output>,
     /// Intact files whose time has changed. Recording it spares the next command from hashing them.
@@ -37,15 +39,20 @@ impl<'a> Update<'a> {
         let was_cleaned = |Output { name, .. }: &Output| {
             manifest.cleaned && manifest.files.contains_key(name) && folder.lacks(name)
         };
+        let is_wanted = |Output { name, .. }: &Output| {
+            manifest.files.contains_key(name) || !run.trainer().saved_model().is_optional(&run.spec, name)
+        };
+        let wanted = run.outputs().into_iter().filter(is_wanted).collect_vec();
+        let outputs = wanted.iter().map(|output| output.name.clone()).collect();
         let lacking =
-            run.outputs().into_iter().filter(|output| !is_current(output) && !was_cleaned(output)).collect();
-        Ok(Self { run, manifest, saved, lacking, touched })
+            wanted.into_iter().filter(|output| !is_current(output) && !was_cleaned(output)).collect();
+        Ok(Self { run, manifest, saved, outputs, lacking, touched })
     }
 
     pub fn is_empty(&self) -> bool {
         let Self { run, manifest, .. } = self;
         let has_moved = |(key, _)| manifest.settings.get(key) != Some(&run.spec.cell(key).into());
-        let is_recorded = manifest.outputs == run.output_names() && manifest.scored_with == run.scoring;
+        let is_recorded = manifest.outputs == self.outputs && manifest.scored_with == run.scoring;
         let lacks_nothing = self.lacking.is_empty() && self.touched.is_empty() && !self.lacks_curve();
         is_recorded && lacks_nothing && !run.spec.paths().any(has_moved)
     }
@@ -69,7 +76,7 @@ impl<'a> Update<'a> {
     }
 
     pub fn apply(self, observer: &dyn Observer) -> anyhow::Result<()> {
-        let Self { run, mut manifest, saved, lacking, touched } = self;
+        let Self { run, mut manifest, saved, outputs, lacking, touched } = self;
         let folder = &saved.folder;
         let model = run.trainer().saved_model();
         atomic::create_folder(&folder.0)?;
@@ -108,7 +115,7 @@ impl<'a> Update<'a> {
             observer.note(&format!("  {note}"));
         }
         manifest.set_scores(scores.digest, scores.columns);
-        manifest.outputs = run.output_names();
+        manifest.outputs = outputs;
         manifest.settings = run.settings();
         run.save(folder, &mut manifest)
     }

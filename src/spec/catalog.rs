@@ -6,6 +6,7 @@ use std::sync::Mutex;
 
 use toml::Value;
 
+use super::condition::CellOf;
 use super::keys::{INPUT_KEYS, Key, RUNNING_KEYS, is_open_name};
 use super::metric::{Metric, MetricKind};
 
@@ -32,6 +33,12 @@ pub struct Model {
     pub is_baseline: bool,
     /// Whether it reads its corpus as bags of words, so that it can also take counted terms.
     pub reads_documents: bool,
+    /// Whether it can write `output.format = "fasttext"`.
+    pub writes_fasttext: bool,
+    /// Defaults of its own keys that depend on a run's other settings. They take the place of those in `keys`.
+    pub dependent_defaults: fn(CellOf) -> Vec<(&'static str, Value)>,
+    /// A rule between its keys that a run breaks, with the key to blame.
+    pub conflict: fn(CellOf) -> Option<(&'static str, String)>,
     /// The columns that it adds to `runs.csv`.
     pub metrics: &'static [Metric],
     pub excerpt: Option<Excerpt>,
@@ -64,6 +71,9 @@ impl Model {
         unused_keys: &[],
         is_baseline: false,
         reads_documents: false,
+        writes_fasttext: false,
+        dependent_defaults: |_| Vec::new(),
+        conflict: |_| None,
         metrics: &[],
         excerpt: None,
     };

@@ -1,7 +1,7 @@
 //! When a key applies, given the values of the run's other keys.
 
 /// Gives any key's value as a cell of `runs.csv`, which is empty for an unset key.
-type CellOf<'a> = &'a dyn Fn(&str) -> String;
+pub type CellOf<'a> = &'a dyn Fn(&str) -> String;
 
 /// A key whose condition does not hold has no effect on the run. A search does not draw it, a dry run points out
 /// an axis of it, and the reference page states the condition.

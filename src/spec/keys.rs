@@ -172,7 +172,8 @@ pub(super) const RUNNING_KEYS: &[Key] = keys! {
     Hashed "sync.replica_rows": Either(&Choice(&["auto", "all"]), &Integer(0, MANY)), "'auto'",
         "The leading rows that each replica within a rank keeps. A thread copies any other row only when it needs it.", only SEVERAL_REPLICAS;
 
-    NotHashed "output.format": Choice(&["binary", "text", "npy", "none"]), "'binary'", "The vectors' file format.";
+    NotHashed "output.format": Choice(&["binary", "text", "npy", "fasttext", "none"]), "'binary'",
+        "The vectors' file format. `fasttext` writes fastText's model beside binary vectors.";
     NotHashed "output.context_vectors": Flag, "false", "Also write the output matrix.";
 
     NotHashed "eval.analogies": List(&Path), "", "Analogy sets to score.";

@@ -39,7 +39,7 @@ mod units;
 mod value_type;
 
 pub use catalog::{Catalog, Excerpt, Model};
-pub use condition::Condition;
+pub use condition::{CellOf, Condition};
 pub use error::SpecError;
 pub(crate) use error::{Origin, unknown_key};
 pub(crate) use expect::Expectation;

@@ -12,7 +12,7 @@ use super::catalog::{Catalog, Model};
 use super::error::{Origin, SpecError, unknown_key};
 use super::keys::{Key, Role, replaces};
 use super::relocate::SAVED_IN;
-use super::settings::{Auto, Placement, Settings};
+use super::settings::{Auto, OutputFormat, Placement, Settings};
 use super::units::Period;
 
 type Values = BTreeMap<&'static str, Value>;
@@ -26,6 +26,7 @@ pub struct RunSpec {
     settings: Settings,
     /// The values that were written. The rest are defaults.
     written: Values,
+    dependent_defaults: Values,
 }
 
 impl RunSpec {
@@ -52,7 +53,9 @@ impl RunSpec {
         let value = |key: &Key| written.get(key.name).or_else(|| catalog.default_value(key.name));
         let all = catalog.keys.iter().filter_map(|&key| Some((key, value(key)?)));
         let settings = nest(all).try_into().expect("the key table and the settings types agree");
-        Self { catalog, model, settings, written }
+        let run = Self { catalog, model, settings, written, dependent_defaults: Values::new() };
+        let dependent_defaults = (model.dependent_defaults)(&|name| run.cell(name)).into_iter().collect();
+        Self { dependent_defaults, ..run }
     }
 
     pub fn model(&self) -> &'static Model {
@@ -72,7 +75,13 @@ impl RunSpec {
 
     /// A rule between keys that this run breaks, with the key to blame.
     pub(super) fn conflict(&self) -> Option<(&'static str, String)> {
-        let Settings { corpus, cluster, sync, eval, .. } = &self.settings;
+        let Settings { corpus, cluster, sync, output, eval, .. } = &self.settings;
+        if let Some(conflict) = (self.model.conflict)(&|name| self.cell(name)) {
+            return Some(conflict);
+        }
+        if output.format == OutputFormat::Fasttext && !self.model.writes_fasttext {
+            return Some(("output.format", format!("[{}] cannot write a fastText model", self.model.name)));
+        }
         if self.model.uses("corpus") && corpus.path.is_empty() && corpus.synthetic.is_none() {
             return Some((
                 "corpus.path",
@@ -123,7 +132,11 @@ impl RunSpec {
 
     /// As written, or else the default.
     pub fn value(&self, name: &str) -> Option<&Value> {
-        self.written.get(name).or_else(|| self.catalog.default_value(name))
+        self.written.get(name).or_else(|| self.default_value(name))
+    }
+
+    fn default_value(&self, name: &str) -> Option<&Value> {
+        self.dependent_defaults.get(name).or_else(|| self.catalog.default_value(name))
     }
 
     pub(crate) fn has(&self, values: &[Assignment]) -> bool {
@@ -191,7 +204,7 @@ impl RunSpec {
             .find(|&&(last, key, _)| key == name && revision <= last)
         {
             Some(&(.., former)) => *value == former.into(),
-            None => self.catalog.default_value(name) == Some(value),
+            None => self.default_value(name) == Some(value),
         };
         let changed = self.written.iter().filter(|(name, value)| !is_default(name, value));
         let lines = changed.filter(|(name, _)| decides(name)).map(|(name, value)| format!("{name}={value}"));

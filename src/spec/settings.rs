@@ -79,7 +79,7 @@ choices! {
     Wire { Bf16, F32, Int8 }
     RowsSent { Touched, All }
     Placement { Tiered, Replicated, Sharded }
-    OutputFormat { Binary, Text, Npy, None }
+    OutputFormat { Binary, Text, Npy, Fasttext, None }
 }
 
 impl CorpusFormat {

@@ -185,7 +185,7 @@ impl MemoryPlanner<'_> {
         let record_bytes = Codec::for_deltas(&settings.sync, work.dim).for_rows().record_bytes() as f64;
         let period = self.longest_period(schedule);
         let mut bytes = RankBytes {
-            rest: self.bytes_of(rank_rows) + OTHER_BYTES_PER_ROW * all as f64,
+            rest: self.bytes_of(rank_rows) + OTHER_BYTES_PER_ROW * all as f64 + work.other_bytes as f64,
             ..RankBytes::default()
         };
         if replicas > 1 {

@@ -60,6 +60,8 @@ pub struct Workload {
     pub starting_norm: f64,
     /// Whether the output matrix is read once training has ended.
     pub needs_output_matrix: bool,
+    /// The memory that a rank needs for the model's own large tables.
+    pub other_bytes: u64,
 }
 
 impl Workload {

@@ -62,6 +62,9 @@ pub fn run<M: RowModel, T>(
     let stats = Default::default();
     let mut run = TrainLoop { job, model, schedule, workers, rank, sync, repeatable, saves_unmerged, stats };
     run.run()?;
+    // Their memory is then free for the outputs.
+    run.rank.replicas.clear();
+    run.rank.pools = None;
     base_shard(&mut run.rank, &mut run.sync)
         .read_at_root(cluster, |trained| conclude(run.job, trained, &run.workers.aux))
 }

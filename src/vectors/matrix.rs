@@ -1,9 +1,12 @@
 //! Word vectors in memory.
 
+use std::sync::Arc;
+
 use anyhow::{Context, ensure};
 use rayon::prelude::*;
 
 use super::shape::Shape;
+use super::subwords::Subwords;
 use crate::math::huge_vec::HugeVec;
 
 /// The error of a file whose training has diverged.
@@ -20,6 +23,8 @@ pub struct Vectors {
     dim: usize,
     /// Huge pages matter here, since page faults are most of a binary file's load time.
     matrix: HugeVec<f32>,
+    /// What gives other words a vector, if the model has that.
+    pub subwords: Option<Arc<Subwords>>,
 }
 
 impl Vectors {
@@ -32,7 +37,14 @@ impl Vectors {
             word.to_owned()
         };
         let words = matrix.chunks_exact_mut(dim).enumerate().map(copy).collect();
-        Self { words, dim, matrix }
+        Self { words, dim, matrix, subwords: None }
+    }
+
+    /// Calls `fill` with each word's number and vector, which starts as zeros, in parallel.
+    pub fn filled(words: Vec<String>, dim: usize, fill: impl Fn(usize, &mut [f32]) + Sync) -> Self {
+        let mut matrix = HugeVec::zeroed(words.len() * dim).expect("memory for the vectors");
+        matrix.par_chunks_exact_mut(dim).enumerate().for_each(|(row, values)| fill(row, values));
+        Self { words, dim, matrix, subwords: None }
     }
 
     /// Fills the rows in parallel. `parse` gives a row's word; of several errors the earliest is returned.
@@ -51,7 +63,7 @@ impl Vectors {
             Ok(())
         };
         let error = slots.find_map_first(|(index, (values, word))| parse_row(index, values, word).err());
-        error.map_or(Ok(Self { words, dim, matrix }), Err)
+        error.map_or(Ok(Self { words, dim, matrix, subwords: None }), Err)
     }
 
     pub fn words(&self) -> &[String] {
@@ -73,6 +85,12 @@ impl Vectors {
 
     pub fn row(&self, index: usize) -> &[f32] {
         &self.matrix()[index * self.dim..][..self.dim]
+    }
+
+    /// The vector that a word gets from its n-grams, if there are subwords and any of those is known.
+    pub fn of_unseen(&self, word: &str) -> Option<Vec<f32>> {
+        Some(self.subwords.as_ref()?.mean_of_ngrams(word))
+            .filter(|mean| mean.iter().any(|&value| value != 0.0))
     }
 }
 

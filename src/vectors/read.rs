@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 
 use super::binary::BinaryReader;
+use super::fasttext::FastTextModel;
 use super::file_bytes::FileBytes;
 use super::matrix::{RowReader, Vectors};
 use super::npy::{self, NpyReader};
@@ -17,7 +18,8 @@ use crate::io::decompress::{decompress, has_compressed_extension, is_compressed}
 const NUMBERS_PER_PIECE: usize = 1 << 19;
 
 impl Vectors {
-    /// Reads word2vec's text or binary layout, text without a header, or `.npy`. The file may be compressed.
+    /// Reads word2vec's text or binary layout, text without a header, `.npy` or a fastText model. The file may be
+    /// compressed.
     pub fn read(path: &Path) -> anyhow::Result<Self> {
         Self::read_leading(path, usize::MAX)
     }
@@ -25,17 +27,24 @@ impl Vectors {
     /// Reads at most `limit` rows, and does not look at the rest of the file.
     pub fn read_leading(path: &Path, limit: usize) -> anyhow::Result<Self> {
         let file = FileBytes::open(path).with_context(|| unreadable(path))?;
+        if FastTextModel::is_in(&file) {
+            return read_fasttext(file, limit).with_context(|| unreadable(path));
+        }
         let parser = if is_compressed(file.bytes()) { parse_compressed } else { parse };
         parser(file.bytes(), &inner_name(path), limit).with_context(|| unreadable(path))
     }
 
     /// Gives `each` the whole file's shape and its rows in order, about 2 MB at a time. Memory holds no more,
-    /// unless the file is a pipe, compressed, UTF-16 or text without a header.
+    /// unless the file is a pipe, compressed, UTF-16, text without a header or a fastText model.
     pub fn read_pieces(
         path: &Path,
         mut each: impl FnMut(Shape, Self) -> anyhow::Result<()>,
     ) -> anyhow::Result<()> {
         let file = open_decompressed(path).with_context(|| unreadable(path))?;
+        if FastTextModel::is_in(&file) {
+            let whole = read_fasttext(file, usize::MAX).with_context(|| unreadable(path))?;
+            return each(Shape { rows: whole.rows(), dim: whole.dim() }, whole);
+        }
         let bytes = decoded(file.bytes());
         let mut reader = reader_for(&bytes, &inner_name(path)).with_context(|| unreadable(path))?;
         let shape = reader.shape().with_context(|| unreadable(path))?;
@@ -55,6 +64,10 @@ impl Vectors {
 
 fn unreadable(path: &Path) -> String {
     format!("cannot read vectors from {}", path.display())
+}
+
+fn read_fasttext(file: FileBytes, limit: usize) -> anyhow::Result<Vectors> {
+    FastTextModel::parse(file)?.into_vectors(limit)
 }
 
 fn open_decompressed(path: &Path) -> anyhow::Result<FileBytes> {

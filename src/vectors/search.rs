@@ -12,11 +12,11 @@ use super::matrix::Vectors;
 /// The cosines of this many rows are held at once.
 pub const TILE: usize = 512;
 
-/// The sum of the unit vectors of the rows `plus`, less those of `minus`.
+/// The sum of the unit vectors of `plus`, less those of `minus`.
 #[derive(Clone, Debug)]
-pub struct Query {
-    pub plus: Vec<usize>,
-    pub minus: Vec<usize>,
+pub struct Query<'a> {
+    pub plus: Vec<&'a [f32]>,
+    pub minus: Vec<&'a [f32]>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -90,17 +90,21 @@ impl Vectors {
 
     /// The `count` other rows nearest to the sum of the unit vectors of `plus`, less those of `minus`.
     pub fn nearest(&self, plus: &[usize], minus: &[usize], count: usize) -> Vec<Neighbour> {
-        self.nearest_to_each(&[Query { plus: plus.into(), minus: minus.into() }], count).concat()
+        let vectors = |rows: &[usize]| rows.iter().map(|&row| self.row(row)).collect();
+        let own = [plus, minus].concat();
+        let query = Query { plus: vectors(plus), minus: vectors(minus) };
+        let nearest = self.nearest_to_each(&[query], count.saturating_add(own.len())).concat();
+        nearest.into_iter().filter(|near| !own.contains(&near.row)).take(count).collect()
     }
 
-    /// As `nearest`, in one pass over the matrix for all the queries.
+    /// The `count` rows nearest to each query, its own words among them, in one pass over the matrix.
     pub fn nearest_to_each(&self, queries: &[Query], count: usize) -> Vec<Vec<Neighbour>> {
         let units: Vec<f32> = queries.iter().flat_map(|query| self.direction(query)).collect();
         let none = vec![Shortlist { count, found: Vec::new(), threshold: f64::NEG_INFINITY }; queries.len()];
         let by_thread = self.scan_cosines(&units, self.rows(), &none, |lists, rows, cosines| {
-            for (list, query, cosines) in izip!(lists, queries, cosines) {
+            for (list, cosines) in izip!(lists, cosines) {
                 for (row, cosine) in rows.clone().zip(cosines.map(f64::from)) {
-                    if cosine > list.threshold && !query.plus.contains(&row) && !query.minus.contains(&row) {
+                    if cosine > list.threshold {
                         list.push(Neighbour { row, cosine });
                     }
                 }
@@ -115,8 +119,8 @@ impl Vectors {
 
     fn direction(&self, query: &Query) -> Vec<f32> {
         let mut sum = vec![0.0; self.dim()];
-        for (rows, sign) in [(&query.plus, 1.0), (&query.minus, -1.0)] {
-            for values in rows.iter().map(|&row| self.row(row)) {
+        for (terms, sign) in [(&query.plus, 1.0), (&query.minus, -1.0)] {
+            for &values in terms {
                 let scale = sign * inverse_length(values);
                 for (sum, &value) in sum.iter_mut().zip(values) {
                     *sum += (f64::from(value) * scale) as f32;

@@ -56,7 +56,7 @@ impl<W: Write> Writer<W> {
                 for index in (round_start + task * rows_per_task..rows.end).take(rows_per_task) {
                     let (word, values) = row(index);
                     check(word, values, dim)?;
-                    encode(format, word, values, buffer);
+                    encode_row(format, word, values, buffer);
                 }
                 io::Result::Ok(())
             })?;
@@ -81,8 +81,13 @@ fn refusal(message: String) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidInput, message)
 }
 
+/// Whether other tools could read the word back from a vectors file.
+pub fn can_write(word: &str) -> bool {
+    !word.is_empty() && !word.contains([' ', '\t', '\r', '\n'])
+}
+
 fn check(word: &str, values: &[f32], dim: usize) -> io::Result<()> {
-    if word.is_empty() || word.contains([' ', '\t', '\r', '\n']) {
+    if !can_write(word) {
         Err(refusal(format!("the word {word:?} is empty or holds a separator")))
     } else if values.len() != dim {
         Err(refusal(format!("the vector of {word:?} has {} numbers, not {dim}", values.len())))
@@ -93,7 +98,7 @@ fn check(word: &str, values: &[f32], dim: usize) -> io::Result<()> {
     }
 }
 
-fn encode(format: Format, word: &str, values: &[f32], buffer: &mut Vec<u8>) {
+pub fn encode_row(format: Format, word: &str, values: &[f32], buffer: &mut Vec<u8>) {
     match format {
         Format::Npy => buffer.extend_from_slice(bytemuck::cast_slice(values)),
         Format::Binary => {

@@ -122,12 +122,12 @@ fn neighbours_are_those_of_a_naive_search_and_ties_go_to_the_earlier_row() {
     matrix[..dim].fill(0.0);
     matrix[dim..2 * dim].iter_mut().for_each(|value| *value *= 1e38);
     let vectors = Vectors::from_rows(rows, dim, |row| ("w", &matrix[row % distinct * dim..][..dim]));
-    let queries = [1, 7, 1299].map(|row| Query { plus: vec![row], minus: Vec::new() });
+    let queries = [1, 7, 1299].map(|row| Query { plus: vec![vectors.row(row)], minus: Vec::new() });
     for (threads, count) in [(1, 0), (1, 20), (3, 1), (3, 40), (2, usize::MAX)] {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
         for (query, found) in queries.iter().zip(pool.install(|| vectors.nearest_to_each(&queries, count))) {
-            let closeness = |row: usize| cosine(vectors.row(query.plus[0]), vectors.row(row));
-            let others = (0..rows).filter(|&row| row != query.plus[0]);
+            let closeness = |row: usize| cosine(query.plus[0], vectors.row(row));
+            let others = 0..rows;
             let naive = others.sorted_by(|&a, &b| closeness(b).total_cmp(&closeness(a))).take(count);
             assert_eq!(found.iter().map(|near| near.row).collect_vec(), naive.collect_vec());
             assert!(found.iter().all(|near| (near.cosine - closeness(near.row)).abs() < 1e-6));

@@ -29,10 +29,23 @@ const SYNC_CASES: [&str; 4] = [
     "cluster.threads=1 cluster.ranks=2 sync.merge=average sync.min_words=100 sync.wire=bf16",
 ];
 
+const FAMILY_CASES: [&str; 8] = [
+    "word2vec.window=all word2vec.ns_exponent=-0.5",
+    "word2vec.architecture=cbow",
+    "word2vec.objective=hierarchical",
+    "word2vec.subwords=[3,5]",
+    "word2vec.architecture=cbow word2vec.objective=hierarchical",
+    "word2vec.architecture=cbow word2vec.subwords=[3,5]",
+    "word2vec.objective=hierarchical word2vec.subwords=[3,5]",
+    "word2vec.architecture=cbow word2vec.objective=hierarchical word2vec.subwords=[3,5]",
+];
+
 #[test]
 fn word2vec() {
     let spec = format!("{TEXT}\nword2vec = {{ dim = 24, epochs = 2 }}\noutput.context_vectors = true");
     check_pins(&word2vec::MODEL, &spec, &SYNC_CASES, &["vectors.bin", "context_vectors.bin", "vocab.txt"]);
+    let family = format!("{TEXT}\nword2vec = {{ dim = 24, epochs = 2 }}\ncluster.threads = 2");
+    check_outputs(&word2vec::MODEL, &family, &FAMILY_CASES, &["vectors.bin"]);
 }
 
 #[test]
@@ -63,13 +76,17 @@ fn allreduce() {
 
 fn check_pins(model: &Model, spec: &str, more_cases: &[&str], outputs: &[&str]) {
     compare(model, "defaults", defaults(model));
+    check_outputs(model, spec, &[&WORKERS, more_cases].concat(), outputs);
+}
+
+fn check_outputs(model: &Model, spec: &str, cases: &[&str], outputs: &[&str]) {
     // All levels with a fused multiply-add must give these hashes.
     let levels =
         simd::levels().into_iter().map(|(name, _)| name).filter(|&name| name != "sse2").collect_vec();
     assert!(!levels.is_empty(), "the hashes need a CPU with a fused multiply-add");
     let can_run = |case: &&&str| cfg!(feature = "mpi") || !case.contains("cluster.ranks");
     for level in levels {
-        let cases = WORKERS.iter().chain(more_cases).filter(can_run);
+        let cases = cases.iter().filter(can_run);
         let hashes = cases.map(|&case| (case.to_owned(), output_hash(spec, case, level, outputs).into()));
         compare(model, "outputs", hashes.collect());
     }

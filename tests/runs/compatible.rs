@@ -29,10 +29,8 @@ fn it_takes_every_flag_and_warns_of_others() {
     sandbox.write("vocab", "</s> 6\nthe 15\ncat 6\n");
     let flags = "-train text -read-vocab vocab -output out -size 7 -window 2 -sample 0 -negative 3 -threads 2 -iter 2 \
                  -min-count 1 -alpha 0.02 -debug 2 -binary 1 -batch-size 3 -disk -sync-period 0.1 -min-sync-words 1 \
-                 -full-sync-times 1 -message-size 4096 -cbow 0";
-    let outcome = word2vec(&sandbox, flags)
-        .exits(0)
-        .says("ignoring the unknown flag -cbow: training is always skip-gram");
+                 -full-sync-times 1 -message-size 4096 -classes 0";
+    let outcome = word2vec(&sandbox, flags).exits(0).says("ignoring the unknown flag -classes");
     assert_eq!(outcome.stderr.matches("unknown flag").count(), 1);
     assert_eq!(sandbox.read("out").len(), "2 7\n".len() + 2 * ("the \n".len() + 7 * 4));
 }

@@ -2,6 +2,9 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+#[allow(dead_code)]
+#[path = "../common/every_model.rs"]
+mod every_model;
 
 #[cfg(feature = "mpi")]
 mod checkpoint_parts;
@@ -11,6 +14,7 @@ mod examples;
 mod external;
 #[cfg(feature = "mpi")]
 mod failures;
+mod family;
 mod generated;
 mod jobs;
 #[cfg(feature = "mpi")]
@@ -24,8 +28,10 @@ mod search;
 mod slurm;
 mod specs;
 mod stored;
+mod subwords;
 mod sweeps;
 mod training;
+mod warm_start;
 
 use common::Sandbox;
 use vecsweep::corpus::synthetic;

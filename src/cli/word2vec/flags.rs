@@ -10,17 +10,24 @@ use crate::spec::{Origin, RunSpec, SpecError};
 use crate::vectors::Format;
 
 /// Each flag, the spec key that it sets, pWord2Vec's default, and its help.
-const FLAGS: [(&str, &str, &str, &str); 20] = [
+const FLAGS: [(&str, &str, &str, &str); 22] = [
     ("-train", "corpus.path", "", "the text to train on; - is standard input"),
     ("-output", "", "", "where to save the vectors"),
     ("-size", "word2vec.dim", "100", "numbers in a vector"),
     ("-window", "word2vec.window", "5", "the farthest context word"),
     ("-sample", "word2vec.sample", "1e-3", "the subsampling threshold"),
     ("-negative", "word2vec.negative", "5", "negative samples a step"),
+    ("-cbow", "", "0", "1 trains CBOW, as in word2vec.c, and 0 skip-gram"),
+    ("-hs", "", "0", "1 trains with hierarchical softmax in place of negative sampling"),
     ("-threads", "cluster.threads", "12", "threads a rank, all of which train"),
     ("-iter", "word2vec.epochs", "5", "passes over the text"),
     ("-min-count", "corpus.min_count", "5", "rarer words are dropped"),
-    ("-alpha", "word2vec.learning_rate", "0.1", "the starting learning rate"),
+    (
+        "-alpha",
+        "word2vec.learning_rate",
+        "0.1",
+        "the starting learning rate; -cbow 1 and -hs 1 have their own defaults",
+    ),
     ("-debug", "", "2", "0 or 1 hides the progress"),
     ("-binary", "", "0", "1 saves binary vectors, 0 text"),
     ("-save-vocab", "", "", "where to save the vocabulary; without -output, only count"),
@@ -64,10 +71,28 @@ impl<'a> Flags<'a> {
                 found.values.entry(flag).or_insert(value);
             }
         }
+        let is_hierarchical = found.is_on("-hs")?;
+        if is_hierarchical && found.values.remove("-negative").is_some_and(|count| count != "0") {
+            return Err(Origin::new("-hs 1").error("a run has one objective: give -negative 0, or -hs 0"));
+        }
+        // pWord2Vec has neither, so its rate was not chosen for them.
+        let has_own_rate = is_hierarchical || found.is_on("-cbow")?;
         for (flag, _, default, _) in FLAGS.into_iter().filter(|flag| !flag.2.is_empty()) {
-            found.values.entry(flag).or_insert(default);
+            if !(flag == "-alpha" && has_own_rate) {
+                found.values.entry(flag).or_insert(default);
+            }
         }
         Ok(found)
+    }
+
+    /// A flag that is not given is 0.
+    fn number(&self, flag: &str) -> Result<i32, SpecError> {
+        let value = self.values.get(flag).unwrap_or(&"0");
+        value.parse().map_err(|_| Origin::new(flag).error("it takes a whole number"))
+    }
+
+    fn is_on(&self, flag: &str) -> Result<bool, SpecError> {
+        Ok(self.number(flag)? != 0)
     }
 
     pub fn request(&self, ranks: usize) -> Result<Request, SpecError> {
@@ -91,15 +116,19 @@ impl<'a> Flags<'a> {
             };
             assignments.push(set(key, &text, Origin::new(format!("{flag} {value}")))?);
         }
-        let number = |flag| {
-            values[flag].parse::<i32>().map_err(|_| Origin::new(flag).error("it takes a whole number"))
-        };
+        for (flag, key, value) in
+            [("-cbow", "word2vec.architecture", "cbow"), ("-hs", "word2vec.objective", "hierarchical")]
+        {
+            if self.is_on(flag)? {
+                assignments.push(set(key, value, Origin::new(flag))?);
+            }
+        }
         Ok(Request {
             run: RunSpec::new(&CATALOG, &word2vec::MODEL, &assignments.iter().collect_vec(), &command)?,
             output: path("-output"),
             vocabulary: path("-save-vocab"),
-            format: if number("-binary")? == 0 { Format::Text } else { Format::Binary },
-            verbose: number("-debug")? > 1,
+            format: if self.is_on("-binary")? { Format::Binary } else { Format::Text },
+            verbose: self.number("-debug")? > 1,
         })
     }
 }

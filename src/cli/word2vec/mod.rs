@@ -19,7 +19,7 @@ use super::output::refusal;
 use super::terminal::{Terminal, say};
 use crate::cluster::{Cluster, NO_SHARED_MEMORY_FILES};
 use crate::io::{Observer, Silent, atomic};
-use crate::models::word2vec::SkipGram;
+use crate::models::word2vec::WordModel;
 use crate::spec::SpecError;
 use crate::worker::{EarlyExit, Job, RunLogger};
 use crate::{corpus, train};
@@ -80,9 +80,7 @@ impl Word2vec {
     fn read(&self, cluster: &Cluster) -> Result<Request, SpecError> {
         let flags = Flags::parse(&self.flags)?;
         for flag in flags.unknown.iter().filter(|_| cluster.is_root()) {
-            let is_mode = ["-cbow", "-hs"].contains(flag);
-            let why = if is_mode { ": training is always skip-gram with negative sampling" } else { "" };
-            say!("warning: ignoring the unknown flag {flag}{why}");
+            say!("warning: ignoring the unknown flag {flag}");
         }
         flags.request(cluster.size())
     }
@@ -103,9 +101,9 @@ fn train(cluster: &Cluster, request: Request) -> anyhow::Result<()> {
         atomic::write_through(&path, |mut out| corpus.vocabulary().write(&mut out))?;
     }
     if let Some(path) = output {
-        let model = SkipGram::new(&mut job, &corpus)?;
+        let model = WordModel::new(&mut job, &corpus)?;
         train::run(&mut job, &model, |_, trained, _| {
-            model.with_embedding(trained, 0, |vectors| {
+            model.layout.with_vectors(trained, |vectors| {
                 atomic::write_through(&path, |out| vectors.write(out, format))
             })
         })?;

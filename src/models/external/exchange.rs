@@ -80,6 +80,6 @@ impl<'a> TrainedVectors<'a> {
             let values = self.rows[range.clone()].iter().flat_map(|&row| self.vectors.row(row)).copied();
             RowSlice { values: values.collect(), first: range.start, stride: dim, dim }
         };
-        work(Embedding { rows: self.rows(), dim, word: &word, read: &read })
+        work(Embedding { rows: self.rows(), dim, word: &word, read: &read, subwords: None })
     }
 }

@@ -18,7 +18,7 @@ pub fn files(format: OutputFormat, named: bool) -> Vec<Output> {
     let extension = match format {
         OutputFormat::None => return Vec::new(),
         OutputFormat::Npy => ".npy",
-        OutputFormat::Binary | OutputFormat::Text => "",
+        _ => "",
     };
     // Text and binary files have the same names.
     let variant = if format == OutputFormat::Text { "text" } else { "" };

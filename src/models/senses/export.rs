@@ -50,6 +50,6 @@ impl TrainedSenses<'_> {
             }
             RowSlice { values: values.into(), first: rows.start, stride: dim, dim }
         };
-        work(Embedding { rows: words + keys.len(), dim, word: &word, read: &read })
+        work(Embedding { rows: words + keys.len(), dim, word: &word, read: &read, subwords: None })
     }
 }

@@ -11,11 +11,11 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, u32x16};
 
-use super::tree::HuffmanTree;
 use crate::math::fused::{has_32_registers, load, store};
 use crate::math::padded::{self, CacheLine, prefetch};
 use crate::math::simd::{dots_by_lane, sigmoid};
 use crate::math::worker_rows::WorkerRows;
+use crate::models::huffman::HuffmanTree;
 
 const BLOCK: usize = CacheLine::LEN;
 /// This is the sigmoid's own error. A smaller probability would be noise.

@@ -15,12 +15,12 @@ use super::kernel::{HsKernel, HsScratch};
 use super::read::{self, SenseFile};
 use super::settings::SensesSettings;
 use super::step::softmax;
-use super::tree::HuffmanTree;
 use super::write::{NODES, SENSES, saved};
 use crate::math::matrix::{Matrix, SharedRows};
 use crate::math::simd;
 use crate::math::worker_rows::WorkerRows;
 use crate::models::embeddings::VOCABULARY;
+use crate::models::huffman::HuffmanTree;
 use crate::models::windows::Subsampler;
 
 /// A context word is at most this many windows away, however frequent the words between.

@@ -10,13 +10,13 @@ use super::inventory::Inventory;
 use super::kernel::{HsKernel, HsScratch};
 use super::settings::SensesSettings;
 use super::step::EmStep;
-use super::tree::HuffmanTree;
 use crate::corpus::{Corpus, Vocabulary};
 use crate::math::random::below;
 use crate::math::row_set::RowSet;
 use crate::math::simd;
 use crate::math::worker_rows::WorkerRows;
 use crate::models::embeddings::Evaluation;
+use crate::models::huffman::HuffmanTree;
 use crate::models::windows::{ContextWindows, Subsampler, WindowSource};
 use crate::record::Columns;
 use crate::spec::{OutputFormat, Settings};
@@ -67,6 +67,7 @@ impl<'a> Mixture<'a> {
             starting_loss: depth * std::f64::consts::LN_2,
             starting_norm: INIT_RANGE / (own.dim as f64).sqrt(),
             needs_output_matrix: output.format != OutputFormat::None,
+            other_bytes: 0,
         };
         let text = WindowSource { tokens: corpus.tokens(), window: own.window as u32, subsampler, seed };
         Ok(Self { vocabulary, text, inventory, tree, workload, evaluation: Evaluation::for_job(job)? })

@@ -4,7 +4,6 @@
 //! | --- | --- |
 //! | `settings` | The `[senses]` table |
 //! | `inventory` | Which rows are which word's senses, and their priors |
-//! | `tree` | The Huffman tree |
 //! | `mixture` | The model as the training loop sees it |
 //! | `step` | One step of EM |
 //! | `kernel` | Hierarchical softmax: a context's likelihood, and its gradient step |
@@ -21,7 +20,6 @@ mod mixture;
 mod read;
 mod settings;
 mod step;
-mod tree;
 mod write;
 
 use std::collections::BTreeSet;

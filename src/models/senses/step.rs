@@ -75,8 +75,8 @@ mod tests {
     use crate::math::matrix::Matrix;
     use crate::math::random::CounterRng;
     use crate::math::{padded, simd};
+    use crate::models::huffman::HuffmanTree;
     use crate::models::senses::kernel::HsScratch;
-    use crate::models::senses::tree::HuffmanTree;
 
     const WORDS: u32 = 40;
 

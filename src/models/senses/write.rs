@@ -25,7 +25,7 @@ impl FileFormat {
         match format {
             OutputFormat::None => None,
             OutputFormat::Text => Some(Self::Text),
-            OutputFormat::Binary | OutputFormat::Npy => Some(Self::Binary),
+            OutputFormat::Binary | OutputFormat::Npy | OutputFormat::Fasttext => Some(Self::Binary),
         }
     }
 

@@ -1,16 +1,15 @@
-//! Draws the minibatches of skip-gram ahead of the kernel: each centre word's dynamic window, and the negatives.
-//!
-//! One draw serves as a negative in a few batches. They lie a window apart, so that their contexts differ, and so
-//! near that the row stays in cache. Each batch still sees independent draws from the noise distribution.
+//! Draws the minibatches ahead of the kernel: each centre word's window, and the outputs that it is trained against.
 
-use crate::math::alias::AliasTable;
+use super::objective::{Objective, Outputs};
+use super::reach::Reach;
+use super::settings::Architecture;
 use crate::math::random::{CounterRng, below};
 use crate::models::windows::ContextWindows;
 
-/// One centre word against some of its context words. All fields are positions in `ContextWindows::words`.
+/// One centre word against some of its context words. The positions are in `ContextWindows::words`.
 ///
 /// The window starts at `first`. The word there stands in at `centre`, so that the context is one unbroken run of
-/// positions after `first`. The batch is `start..end` of that run.
+/// positions after `first`. The batch is `start..end` of that run. For CBOW it is always the whole run.
 #[derive(Clone, Copy)]
 pub struct Minibatch {
     pub first: u32,
@@ -22,27 +21,28 @@ pub struct Minibatch {
 #[derive(Default)]
 pub struct Minibatches {
     pub batches: Vec<Minibatch>,
-    /// Each batch adds `ids_per_batch` words: its centre word, and the negatives that it is the first to use. Some ids
-    /// that belong to no batch come first, for the early batches to reuse.
-    pub output_ids: Vec<u32>,
-    /// Batch n finds its centre word and then each negative at these offsets from n × `ids_per_batch`.
-    pub offsets: Vec<usize>,
+    /// For each batch of CBOW, the share of the mean's change that its words take. It is 1 unless they repeat often.
+    pub shares: Vec<f32>,
+    pub outputs: Outputs,
     bits: Vec<u64>,
     /// For each position that the centres reach, how often its word occurs in a batch's length up to there.
     occurrences: Vec<u32>,
 }
 
 pub struct BatchSampler {
-    pub window: u32,
-    batch_size: u32,
-    noise: AliasTable,
-    negative: usize,
-    /// The number of batches that a draw serves.
-    uses: usize,
+    pub architecture: Architecture,
+    pub reach: Reach,
+    /// The most context words in a batch of skip-gram, and for CBOW the distance within which repeats are counted.
+    pub batch_size: u32,
+    pub objective: Objective,
+    /// The input rows that a word has beyond its own, on average.
+    pub extra_rows_per_word: usize,
 }
 
-/// This many words are drawn at a time: enough to overlap the table's cache misses, and few enough to stay in cache.
+/// This many rows are drawn at a time: enough to overlap the table's cache misses, and few enough to stay in cache.
 const DRAWN_AHEAD: usize = 4096;
+/// A line that is far longer than the typical one is drawn in parts of this many batches.
+const MAX_BATCHES: usize = 1 << 17;
 /// The most batches between two uses of a draw. After many more its row would have left the cache.
 const LONGEST_GAP: usize = 128;
 
@@ -68,27 +68,15 @@ fn count_occurrences(words: &[u32], reach: usize, occurrences: &mut Vec<u32>) {
     }
 }
 
-/// The fewest uses of each draw that take no more draws than `reuse` would.
-pub fn uses_of_a_draw(negative: usize, reuse: usize) -> usize {
-    negative.div_ceil(negative.div_ceil(reuse))
-}
-
 impl BatchSampler {
-    pub fn new(window: u32, batch_size: u32, negative: usize, reuse: usize, noise: AliasTable) -> Self {
-        Self { window, batch_size, noise, negative, uses: uses_of_a_draw(negative, reuse) }
-    }
-
-    pub fn ids_per_batch(&self) -> usize {
-        1 + self.negative.div_ceil(self.uses)
-    }
-
     pub fn batches_per_centre(&self) -> usize {
-        (2 * self.window).div_ceil(self.batch_size) as usize
+        match self.architecture {
+            Architecture::Skipgram => (2 * self.reach.typical).div_ceil(self.batch_size) as usize,
+            Architecture::Cbow => 1,
+        }
     }
 
     /// Replaces `out` by the batches of some centres from `from` on, and returns the first centre that is left.
-    ///
-    /// A window in which a word repeats too often for the learning rate `lr` is cut into smaller batches.
     #[inline(always)]
     pub fn draw(
         &self,
@@ -98,54 +86,99 @@ impl BatchSampler {
         rng: &mut CounterRng,
         out: &mut Minibatches,
     ) -> u32 {
-        let Minibatches { batches, output_ids, offsets, bits, occurrences } = out;
-        let ids_per_batch = self.ids_per_batch();
-        let gap = LONGEST_GAP.min((2 * self.window as usize + 1) * self.batches_per_centre());
-        let most = (DRAWN_AHEAD / ids_per_batch).max(4 * self.uses * gap).div_ceil(self.batches_per_centre());
-        let centres = from..text.centres.end.min(from + most as u32);
+        let Reach { most: radius, typical, shrinks } = self.reach;
+        let gap = LONGEST_GAP.min((2 * typical as usize + 1) * self.batches_per_centre());
+        let rows_per_batch = self.objective.new_rows_per_batch() + self.extra_rows_per_word;
+        let batches = (DRAWN_AHEAD / rows_per_batch).max(4 * self.objective.uses_of_a_row() * gap);
+        let end = text.centres.end.min(from + batches.div_ceil(self.batches_per_centre()) as u32);
 
-        let first_reached = from.saturating_sub(self.window);
-        let reached =
-            &text.words[first_reached as usize..text.words.len().min((centres.end + self.window) as usize)];
-        count_occurrences(reached, self.batch_size.min(2 * self.window) as usize, occurrences);
+        let first_reached = from.saturating_sub(radius);
+        let reached = &text.words[first_reached as usize..text.words.len().min((end + radius) as usize)];
+        count_occurrences(reached, self.repeat_distance(), &mut out.occurrences);
+        rng.fill(&mut out.bits, (end - from) as usize);
+        let Minibatches { batches, shares, outputs, bits, occurrences } = out;
+        let windows = (from..end).zip(bits.iter()).map(|(centre, &bits)| {
+            let window =
+                text.window(centre, if shrinks { 1 + below(bits, radius.into()) as u32 } else { radius });
+            Minibatch { first: window.start, centre, start: window.start + 1, end: window.end }
+        });
+
+        batches.clear();
+        let mut next_centre = end;
+        if self.architecture == Architecture::Cbow {
+            batches.extend(windows);
+            batches.retain(|window| window.start < window.end);
+            self.find_shares(batches, occurrences, first_reached, lr, shares);
+        } else if let Some(centre) = self.cut_windows(windows, occurrences, first_reached, lr, batches) {
+            next_centre = centre;
+        }
+        self.objective.draw(batches.iter().map(|batch| text.words[batch.centre as usize]), gap, rng, outputs);
+        next_centre
+    }
+
+    fn repeat_distance(&self) -> usize {
+        self.batch_size.min(2 * self.reach.most) as usize
+    }
+
+    /// Cuts skip-gram's windows into batches, which are smaller where a word repeats too often for the rate `lr`.
+    /// If it stops early, it gives the first centre that is left.
+    #[inline(always)]
+    fn cut_windows(
+        &self,
+        windows: impl Iterator<Item = Minibatch>,
+        occurrences: &[u32],
+        first_reached: u32,
+        lr: f32,
+        batches: &mut Vec<Minibatch>,
+    ) -> Option<u32> {
         let max_repeats = ((MAX_RATE_OF_A_WORD / lr) as u32).max(1);
         let repeats_too_often =
             |counts: &[u32]| counts.iter().fold(0, |most, &count| most.max(count)) > max_repeats;
         // Prose hardly ever does, and is spared the check of each window.
         let may_need_cuts = repeats_too_often(occurrences);
-
-        batches.clear();
-        rng.fill(bits, centres.len());
-        for (centre, &bits) in centres.clone().zip(bits.iter()) {
-            let window = text.window(centre, 1 + below(bits, self.window.into()) as u32);
-            let in_window = (window.start - first_reached) as usize..(window.end - first_reached) as usize;
+        for window in windows {
+            if batches.len() >= MAX_BATCHES {
+                return Some(window.centre);
+            }
+            let in_window = (window.first - first_reached) as usize..(window.end - first_reached) as usize;
             let needs_cuts = may_need_cuts && repeats_too_often(&occurrences[in_window]);
             let batch_size = if needs_cuts { max_repeats.min(self.batch_size) } else { self.batch_size };
-            let mut start = window.start + 1;
+            let mut start = window.start;
             while start < window.end {
                 let end = window.end.min(start + batch_size);
-                batches.push(Minibatch { first: window.start, centre, start, end });
+                batches.push(Minibatch { start, end, ..window });
                 start = end;
             }
         }
+        None
+    }
 
-        // With fewer batches than the gap nothing is reused, and no more ids are needed than that takes.
-        let gap_ids = gap.min(batches.len()) * ids_per_batch;
-        let lead = (self.uses - 1) * gap_ids;
-        offsets.clear();
-        offsets.push(lead);
-        offsets.extend((0..self.negative).map(|k| lead - k % self.uses * gap_ids + 1 + k / self.uses));
-
-        rng.fill(bits, lead + batches.len() * ids_per_batch);
-        self.noise.sample(bits, output_ids);
-        // The ids before the first batch have no centre word. Those slots must not name rows that nothing trains.
-        for ids in output_ids[..lead].chunks_exact_mut(ids_per_batch) {
-            ids[0] = ids[1];
+    /// CBOW cannot cut a window, so it takes a smaller step where words repeat too often for the rate `lr`.
+    ///
+    /// If two of m context words are equal with probability p, a step moves their mean 1 + (m - 1) p times as far as
+    /// it should.
+    #[inline(always)]
+    fn find_shares(
+        &self,
+        batches: &[Minibatch],
+        occurrences: &mut [u32],
+        first_reached: u32,
+        lr: f32,
+        shares: &mut Vec<f32>,
+    ) {
+        let mut repeats = 0;
+        for count in occurrences.iter_mut() {
+            repeats += *count - 1;
+            *count = repeats;
         }
-        for (batch, ids) in batches.iter().zip(output_ids[lead..].chunks_exact_mut(ids_per_batch)) {
-            ids[0] = text.words[batch.centre as usize];
-        }
-        centres.end
+        let repeats_to = |position: u32| occurrences[(position - first_reached) as usize];
+        let allowed = (MAX_RATE_OF_A_WORD / lr).max(2.0);
+        let distance = self.repeat_distance() as f32;
+        shares.clear();
+        shares.extend(batches.iter().map(|batch| {
+            let overshoot = 1.0 + (repeats_to(batch.end - 1) - repeats_to(batch.first)) as f32 / distance;
+            (allowed / overshoot).min(1.0)
+        }));
     }
 }
 
@@ -155,9 +188,17 @@ pub(super) mod tests {
 
     use super::*;
     use crate::models::windows::tests::read_all;
+    use crate::models::word2vec::objective::tests::uniform_noise;
 
-    pub fn uniform(words: usize) -> AliasTable {
-        AliasTable::new(vec![1.0; words]).unwrap()
+    pub fn skip_gram(window: u32, batch_size: u32, objective: Objective) -> BatchSampler {
+        let reach = Reach::shrinking(window);
+        BatchSampler {
+            architecture: Architecture::Skipgram,
+            reach,
+            batch_size,
+            objective,
+            extra_rows_per_word: 0,
+        }
     }
 
     pub fn draw_once(sampler: &BatchSampler, text: &ContextWindows, seed: u64) -> Minibatches {
@@ -171,14 +212,9 @@ pub(super) mod tests {
         positions.map(|at| words[at as usize] as usize).collect()
     }
 
-    /// The centre word and the negatives of batch `number`.
-    pub fn outputs(sampler: &BatchSampler, drawn: &Minibatches, number: usize) -> Vec<u32> {
-        drawn.offsets.iter().map(|at| drawn.output_ids[number * sampler.ids_per_batch() + at]).collect()
-    }
-
     #[test]
     fn batches_cover_each_window_once_and_its_radius_is_uniform() {
-        let sampler = BatchSampler::new(4, 3, 1, 1, uniform(1));
+        let sampler = skip_gram(4, 3, uniform_noise(1, 1, 1));
         let mut text = read_all(&(0..20_000).collect_vec(), 10..19_990, 4);
         let mut radii = [0; 5];
         while !text.centres.is_empty() {
@@ -204,8 +240,7 @@ pub(super) mod tests {
             let runs = (0..60).flat_map(|_| std::iter::repeat_n(random.u32(..40), random.usize(1..20)));
             let words = runs.collect_vec();
             let text = read_all(&words, 0..words.len(), window);
-            let sampler =
-                BatchSampler::new(window, auto_batch_size(window as usize) as u32, 1, 1, uniform(1));
+            let sampler = skip_gram(window, auto_batch_size(window as usize) as u32, uniform_noise(1, 1, 1));
             let mut drawn = Minibatches::default();
             sampler.draw(&text, 0, lr, &mut CounterRng::new(1), &mut drawn);
             let most = drawn
@@ -218,33 +253,29 @@ pub(super) mod tests {
     }
 
     #[test]
-    fn a_draw_serves_only_batches_that_share_no_context_and_no_more_than_asked() {
-        let text = read_all(&(0..400).collect_vec(), 0..400, 3);
-        for (negative, reuse, batch_size) in iproduct!([1, 2, 5, 7, 15], [1, 2, 5, 8], [2, 6]) {
-            let sampler = BatchSampler::new(3, batch_size, negative, reuse, uniform(1));
-            let mut drawn = draw_once(&sampler, &text, 2);
-            // Each slot now names itself.
-            drawn.output_ids = (0..drawn.output_ids.len() as u32).collect();
-            let uses = drawn.batches.iter().enumerate().flat_map(|(number, batch)| {
-                outputs(&sampler, &drawn, number).into_iter().map(|slot| (slot as usize, batch.centre))
-            });
-            let uses = uses.into_group_map();
-            for (slot, centres) in &uses {
-                assert!(centres.len() <= if slot % sampler.ids_per_batch() == 0 { 1 } else { reuse });
-                assert!(centres.iter().tuple_windows().all(|(a, b)| b - a > 6), "{centres:?}");
+    fn a_window_that_does_not_shrink_holds_all_that_it_reaches() {
+        let text = read_all(&(0..40).collect_vec(), 0..40, 3);
+        for architecture in [Architecture::Skipgram, Architecture::Cbow] {
+            let reach = Reach { shrinks: false, ..Reach::shrinking(3) };
+            let sampler = BatchSampler { architecture, reach, ..skip_gram(3, 6, uniform_noise(1, 1, 1)) };
+            for (centre, batch) in (0..40usize).zip_eq(&draw_once(&sampler, &text, 1).batches) {
+                let expected = (0..40).filter(|other| (1..=3).contains(&centre.abs_diff(*other)));
+                itertools::assert_equal(context(&text.words, batch).into_iter().sorted(), expected);
             }
-            let most = uses.values().map(Vec::len).max();
-            assert_eq!(most, Some(negative.div_ceil(negative.div_ceil(reuse))));
         }
     }
 
     #[test]
-    fn a_few_batches_name_no_row_that_they_leave_alone() {
-        let sampler = BatchSampler::new(10, 20, 15, 5, uniform(100_000));
-        for centres in [0, 1, 5, 21, 60] {
-            let drawn = draw_once(&sampler, &read_all(&(0..99).collect_vec(), 0..centres, 10), 2);
-            let used = (0..centres).flat_map(|number| outputs(&sampler, &drawn, number)).sorted().dedup();
-            assert!(used.eq(drawn.output_ids.iter().copied().sorted().dedup()), "{centres} centres");
-        }
+    fn cbow_takes_smaller_steps_only_where_words_repeat() {
+        let reach = Reach { shrinks: false, ..Reach::shrinking(100) };
+        let sampler = BatchSampler {
+            architecture: Architecture::Cbow,
+            reach,
+            ..skip_gram(100, 30, uniform_noise(1, 1, 1))
+        };
+        let share = |words: Vec<u32>| draw_once(&sampler, &read_all(&words, 300..301, 100), 1).shares[0];
+        assert_eq!(share((0..600).collect()), 1.0);
+        // One word 200 times would move the mean 200 times as far, and this rate bears 25.
+        assert!((share(vec![7; 600]) - 25.0 / 200.0).abs() < 0.015);
     }
 }

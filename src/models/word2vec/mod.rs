@@ -1,29 +1,48 @@
-//! Skip-gram with negative sampling, where a window's context words share one draw of negatives.
+//! The word2vec family: an input (a word or the mean of a context, with or without subwords) times an objective.
 //!
 //! | Part | Job |
 //! | --- | --- |
 //! | `settings` | The `[word2vec]` table |
-//! | `skip_gram` | The model as the training loop sees it |
-//! | `batch` | Draws the minibatches: each centre word's window and negatives |
+//! | `model` | The model as the training loop sees it |
+//! | `reach`, `batch` | The windows, and the minibatches that they are cut into |
+//! | `objective` | A minibatch's outputs: negative sampling or hierarchical softmax |
+//! | `subword_rows`, `composer` | The rows that words are made of, and the words in the window as means of those |
 //! | `kernel` | Finds and prefetches a minibatch's rows, and cuts it into tiles |
 //! | `tile` | The gradient step itself |
+//! | `source`, `warm_start` | Reading an earlier model, starting from it and joining it with the new one |
+//! | `trained`, `saved`, `context_file` | The trained rows as word vectors, and the run's files |
+//! | `infer` | The vectors of the words in new text |
 
 mod batch;
+mod composer;
+mod context_file;
+mod infer;
 mod kernel;
+mod model;
+mod objective;
+mod reach;
+mod saved;
 mod settings;
-mod skip_gram;
+mod source;
+mod subword_rows;
 mod tile;
+mod trained;
+mod warm_start;
 
-use batch::{auto_batch_size, uses_of_a_draw};
-use settings::Word2VecSettings;
-pub use skip_gram::SkipGram;
+use batch::auto_batch_size;
+pub use infer::infer;
+pub use model::WordModel;
+use objective::uses_of_a_draw;
+use reach::Reach;
+pub use saved::is_fasttext_of_run;
+use settings::{Window, Word2VecSettings};
+use source::Source;
 
-use super::embeddings::{self, CONTEXT_VECTORS, SavedVectors, VECTORS, VOCABULARY};
 use super::{Input, Output, SavedModel, Scores, Trainer, register};
-use crate::corpus::{Corpus, phrases_output};
+use crate::corpus::Corpus;
 use crate::io::Observer;
 use crate::spec::{Model, RunSpec};
-use crate::train::{self, RowModel};
+use crate::train;
 use crate::worker::Job;
 
 pub static MODEL: Model = Model {
@@ -31,6 +50,9 @@ pub static MODEL: Model = Model {
     revision: 3,
     former_defaults: crate::spec::FORMER_SYNC_DEFAULTS,
     keys: settings::KEYS,
+    dependent_defaults: settings::dependent_defaults,
+    conflict: settings::conflict,
+    writes_fasttext: true,
     shared_keys: &["corpus", "sync", "output", "eval"],
     ..Model::BASE
 };
@@ -45,17 +67,19 @@ impl Trainer for Word2Vec {
     }
 
     fn input(&self, run: &RunSpec, observer: &dyn Observer) -> anyhow::Result<Input> {
-        Ok(Input::from(&Corpus::for_run(run, observer)?))
+        let own = run.model_settings();
+        let source = Source::read(&own)?;
+        let corpus = Corpus::for_run(run, observer)?;
+        Reach::of(&own, corpus.tokens())?;
+        Ok(Input { fingerprint: Source::fingerprint(source.as_ref(), &corpus), ..Input::from(&corpus) })
     }
 
     fn outputs(&self, run: &RunSpec, _: &Input) -> Vec<Output> {
-        let vectors = embeddings::file_names(&run.settings().output);
-        let phrases = phrases_output(&run.settings().corpus).map(String::from);
-        vectors.into_iter().chain([VOCABULARY.into()]).chain(phrases).map(Output::from).collect()
+        saved::file_names(run).into_iter().map(Output::from).collect()
     }
 
     fn saved_model(&self) -> &'static dyn SavedModel {
-        &SavedVectors
+        &saved::SavedWords
     }
 
     fn ignored_keys(&self) -> &'static [&'static str] {
@@ -66,29 +90,26 @@ impl Trainer for Word2Vec {
         let own: Word2VecSettings = run.model_settings();
         match key {
             "word2vec.batch_size" => {
-                let size = own.batch_size.or_else(|| auto_batch_size(own.window));
-                (size >= 2 * own.window).then(|| "each covers the whole window".into())
+                let Window::Radius(radius) = own.window else { return None };
+                let size = own.batch_size.or_else(|| auto_batch_size(radius as usize));
+                (size >= 2 * radius as usize).then(|| "each covers the whole window".into())
             }
             "word2vec.negative_reuse" => {
                 let uses = uses_of_a_draw(own.negative, own.negative_reuse);
                 Some(format!("with {} negatives, each uses a draw {uses} times", own.negative))
             }
+            // How many rows the subwords take is known only when training starts.
+            _ if own.ngrams().is_some() => None,
             _ => train::no_effect_reason(key, run.settings(), input.rows, own.dim),
         }
     }
 
     fn train(&self, job: &mut Job) -> anyhow::Result<Scores> {
-        let corpus = job.open_corpus()?;
-        let model = SkipGram::new(job, &corpus)?;
+        let corpus = job.open_corpus_unchecked()?;
+        let model = WordModel::new(job, &corpus)?;
         let scores = train::run(job, &model, |job, trained, _| {
-            let folder = job.logger.folder().expect("rank 0 has the folder");
-            let output = &job.run.settings().output;
-            job.write_output(VOCABULARY, |mut out| corpus.vocabulary().write(&mut out))?;
             job.write_phrases(&corpus)?;
-            for (matrix, stem) in [VECTORS, CONTEXT_VECTORS].into_iter().enumerate() {
-                model.with_embedding(trained, matrix, |vectors| vectors.save(folder, stem, output))?;
-            }
-            Ok(model.evaluation.scores(model.score(trained, &[], None)))
+            saved::write_and_score(job, &model, trained)
         })?;
         Ok(scores.unwrap_or_default())
     }

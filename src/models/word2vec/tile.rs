@@ -1,28 +1,30 @@
-//! The mathematics of one step of skip-gram with shared negatives.
+//! The mathematics of one step, for any objective.
 //!
-//! With context rows x, the centre's output row o₀ and negatives o₁..oₖ, a step lowers
+//! With input rows x, and output rows o that have labels y of 1 or 0, a step lowers
 //!
 //! ```text
-//! L = Σₓ [ -ln σ(x·o₀) - Σⱼ ln σ(-x·oⱼ) ]
+//! L = -Σₓ Σₒ [ y ln σ(x·o) + (1 - y) ln σ(-x·o) ]
 //! ```
 //!
-//! For a label y (1 for the centre, 0 for a negative), ∂L/∂(x·o) = σ(x·o) - y. So with the scaled
-//! gradient g = lr (y - σ(x·o)), x moves by Σ g o and o by Σ g x. More than six outputs are taken six at a time.
+//! ∂L/∂(x·o) = σ(x·o) - y. So with the scaled gradient g = lr (y - σ(x·o)), x moves by Σ g o and o by Σ g x. More
+//! than six outputs are taken six at a time.
 #![allow(unsafe_code)]
 
-use fearless_simd::f32x16;
 use fearless_simd::prelude::*;
+use fearless_simd::{f32x8, f32x16};
 
+use super::objective::LABELS_PER_TILE;
 use crate::math::fused::{self, DotTile, Prefetch};
 use crate::math::simd::sigmoid;
 
-/// A minibatch's context words against its next few outputs.
-pub struct SgnsTile<'a> {
+/// A minibatch's inputs against its next few outputs.
+pub struct Tile<'a> {
     pub inputs: &'a [*mut f32],
     pub outputs: &'a [*mut f32],
     /// The tile trains the rows at these offsets in `outputs`.
     pub offsets: &'a [usize],
-    /// The centre word's output row.
+    pub labels: &'a [f32; LABELS_PER_TILE],
+    /// The batch's first output, which must not also serve as a negative.
     pub target: *mut f32,
     /// Whether that is the tile's first output.
     pub has_target: bool,
@@ -33,7 +35,7 @@ pub struct SgnsTile<'a> {
     pub dim: usize,
 }
 
-impl SgnsTile<'_> {
+impl Tile<'_> {
     /// Trains `N` outputs, and returns that number.
     ///
     /// # Safety
@@ -55,7 +57,8 @@ impl SgnsTile<'_> {
         }
         let ones = f32x16::splat(simd, 1.0);
         let weights = if repeats { output_weights(outputs, target, has_target).get(simd) } else { ones };
-        let labels = f32x16::from_fn(simd, |lane| f32::from(lane % 8 == 0)) * f32::from(has_target);
+        let labels = f32x8::load_array_ref(simd, self.labels);
+        let labels = labels.combine(labels);
         let rates = weights * self.lr;
 
         let grads = &mut self.grads[..inputs.len().div_ceil(2)];
@@ -68,7 +71,7 @@ impl SgnsTile<'_> {
                     dots.set(fused::dots(simd, [pair(number)], &outputs, dim)[0]);
                 }
                 let dots = &fused::per_input(grads)[..inputs.len()];
-                *loss += tile_loss(dots, &weights.to_array()[..N], has_target);
+                *loss += tile_loss(dots, &weights.to_array()[..N], self.labels);
             }
             while fused::has_32_registers::<S>() && done + 1 < grads.len() {
                 let [first, second] = fused::dots(simd, [pair(done), pair(done + 1)], &outputs, dim);
@@ -101,13 +104,13 @@ fn output_weights<const N: usize>(outputs: [*mut f32; N], target: *mut f32, has_
 
 /// Σ -ln σ(±dot), each output by its weight.
 #[cold]
-fn tile_loss(dots: &[[f32; 8]], weights: &[f32], has_target: bool) -> f64 {
+fn tile_loss(dots: &[[f32; 8]], weights: &[f32], labels: &[f32]) -> f64 {
     let of_input = |dots: &[f32; 8]| {
         // -ln σ(-x) = max(x, 0) + ln(1 + e^-|x|). The logarithms are taken as one, of a product.
         let mut sum = 0.0;
         let mut product = 1.0;
         for (k, &weight) in weights.iter().enumerate() {
-            let x = if k == 0 && has_target { -dots[k] } else { dots[k] };
+            let x = if labels[k] == 1.0 { -dots[k] } else { dots[k] };
             sum += weight * (x + x.abs()) / 2.0;
             for _ in 0..weight as u32 {
                 product *= 1.0 + libm::expf(-x.abs());

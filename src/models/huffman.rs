@@ -73,6 +73,29 @@ impl HuffmanTree {
         })
     }
 
+    #[inline(always)]
+    pub fn depth(&self, word: u32) -> usize {
+        self.depths[word as usize].into()
+    }
+
+    /// Sets `steps` to the first step up from each of `words`, then the second from each, and so on for `levels`. The
+    /// steps beyond a path's end mean nothing.
+    ///
+    /// Within one path each look-up waits for the last, but across many their cache misses overlap.
+    #[inline(always)]
+    pub fn paths_by_level(&self, words: impl Iterator<Item = u32>, levels: usize, steps: &mut Vec<PathStep>) {
+        steps.clear();
+        steps.extend(words.map(|word| self.to_word[word as usize]));
+        let count = steps.len();
+        steps.resize(levels * count, PathStep(0));
+        for level in 1..levels {
+            let (below, here) = steps[(level - 1) * count..].split_at_mut(count);
+            for (step, below) in here.iter_mut().zip(below) {
+                *step = self.to_node[below.row() as usize];
+            }
+        }
+    }
+
     /// For each node, the sum of the rates of the words below it.
     pub fn node_rates(&self, word_rates: &[f32]) -> Vec<f32> {
         let mut rates = vec![0.0; self.nodes()];
