@@ -66,7 +66,8 @@ impl Searcher {
                 .saturating_mul((trials.unwrap_or(USUAL_TRIALS) / LEAST_ROUNDS).max(LEAST_TRIALS_AT_ONCE)),
             Auto::Set(_) => usize::MAX,
         });
-        let machine = Machine::survey(runner.launcher, jobs)?;
+        let most_runs = runs_a_round.saturating_mul(trials.unwrap_or(usize::MAX));
+        let machine = Machine::survey(runner.launcher, jobs.min(most_runs))?;
         let at_once = machine.capacity(runner.launcher, cluster)?.div_ceil(runs_a_round);
         Ok((machine, at_once))
     }
