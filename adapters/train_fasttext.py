@@ -1,5 +1,6 @@
 """Trains fastText through its Python package. Options go to `train_unsupervised` as they are."""
 
+import ctypes
 import importlib
 import importlib.metadata
 import os
@@ -11,6 +12,14 @@ from contextlib import contextmanager
 from typing import IO, Any
 
 import arguments
+
+# The option of glibc's `mallopt` that fills new memory with the complement of a byte.
+M_PERTURB = -6
+
+
+def zero_new_memory() -> None:
+    """fastText 0.9.3 initialises a tenth of its input matrix for each thread, and trains on whatever is in the rest."""
+    ctypes.CDLL(None).mallopt(M_PERTURB, 0xFF)
 
 
 @contextmanager
@@ -48,6 +57,7 @@ def save(model: Any, output: str) -> None:
 
 def main() -> None:
     corpus, output, options = arguments.read()
+    zero_new_memory()
     try:
         model, tokens_per_thread_s = train(corpus, options)
     except RuntimeError as error:

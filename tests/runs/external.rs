@@ -213,3 +213,16 @@ fn a_search_draws_a_program_s_options_and_leaves_our_model_one_plain_run() {
     sandbox.vecsweep(&["run", "results/e/best.toml", RUN[2]]).exits(0);
     assert_eq!(sandbox.runs("best")[0].number("eval.pairs"), 100.0);
 }
+
+#[test]
+fn the_fasttext_adapter_leaves_no_rubbish_in_new_memory() {
+    let script = "import ctypes, train_fasttext
+train_fasttext.zero_new_memory()
+malloc = ctypes.CDLL(None).malloc
+malloc.restype = ctypes.c_void_p
+print(set(ctypes.string_at(malloc(50000), 50000)))";
+    let sandbox = Sandbox::new();
+    let mut python = sandbox.program("python3", &["-B", "-c", script]);
+    python.env("PYTHONPATH", concat!(env!("CARGO_MANIFEST_DIR"), "/adapters")).env("MALLOC_PERTURB_", "128");
+    assert_eq!(Outcome::of(python).exits(0).stdout, "{0}\n");
+}
