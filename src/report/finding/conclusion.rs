@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use serde::Serialize;
 
+use super::cliff::Cliff;
 use super::front::Front;
 use super::importance::{Importance, SettingEffect, Verdict};
 use super::ranking::Ranking;
@@ -182,6 +183,8 @@ fn what_mattered(design: &Design, importance: Option<&Importance>) -> Vec<String
     let with_share = |setting: &SettingEffect| format!("{} ({:.0}%)", key(setting), 100.0 * setting.share);
     let sentence = |verdict: Verdict| {
         let settings = importance.settings.iter().filter(|setting| setting.verdict == verdict);
+        // A setting that makes training diverge matters, whatever it does among the finished points.
+        let settings = settings.filter(|setting| verdict == Verdict::Clear || setting.cliff.is_none());
         let names = settings
             .map(|setting| if verdict == Verdict::Clear { with_share(setting) } else { key(setting) });
         let names = Some(listed(names.collect())).filter(|names| !names.is_empty())?;
@@ -194,11 +197,21 @@ fn what_mattered(design: &Design, importance: Option<&Importance>) -> Vec<String
             }
         })
     };
+    let cliffs = importance.settings.iter().filter_map(|setting| {
+        let &Cliff { level, is_above, beyond, diverged } = setting.cliff.as_ref()?;
+        let side = if is_above { "above" } else { "below" };
+        let value = design.axes[setting.axis].levels[level];
+        Some(format!(
+            "Nothing finished with {} {side} {value}, where {beyond} of the {diverged} diverged {} lie.",
+            key(setting),
+            design.noun()
+        ))
+    });
     let rest = 1.0 - importance.settings.iter().map(|setting| setting.share).sum::<f64>();
     let rest = (rest >= 0.25)
         .then(|| format!("Noise, and settings that act together, account for {:.0}%.", 100.0 * rest));
     let verdicts = [Verdict::Clear, Verdict::Uncertain, Verdict::Slight, Verdict::Confounded];
-    verdicts.into_iter().filter_map(sentence).chain(rest).collect()
+    verdicts.into_iter().filter_map(sentence).chain(cliffs).chain(rest).collect()
 }
 
 fn trade_off(design: &Design, front: &Front) -> String {

@@ -2,9 +2,10 @@
 
 use itertools::Itertools;
 
+use super::cliff::Cliff;
 use super::ranking::Ranking;
 use crate::report::design::{Axis, Design, Point};
-use crate::report::inference::{Factor, Feature, Noise, analyse_variance};
+use crate::report::inference::{Effect, Factor, Feature, Noise, analyse_variance};
 use crate::report::trainers::MODEL;
 
 /// The time of a fit grows with the square of its features.
@@ -17,21 +18,26 @@ struct Rules {
     most_levels: usize,
     least_df: usize,
     least_share: f64,
+    /// A verdict must also hold without any one of this many worst observations.
+    worst_left_out: usize,
 }
 
-const GRID: Rules = Rules { most_levels: 32, least_df: 1, least_share: 0.01 };
+const GRID: Rules = Rules { most_levels: 32, least_df: 1, least_share: 0.01, worst_left_out: 0 };
 /// Trials crowd together, so settings that interact can lend an idle one a slight but significant effect.
-const SEARCH: Rules = Rules { most_levels: 3, least_df: 5, least_share: 0.03 };
+/// And a poor trial far from the crowd is odd in many settings, any of which could be made to explain it.
+const SEARCH: Rules = Rules { most_levels: 3, least_df: 5, least_share: 0.03, worst_left_out: 10 };
 
 /// A smaller share that is not clear counts as slight, and a larger one as uncertain.
 const SLIGHT_SHARE: f64 = 0.05;
+/// The factor by which leaving out one observation may change a share.
+const MOST_SWAY: f64 = 2.0;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Verdict {
     /// The effect is larger than noise would explain.
     Clear,
     Slight,
-    /// The effect seems large, but may be noise.
+    /// The effect seems large, but may be noise, or its size rests on a single trial.
     Uncertain,
     /// The setting varied only together with others, so its own effect is unknown.
     Confounded,
@@ -41,6 +47,7 @@ pub struct SettingEffect {
     pub axis: usize,
     pub share: f64,
     pub verdict: Verdict,
+    pub cliff: Option<Cliff>,
 }
 
 pub struct Importance {
@@ -59,49 +66,65 @@ impl Importance {
         let is_search = design.runs.is_search();
         let rules = if is_search { SEARCH } else { GRID };
         let observations = observations(design, ranking, is_search);
-        // An empty cell is then a key that does not apply, and no value of it.
-        let skips_unset = is_search || design.axis_of(MODEL).is_some();
-        let mut factors = Vec::new();
-        for (index, axis) in design.axes.iter().enumerate() {
-            let levels = observations.iter().map(|observation| observation.point.levels[index]);
-            let levels =
-                levels.map(|level| Some(level).filter(|_| !skips_unset || !axis.levels[level].is_empty()));
-            let levels = levels.collect_vec();
-            factors.push(parabola(axis, &levels, rules.most_levels).or_else(|| level_by_level(&levels))?);
-        }
-        // A term for the seeds keeps a lucky one from favouring the points that have it so far.
-        let seeds = observations.iter().map(|observation| Some(observation.seed)).collect_vec();
-        if seeds.iter().counts().values().all(|&count| count > 1) {
-            factors.extend(level_by_level(&seeds));
-        }
-        if factors.iter().flatten().count() > MOST_FEATURES {
-            return None;
-        }
+        let effects = fit(design, &observations.iter().collect_vec(), &rules)?;
+        let without = |left_out: usize| {
+            let rest = observations[..left_out].iter().chain(&observations[left_out + 1..]);
+            fit(design, &rest.collect_vec(), &rules)
+        };
+        let refits =
+            (0..observations.len()).rev().take(rules.worst_left_out).filter_map(without).collect_vec();
 
-        let responses = observations.iter().map(|observation| observation.response).collect_vec();
-        let by_point = observations.chunk_by(|a, b| a.point.levels == b.point.levels);
-        let repeats =
-            by_point.map(|runs| runs.iter().map(|run| (run.seed, run.response)).collect()).collect_vec();
-        let noise = Noise::among_repeats(&repeats);
-        let effects = analyse_variance(
-            &factors,
-            &responses,
-            noise.unwrap_or(Noise::Residual { least_df: rules.least_df }),
-        )?;
         let settings = effects.iter().take(design.axes.len()).enumerate().map(|(axis, effect)| {
+            let mut other_shares = refits.iter().map(|effects| effects[axis].share);
             let verdict = match effect.share {
                 _ if effect.p_value.is_none() => Verdict::Confounded,
-                share if effect.is_significant() && share >= rules.least_share => Verdict::Clear,
-                share if share < SLIGHT_SHARE => Verdict::Slight,
+                share if effect.is_significant() && share >= rules.least_share => {
+                    let is_stable = other_shares.all(|other| other >= share / MOST_SWAY);
+                    if is_stable { Verdict::Clear } else { Verdict::Uncertain }
+                }
+                share
+                    if share < SLIGHT_SHARE && other_shares.all(|other| other < SLIGHT_SHARE * MOST_SWAY) =>
+                {
+                    Verdict::Slight
+                }
                 _ => Verdict::Uncertain,
             };
-            SettingEffect { axis, share: effect.share, verdict }
+            SettingEffect { axis, share: effect.share, verdict, cliff: Cliff::along(design, axis) }
         });
         Some(Self { settings: settings.sorted_by(|a, b| b.share.total_cmp(&a.share)).collect() })
     }
 }
 
-/// A grid's runs, or a search's trials. The seeds of a trial would all miss a fitted curve alike, so they count once.
+/// The effect of each axis, and then that of the seeds if they have a term.
+fn fit(design: &Design, observations: &[&Observation], rules: &Rules) -> Option<Vec<Effect>> {
+    // An empty cell is then a key that does not apply, and no value of it.
+    let skips_unset = design.runs.is_search() || design.axis_of(MODEL).is_some();
+    let mut factors = Vec::new();
+    for (index, axis) in design.axes.iter().enumerate() {
+        let levels = observations.iter().map(|observation| observation.point.levels[index]);
+        let levels =
+            levels.map(|level| Some(level).filter(|_| !skips_unset || !axis.levels[level].is_empty()));
+        let levels = levels.collect_vec();
+        factors.push(parabola(axis, &levels, rules.most_levels).or_else(|| level_by_level(&levels))?);
+    }
+    // A term for the seeds keeps a lucky one from favouring the points that have it so far.
+    let seeds = observations.iter().map(|observation| Some(observation.seed)).collect_vec();
+    if seeds.iter().counts().values().all(|&count| count > 1) {
+        factors.extend(level_by_level(&seeds));
+    }
+    if factors.iter().flatten().count() > MOST_FEATURES {
+        return None;
+    }
+
+    let responses = observations.iter().map(|observation| observation.response).collect_vec();
+    let by_point = observations.chunk_by(|a, b| a.point.levels == b.point.levels);
+    let repeats =
+        by_point.map(|runs| runs.iter().map(|run| (run.seed, run.response)).collect()).collect_vec();
+    let noise = Noise::among_repeats(&repeats);
+    analyse_variance(&factors, &responses, noise.unwrap_or(Noise::Residual { least_df: rules.least_df }))
+}
+
+/// A grid's runs or a search's trials, the best first. The seeds of a trial would all miss a fitted curve alike, so they count once.
 fn observations<'a>(design: &'a Design, ranking: &Ranking, is_search: bool) -> Vec<Observation<'a>> {
     let column = &ranking.objective.column;
     let points = ranking.order.iter().map(|&index| &design.points[index]);

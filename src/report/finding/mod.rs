@@ -4,9 +4,11 @@
 //! | --- | --- |
 //! | `ranking` | The objective, and the points in its order |
 //! | `importance` | Which settings mattered |
+//! | `cliff` | The value of a setting beyond which training diverged |
 //! | `front` | The points that no other beats in both quality and cost |
 //! | `conclusion` | All of these in words |
 
+mod cliff;
 mod conclusion;
 mod front;
 mod importance;

@@ -12,7 +12,7 @@ mod distributions;
 mod interval;
 mod pareto;
 
-pub use anova::{Factor, Feature, Noise, analyse_variance};
+pub use anova::{Effect, Factor, Feature, Noise, analyse_variance};
 pub use interval::{Estimate, Sample};
 pub use pareto::pareto_front;
 

@@ -220,3 +220,25 @@ fn external_programs_stand_beside_our_model_on_shared_axes() {
     assert_says(&read(&results, "report.html"), &said);
     assert_says(&read(&results, "eval-men-by-word2vec-window.svg"), &[">model = gensim<"]);
 }
+
+#[test]
+fn a_lone_poor_trial_blames_no_idle_setting_and_a_setting_that_diverges_is_named() {
+    // Only the rate made the first trial poor, but the crowd's slight slope in `m.idle` leads to it as well.
+    let mut runs = "run_id,status,m.rate,m.window,m.idle,trial,eval.men\nr1,done,0.005,5,1,1,7\n".to_owned();
+    let mut random = fastrand::Rng::with_seed(1);
+    for trial in 2..=60 {
+        let (rate, window, idle) = (0.05 + 0.02 * random.f64(), random.u32(1..=10), 0.1 * random.f64());
+        let score = 35.0 + 0.2 * f64::from(window) - 28.0 * idle * idle + 0.01 * random.f64();
+        runs += &format!("r{trial},done,{rate:.3},{window},{idle:.4},{trial},{score}\n");
+    }
+    let results = search(0);
+    write(results.path(), "sweep/runs.csv", &runs);
+    let said = report_aside(&results, &[]);
+    assert!(said.contains("too few runs to tell whether m.idle") && !said.contains("m.idle ("), "{said}");
+
+    runs += "ra,diverged,0.2,1,0.5,61,\nrb,diverged,0.3,2,0.02,62,\nrc,diverged,0.5,9,0.03,63,\n";
+    write(results.path(), "sweep/runs.csv", &runs);
+    let said = report_aside(&results, &[]);
+    assert_says(&said, &["Nothing finished with m.rate above 0.070, where 3 of the 3 diverged trials lie."]);
+    assert!(!said.contains("effect of m.rate"), "{said}");
+}
