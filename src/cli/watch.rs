@@ -8,7 +8,7 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use itertools::Itertools;
 
 use super::output::outlook;
-use crate::record::{self, Experiment, RunState, Status};
+use crate::record::{self, Experiment, RunEntry, RunState, SearchRecord, Status, to_cell};
 use crate::report::one_line;
 use crate::runner::slurm;
 
@@ -58,7 +58,11 @@ fn frame(experiment: &Experiment) -> anyhow::Result<String> {
         let mut table = Table::new();
         table.load_style(presets::NOTHING);
         table.set_header(["run", "progress", "settings"]);
-        table.add_rows(running.iter().take(MOST_ROWS).map(|state| row(experiment, state)));
+        let has_unlisted = running.iter().any(|state| state.entry.label.is_empty());
+        let search = if has_unlisted { SearchRecord::read(&experiment.0)? } else { None };
+        let searched =
+            search.iter().flat_map(|search| &search.space).map(|searched| &*searched.key).collect_vec();
+        table.add_rows(running.iter().take(MOST_ROWS).map(|state| row(experiment, state, &searched)));
         lines.push(table.trim_fmt());
     }
     if running.len() > MOST_ROWS {
@@ -67,8 +71,28 @@ fn frame(experiment: &Experiment) -> anyhow::Result<String> {
     Ok(lines.join("\n"))
 }
 
-fn row(experiment: &Experiment, RunState { entry, .. }: &RunState) -> [String; 3] {
+fn row(experiment: &Experiment, RunState { entry, .. }: &RunState, searched: &[&str]) -> [String; 3] {
     let progress = record::latest_progress(experiment, &entry.run_id);
     let progress = progress.map_or("starting".into(), |progress| progress.to_string());
-    [entry.run_id.clone(), progress, one_line(&entry.label)]
+    [entry.run_id.clone(), progress, one_line(&label(entry, searched))]
+}
+
+/// A search lists its new trials only now and then. Until that, their own settings stand in for a label.
+fn label(entry: &RunEntry, searched: &[&str]) -> String {
+    if !entry.label.is_empty() {
+        return entry.label.clone();
+    }
+    searched.iter().filter_map(|&key| Some(format!("{key}={}", to_cell(entry.settings.get(key)?)))).join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_trial_that_is_not_yet_listed_shows_its_searched_settings() {
+        let settings = record::columns(serde_json::json!({ "m.rate": "0.1", "m.dim": "8" }));
+        let entry = RunEntry { settings, ..RunEntry::default() };
+        assert_eq!(label(&entry, &["m.rate", "other.rate"]), "m.rate=0.1");
+    }
 }

@@ -24,6 +24,12 @@ pub struct Check {
 }
 
 impl Pruning {
+    /// Terms under which a run logs the same scores, and always goes on.
+    pub fn without_bounds(&self) -> Self {
+        let checks = self.checks.iter().map(|&check| Check { bound: None, ..check }).collect();
+        Self { checks, ..self.clone() }
+    }
+
     /// The checks that a step from `before` to `progress` reaches.
     pub fn reached(&self, before: f64, progress: f64) -> impl Iterator<Item = &Check> {
         self.checks.iter().filter(move |check| before < check.progress && check.progress <= progress)

@@ -74,7 +74,7 @@ impl ReportedMetric {
     }
 
     pub fn is_speed(&self) -> bool {
-        matches!(self.kind, MetricKind::Rate | MetricKind::Duration | MetricKind::Latency)
+        self.kind.is_speed()
     }
 
     pub fn is_quality(&self) -> bool {

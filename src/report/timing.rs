@@ -5,12 +5,10 @@
 
 use itertools::Itertools;
 
-use super::metric::ReportedMetric;
 use super::run_table::{RunRow, RunTable};
+use crate::spec::Metric;
 
 const CONCURRENT: &str = "concurrent";
-/// The times that are no metric, but that a search may optimise.
-const OTHER_TIMES: [&str; 3] = ["wall_s", "wait_s", "transfer_s"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Timing {
@@ -40,10 +38,8 @@ impl Timing {
 
     /// Empties the speeds of the runs of the other kind.
     pub fn apply(self, runs: &mut RunTable) {
-        let is_speed = |column: &str| {
-            OTHER_TIMES.contains(&column)
-                || ReportedMetric::named(runs, column).is_some_and(|metric| metric.is_speed())
-        };
+        let is_speed =
+            |column: &str| Metric::is_speed(column, runs.models.iter().flat_map(|model| model.metrics));
         let speeds = runs.columns.iter().filter(|column| is_speed(column)).cloned().collect_vec();
         let any_shared = runs.rows.iter().any(|run| Self::of(run) == Self::Shared);
         for run in &mut runs.rows {

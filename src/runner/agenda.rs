@@ -1,13 +1,26 @@
 //! Where the runner gets its runs from: a sweep's fixed list, or a search.
 
 use super::planned_run::PlannedRun;
-use crate::record::{Pruning, Status};
+use crate::record::{Experiment, Pruning, Status};
 
 pub struct Task {
     pub run: PlannedRun,
     /// It names the run in messages, as in `[3/8] r0123456789ab seed=3`.
     pub heading: String,
     pub pruning: Option<Pruning>,
+    /// Whether it is to be trained again even if it has been pruned.
+    pub is_forced: bool,
+}
+
+impl Task {
+    /// A run that another command has pruned is trained again, unless these terms would stop it too.
+    pub fn stays_pruned(&self, experiment: &Experiment) -> bool {
+        let would_prune =
+            |pruning: &Pruning| pruning.would_prune(&pruning.logged_scores(&experiment.folder(&self.run.id)));
+        !self.is_forced
+            && experiment.is_pruned(&self.run.id)
+            && self.pruning.as_ref().is_some_and(would_prune)
+    }
 }
 
 pub trait Agenda {
@@ -45,7 +58,7 @@ impl Agenda for Listed<'_> {
         let Some(run) = self.runs.get(self.given) else { return Ok(None) };
         self.given += 1;
         let heading = format!("[{}/{}] {}", self.given, self.runs.len(), run.name());
-        Ok(Some(Task { run: run.clone(), heading, pruning: None }))
+        Ok(Some(Task { run: run.clone(), heading, pruning: None, is_forced: false }))
     }
 
     fn is_finished(&self) -> bool {

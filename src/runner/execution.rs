@@ -34,6 +34,7 @@ impl Execution<'_> {
         let home = self.experiment.folder(&run.id);
         let (status, error) = match Action::needed(self.experiment, run)? {
             Action::UpToDate => return Ok(Status::Done),
+            Action::Train if self.task.stays_pruned(self.experiment) => return Ok(Status::Pruned),
             Action::Diverged(error) => (Status::Diverged, Some(error)),
             Action::Update => {
                 let update = Update::find(&home, run, Manifest::read(&home)?.unwrap_or_default())?;
@@ -75,9 +76,10 @@ impl Execution<'_> {
             pinned = unless_damaged(Manifest::read(&experiment.folder(&run.id)))?.unwrap_or_default().pinned;
         }
         let mut launch = self.launcher.launch_run(run, &folder, &self.share)?;
-        // A redo replaces a finished run, so it must finish too.
-        if let Some(pruning) = self.task.pruning.as_ref().filter(|_| *action == Action::Train) {
-            launch.argv.push(format!("--pruning={}", serde_json::to_string(pruning)?));
+        if let Some(pruning) = &self.task.pruning {
+            // A redo replaces a finished run, so it must finish too. Later trials still need its early scores.
+            let pruning = if *action == Action::Train { pruning.clone() } else { pruning.without_bounds() };
+            launch.argv.push(format!("--pruning={}", serde_json::to_string(&pruning)?));
         }
         let attempt = Attempt::new(run, &folder, pinned, self.observer)?.among(self.concurrent);
         let manifest = attempt.run(&launch, Some(&self.lease), self.signals)?;

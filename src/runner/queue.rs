@@ -193,6 +193,10 @@ impl<'a> Queue<'a> {
                     self.success &= self.agenda.ended(run, Status::Diverged)?;
                     continue;
                 }
+                Action::Train if entry.task.stays_pruned(self.experiment) => {
+                    self.success &= self.agenda.ended(run, Status::Pruned)?;
+                    continue;
+                }
                 Action::Update | Action::Train | Action::Redo => {}
             }
             let Some(grant) = self.machine.take(entry.demand) else {

@@ -32,6 +32,15 @@ pub enum MetricKind {
     Detail,
 }
 
+impl MetricKind {
+    pub fn is_speed(self) -> bool {
+        matches!(self, Self::Rate | Self::Duration | Self::Latency)
+    }
+}
+
+/// The times that reports do not show, but that a search may optimise.
+const OTHER_TIMES: [&str; 4] = ["wall_s", "wait_s", "transfer_s", "program_s"];
+
 impl Metric {
     /// The columns that any model may fill.
     pub const SHARED: [Self; 5] = [
@@ -41,6 +50,13 @@ impl Metric {
         Self::new("peak_rss_mb", MetricKind::Memory, "Peak memory").in_unit("MB", 1.0),
         Self::new("loss", MetricKind::Loss, "Loss"),
     ];
+
+    /// Whether other work on the host disturbs a result column. `own` are the metrics of the models in question.
+    pub fn is_speed(column: &str, own: impl Iterator<Item = &'static Self>) -> bool {
+        let mut metrics = own.chain(&Self::SHARED);
+        OTHER_TIMES.contains(&column)
+            || metrics.any(|metric| metric.column == column && metric.kind.is_speed())
+    }
 
     pub const fn new(column: &'static str, kind: MetricKind, title: &'static str) -> Self {
         let higher_is_better = matches!(kind, MetricKind::Rate | MetricKind::Quality | MetricKind::Score);

@@ -24,6 +24,7 @@ word2vec.negative = [2, 3]
 
 /// It goes on drawing poor trials, so some are sure to be pruned.
 const RANDOM: &str = "--set=search.sampler=random";
+const SHORT: &str = "--set=corpus.synthetic=8k words";
 
 fn with_search() -> Sandbox {
     let sandbox = small();
@@ -128,6 +129,69 @@ fn a_search_that_is_killed_and_extended_has_the_trials_of_an_unbroken_one() {
     assert_eq!(history(&sandbox), history(&unbroken)[..3]);
     run(&sandbox, &["--jobs=1"]).exits(0);
     assert_eq!((history(&sandbox), launches(&sandbox)), (history(&unbroken), launched));
+}
+
+#[test]
+fn two_runners_train_each_trial_once_and_force_prunes_the_same_ones() {
+    let sandbox = with_search();
+    // On so short a text, only a correlation tells trials apart.
+    sandbox.write("pairs.tsv", vecsweep::corpus::synthetic::similarities(crate::VOCABULARY));
+    let objective = ["--set=eval.similarity=pairs.tsv", "--set=search.maximize=eval.pairs"];
+    let options = [&objective[..], &[RANDOM, SHORT, "--jobs=1", "--set=search.trials=9"]].concat();
+    std::thread::scope(|scope| {
+        for _ in 0..2 {
+            scope.spawn(|| run(&sandbox, &options).exits(0));
+        }
+    });
+    let first = history(&sandbox);
+    assert!(first.iter().any(|trial| trial.contains("pruned")));
+    assert_eq!(launches(&sandbox), 9);
+    run(&sandbox, &[&options[..], &["--force"]].concat()).exits(0);
+    assert_eq!(history(&sandbox), first);
+}
+
+#[test]
+fn a_trial_is_pruned_only_if_all_its_seeds_are() {
+    let sandbox = with_search();
+    // These trials are so much alike that the seeds decide which runs are behind.
+    let space = "space.word2vec.learning_rate = { min = 0.05, max = 0.051 }";
+    let search = format!("[search]\nmaximize = 'eval.planted'\ntrials = 4\n{space}");
+    sandbox.write(
+        "s.toml",
+        format!("extends = 'small.toml'\nword2vec.epochs = 2\nsweep.grid.seed = [1, 2]\n{search}"),
+    );
+    run(&sandbox, &[SHORT, "--jobs=1"]).exits(0).says(" pruned: after ").says("s: 8 done");
+    let launched = launches(&sandbox);
+    run(&sandbox, &[SHORT]).exits(0);
+    assert_eq!(launches(&sandbox), launched);
+}
+
+#[test]
+fn trials_that_are_timed_go_one_at_a_time() {
+    let sandbox = clusters("kmeans.clusters = { min = 2, max = 5 }");
+    for objective in ["train_s", "wall_s"] {
+        run(&sandbox, &[&format!("--set=search.minimize={objective}"), "--force"]).exits(0);
+        assert_eq!(column(&sandbox.runs("s"), "concurrent"), ["1"; 4]);
+    }
+}
+
+#[test]
+fn a_winner_that_answers_fewer_questions_is_pointed_out() {
+    let sandbox = Sandbox::new();
+    // The rare word is the one whose pairs a constant program gets wrong.
+    sandbox.write("text", "a b c a b c d\n").write("pairs.txt", "a\tb\t9\na\tc\t5\nb\tc\t7\na\td\t10\n");
+    sandbox.script("toy", r#"printf 'a 1 0\nb 2 1\nc 0 1\nd -1 0\n' >"$2""#);
+    sandbox.write("site.toml", "programs.toy.command = ['./toy', '{corpus}', '{output}']");
+    let search = "search = { maximize = 'eval.pairs', trials = 2, space.corpus.min_count = [1, 2] }";
+    sandbox.write(
+        "s.toml",
+        format!("corpus.path = 'text'\neval.similarity = 'pairs.txt'\nexternal.program = 'toy'\n{search}"),
+    );
+    run(&sandbox, &["--site=site.toml"])
+        .exits(0)
+        .says("its coverage.pairs is 75.0%, and that of others up to 100.0%");
+    let said = run(&sandbox, &["--site=site.toml", "--set=eval.restrict_vocab=3"]).exits(0).stderr;
+    assert!(!said.contains("may have won"), "{said}");
 }
 
 #[test]

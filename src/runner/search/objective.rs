@@ -30,11 +30,23 @@ impl Objective {
         Pruning { column: self.column.clone(), maximize: self.maximize, checks }
     }
 
+    /// The column with the share of its evaluation set that a score rests on.
+    pub fn coverage_column(&self) -> Option<String> {
+        self.column.strip_prefix("eval.").map(|set| format!("coverage.{set}"))
+    }
+
     /// It reads the runs' files, so a trial that an earlier command ran gives the same as it did then.
-    pub fn observe(&self, experiment: &Experiment, trial: &Trial) -> anyhow::Result<Observation> {
+    ///
+    /// `endings` tell how the runs ended. Their states cannot, since any runner's lease makes a run look as if it ran.
+    pub fn observe(
+        &self,
+        experiment: &Experiment,
+        trial: &Trial,
+        endings: &[Status],
+    ) -> anyhow::Result<Observation> {
         let states = experiment.states_of(trial.runs.iter().map(|run| run.entry()).collect())?;
         let mean = |numbers: Vec<f64>| self.signed(numbers.iter().sum::<f64>() / numbers.len() as f64);
-        let has = |status| states.iter().any(|state| state.status == status);
+        let has = |status| endings.contains(&status);
         let values =
             states.iter().map(|state| state.number(&self.column).filter(|_| state.status == Status::Done));
         let outcome = match values.collect::<Option<_>>() {

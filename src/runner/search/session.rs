@@ -7,11 +7,12 @@ use std::collections::{HashMap, VecDeque};
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::ensure;
+use itertools::Itertools;
 
 use super::best::best_spec;
 use super::observation::Outcome;
 use super::searcher::Searcher;
-use super::trials::Trials;
+use super::trials::{Trial, Trials};
 use crate::io::Observer;
 use crate::record::{Budget, Pruning, Status};
 use crate::runner::agenda::{Agenda, Task};
@@ -19,7 +20,7 @@ use crate::runner::machine::Machine;
 use crate::runner::plan::Planner;
 use crate::runner::planned_run::PlannedRun;
 use crate::runner::queue::Runner;
-use crate::spec::Auto;
+use crate::spec::{Auto, Metric};
 
 /// If this many trials in a row fail, the fault is unlikely to be in their values.
 const MOST_FAILURES_IN_A_ROW: usize = 10;
@@ -46,6 +47,7 @@ impl Searcher {
             spent_before: Duration::try_from_secs_f64(spent_s).unwrap_or_default(),
             ready: VecDeque::new(),
             unended: HashMap::new(),
+            endings: HashMap::new(),
             unlisted: Vec::new(),
             failures_in_a_row: 0,
         };
@@ -61,7 +63,10 @@ impl Searcher {
         let runs_a_round: usize = self.searching().map(|trials| trials.study.runs.len()).sum();
         let cluster = &self.searching().next().expect("some study draws").study.runs[0].settings().cluster;
         let trials = self.settings.trials;
-        let jobs = runner.jobs.and_then(Auto::get).unwrap_or_else(|| match cluster.threads {
+        // Trials that share a host would be ranked by their company.
+        let metrics = self.searching().flat_map(|trials| trials.study.runs[0].model().metrics);
+        let alone = Metric::is_speed(&self.objective.column, metrics).then_some(Auto::Set(1));
+        let jobs = runner.jobs.or(alone).and_then(Auto::get).unwrap_or_else(|| match cluster.threads {
             Auto::Auto => runs_a_round
                 .saturating_mul((trials.unwrap_or(USUAL_TRIALS) / LEAST_ROUNDS).max(LEAST_TRIALS_AT_ONCE)),
             Auto::Set(_) => usize::MAX,
@@ -86,7 +91,26 @@ impl Searcher {
         let value = self.objective.cell(value);
         observer
             .note(&format!("the best is trial {number}, with {column} = {value}: {}", trial.runs[0].name()));
+        if let Some(warning) = self.coverage_warning(trial) {
+            observer.note(&warning);
+        }
         true
+    }
+
+    /// A smaller vocabulary leaves out a set's rare and hard words, so a search of `[corpus]` can win by answering less.
+    fn coverage_warning(&self, best: &Trial) -> Option<String> {
+        let column = self.objective.coverage_column()?;
+        let highest = |runs: &[PlannedRun]| {
+            let states = self.experiment.states_of(runs.iter().map(PlannedRun::entry).collect()).ok()?;
+            states.iter().filter_map(|state| state.number(&column)).reduce(f64::max)
+        };
+        let (own, most) = (highest(&best.runs)?, highest(&self.runs())?);
+        (own < most).then(|| {
+            format!(
+                "warning: its {column} is {own:.1}%, and that of others up to {most:.1}%, so it may have won by leaving \
+                 out hard words. Set eval.restrict_vocab to the smallest vocabulary_size to score all on the same ones"
+            )
+        })
     }
 }
 
@@ -105,6 +129,8 @@ struct Session<'a> {
     ready: VecDeque<Task>,
     /// The study and the trial of each run that has been given out and has not ended.
     unended: HashMap<String, (usize, usize)>,
+    /// How each run ended the last time that it was given out.
+    endings: HashMap<String, Status>,
     /// New runs that `sweep.json` does not have yet.
     unlisted: Vec<PlannedRun>,
     failures_in_a_row: usize,
@@ -143,26 +169,35 @@ impl Session<'_> {
         let Some(trial) = self.searcher.studies[study].drawn.get(index) else { return Ok(true) };
         let runs = trial.runs.clone();
         self.given[study] += 1;
-        self.unended.extend(runs.iter().map(|run| (run.id.clone(), (study, index))));
         if is_new {
             self.unlisted.extend(runs.clone());
         }
-        for run in runs {
-            if self.stays_pruned(&run, pruning.as_ref()) {
-                self.ended(&run, Status::Pruned)?;
-            } else {
-                self.ready.push_back(Task { heading: self.heading(&run), pruning: pruning.clone(), run });
-            }
-        }
+        self.give_runs(study, index, runs, pruning);
         Ok(true)
     }
 
-    /// A run that another search has pruned is trained again, unless this one would stop it too.
-    fn stays_pruned(&self, run: &PlannedRun, pruning: Option<&Pruning>) -> bool {
-        let experiment = &self.searcher.experiment;
-        let would_prune =
-            |pruning: &Pruning| pruning.would_prune(&pruning.logged_scores(&experiment.folder(&run.id)));
-        !self.is_forced && experiment.is_pruned(&run.id) && pruning.is_some_and(would_prune)
+    fn give_runs(&mut self, study: usize, index: usize, runs: Vec<PlannedRun>, pruning: Option<Pruning>) {
+        for run in runs {
+            self.unended.insert(run.id.clone(), (study, index));
+            let heading = self.heading(&run);
+            self.ready.push_back(Task { run, heading, pruning: pruning.clone(), is_forced: self.is_forced });
+        }
+    }
+
+    /// Follows the end of a trial's last run. One seed's slow start must not cost a good trial its value, so a
+    /// pruned run is trained to its end if the trial's other seeds have come there.
+    fn settle_trial(&mut self, study: usize, index: usize) -> anyhow::Result<()> {
+        let runs = &self.searcher.studies[study].drawn[index].runs;
+        let endings = runs.iter().map(|run| self.endings[&run.id]).collect_vec();
+        let (pruned, others): (Vec<_>, Vec<_>) =
+            runs.iter().zip(&endings).partition(|(_, ending)| **ending == Status::Pruned);
+        let others_are_done = !others.is_empty() && others.iter().all(|(_, ending)| **ending == Status::Done);
+        if pruned.is_empty() || !others_are_done {
+            return self.conclude_trial(study, index, &endings);
+        }
+        let pruned = pruned.into_iter().map(|(run, _)| run.clone()).collect();
+        self.give_runs(study, index, pruned, Some(self.searcher.objective.pruning(&[])));
+        Ok(())
     }
 
     fn heading(&self, run: &PlannedRun) -> String {
@@ -173,10 +208,10 @@ impl Session<'_> {
         }
     }
 
-    fn conclude_trial(&mut self, study: usize, index: usize) -> anyhow::Result<()> {
+    fn conclude_trial(&mut self, study: usize, index: usize, endings: &[Status]) -> anyhow::Result<()> {
         let Searcher { objective, experiment, studies, .. } = &*self.searcher;
         let trial = &studies[study].drawn[index];
-        let observation = objective.observe(experiment, trial)?;
+        let observation = objective.observe(experiment, trial, endings)?;
         let is_record = |value: &f64| self.searcher.best().is_none_or(|(_, best)| *value > best);
         if let Some((number, value)) = trial.runs[0].trial.zip(observation.value().filter(is_record)) {
             let value = objective.cell(value);
@@ -221,9 +256,10 @@ impl Agenda for Session<'_> {
 
     fn ended(&mut self, run: &PlannedRun, status: Status) -> anyhow::Result<bool> {
         let (study, index) = self.unended.remove(&run.id).expect("it was given out");
+        self.endings.insert(run.id.clone(), status);
         let mut runs = self.searcher.studies[study].drawn[index].runs.iter();
         if runs.all(|run| !self.unended.contains_key(&run.id)) {
-            self.conclude_trial(study, index)?;
+            self.settle_trial(study, index)?;
         }
         Ok(run.may_end_as(status))
     }
