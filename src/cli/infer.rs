@@ -1,6 +1,7 @@
 //! `vecsweep infer`: the topics of new documents, or the vectors of their words.
 
 use std::io;
+use std::path::PathBuf;
 
 use anyhow::Context;
 
@@ -29,25 +30,28 @@ impl Infer {
     pub fn execute(self) -> anyhow::Result<()> {
         let out = &mut io::stdout().lock();
         let trained = &self.trained;
-        let warnings = if let Some(model) = self.foreign_model()? {
-            let run = trained.settings_without_run(&word2vec::MODEL)?;
-            let vectors = model.into_vectors(usize::MAX)?;
-            word2vec::infer(&vectors, trained.sources()?, &run.settings().corpus, &Phrases::default(), out)?
+        let fasttext = self.fasttext_model()?;
+        let (run, folder) = if fasttext.is_some() && !word2vec::is_fasttext_of_run(&trained.run) {
+            (trained.settings_without_run(&word2vec::MODEL)?, PathBuf::new())
         } else {
             let (folder, run) = trained.open(&[&topics::MODEL, &word2vec::MODEL], KEYS)?;
-            if run.model().name == topics::MODEL.name {
-                topics::infer(&folder.0, &run, trained.sources()?, out)?
-            } else {
-                let settings = &run.settings().corpus;
-                let vectors = read_vectors(&vectors_file(&folder.0)?, usize::MAX)?;
-                word2vec::infer(
-                    &vectors,
-                    trained.sources()?,
-                    settings,
-                    &Phrases::of_run(&folder.0, settings)?,
-                    out,
-                )?
-            }
+            (run, folder.0)
+        };
+        let warnings = if run.model().name == topics::MODEL.name {
+            topics::infer(&folder, &run, trained.sources()?, out)?
+        } else {
+            let vectors = match fasttext {
+                Some(model) => model.into_vectors(usize::MAX)?,
+                None => read_vectors(&vectors_file(&folder)?, usize::MAX)?,
+            };
+            let settings = &run.settings().corpus;
+            word2vec::infer(
+                &vectors,
+                trained.sources()?,
+                settings,
+                &Phrases::of_run(&folder, settings)?,
+                out,
+            )?
         };
         for warning in warnings {
             say!("warning: {warning}");
@@ -55,10 +59,10 @@ impl Infer {
         Ok(())
     }
 
-    /// The fastText model that is named in place of a run, unless a run wrote it.
-    fn foreign_model(&self) -> anyhow::Result<Option<FastTextModel>> {
+    /// The fastText model that is named in place of a run's folder.
+    fn fasttext_model(&self) -> anyhow::Result<Option<FastTextModel>> {
         let path = &self.trained.run;
-        if !path.is_file() || word2vec::is_fasttext_of_run(path) {
+        if !path.is_file() {
             return Ok(None);
         }
         FastTextModel::open(path).with_context(|| format!("cannot read {}", path.display()))

@@ -17,7 +17,7 @@ const TEXT_KEYS: &[&str] =
 
 #[derive(clap::Args)]
 pub struct Trained {
-    /// The folder of a finished run, or any file in it
+    /// The folder of a finished run, or any file in it; `infer` also takes a fastText model
     pub run: PathBuf,
     /// Text, which is read as the run's corpus was [default: standard input]
     files: Vec<PathBuf>,
@@ -45,6 +45,9 @@ impl Trained {
     pub fn open(&self, models: &[&Model], model_keys: &[&str]) -> Result<(RunFolder, RunSpec)> {
         self.check_options(model_keys)?;
         let Self { run, set, .. } = self;
+        if !run.exists() {
+            return Err(Origin::new(run.display()).error("there is no such file or folder").into());
+        }
         let folder =
             RunFolder(if run.is_file() { run.with_file_name(".") } else { Experiment::only_run_or(run)? });
         let spec = folder.spec().exists().then(|| Sweep::load(&CATALOG, &folder.spec(), set)).transpose()?;

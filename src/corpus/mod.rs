@@ -58,7 +58,7 @@ pub use cache::{Cache, CacheFile};
 use cache_name::EntryKind;
 pub use documents::{read_documents, read_lines};
 pub use entry::Verify;
-pub use phrases::{Phrases, phrases_output};
+pub use phrases::{PHRASES, Phrases, phrases_output};
 pub use pipes::Pipes;
 pub use records::{Document, Records, Term};
 pub use source_text::{Opened, StoredBytes};

@@ -12,7 +12,7 @@ use super::{SavedFiles, SavedModel, Scores, Scoring};
 use crate::eval::{self, Sets};
 use crate::io::{Observer, atomic};
 use crate::math::matrix::RowSlice;
-use crate::record::{Columns, Experiment, RunFolder};
+use crate::record::{Columns, Experiment, Manifest, RunFolder};
 use crate::spec::{EvalSettings, OutputFormat, OutputSettings, RunSpec};
 use crate::vectors::{self, Format, Subwords, Vectors, Writer};
 use crate::worker::Job;
@@ -224,19 +224,23 @@ pub fn vectors_file(path: &Path) -> anyhow::Result<PathBuf> {
     }
     let folder = RunFolder(Experiment::only_run_or(path)?);
     find_saved(&folder.0, VECTORS, |name| !folder.lacks(name)).with_context(|| {
-        let remedy = match folder.manifest().exists() {
-            true => "a word2vec or senses run saves them when it ends, unless its output.format is \"none\"",
-            false => "name a vectors file, or the folder of one run",
+        let remedy = match Manifest::read(&folder) {
+            Ok(Some(manifest)) if manifest.cleaned => {
+                "`vecsweep clean` has removed them, and `run --force` trains them again"
+            }
+            Ok(None) => "name a vectors file, or the folder of one run",
+            _ => "a word2vec or senses run saves them when it ends, unless its output.format is \"none\"",
         };
         format!("{} holds no vectors; {remedy}", path.display())
     })
 }
 
-/// The file `name` of the run whose vectors are in `file`, if there is such a run and it has that file.
+/// The output `name` of the run whose vectors are in `file`, if there is such a run and it wrote that. The file may have
+/// been lost since, which reading it will tell.
 pub fn sibling_in_run(file: &Path, name: &str) -> Option<PathBuf> {
     let folder = RunFolder(file.with_file_name(""));
-    let is_of_run = file.file_stem()? == VECTORS && folder.manifest().exists();
-    (is_of_run && !folder.lacks(name)).then(|| folder.0.join(name))
+    let manifest = Manifest::read(&folder).ok()??;
+    (file.file_stem()? == VECTORS && manifest.files.contains_key(name)).then(|| folder.0.join(name))
 }
 
 /// Reads at most `limit` rows of a vectors file, and the subwords of its run.

@@ -26,6 +26,12 @@ pub trait Trainer: Sync {
         Ok(Input::default())
     }
 
+    /// The keys that `input` reads for this run, besides those of `[corpus]` and those that name inputs. It is not
+    /// called again for a run that agrees in all of them.
+    fn checked_by_input(&self, _run: &RunSpec) -> Vec<&'static str> {
+        Vec::new()
+    }
+
     /// The files that `train` writes, with the main one first.
     fn outputs(&self, _run: &RunSpec, _input: &Input) -> Vec<Output> {
         Vec::new()

@@ -57,8 +57,10 @@ impl Planner {
     ) -> anyhow::Result<PlannedRun> {
         let invocation = self.programs.invocation(spec)?;
         let spec = &self.pipes.replace_in(spec, observer)?;
-        let read_by =
-            cells(spec, |key| key.role == Role::Input || key.split().0 == "corpus") + spec.model().name;
+        let checked = trainer_of(spec).checked_by_input(spec);
+        let is_read =
+            |key: &Key| key.role == Role::Input || key.split().0 == "corpus" || checked.contains(&key.name);
+        let read_by = cells(spec, is_read) + spec.model().name;
         let input = remembered(&mut self.inputs, read_by, || trainer_of(spec).input(spec, observer))?;
         Ok(PlannedRun::new(spec.clone(), label, input, self.scoring(spec, observer)?.digest, invocation))
     }
@@ -69,7 +71,7 @@ impl Planner {
     }
 }
 
-fn cells(spec: &RunSpec, wanted: fn(&Key) -> bool) -> String {
+fn cells(spec: &RunSpec, wanted: impl Fn(&Key) -> bool) -> String {
     spec.keys().filter(|key| wanted(key)).map(|key| spec.cell(key.name)).join("\0")
 }
 

@@ -155,7 +155,8 @@ impl FastTextModel {
         // Classifiers before version 12 state n-gram lengths that they do not use.
         let has_subwords =
             longest > 0 && buckets > 0 && !(header.model == SUPERVISED && header.version < VERSION);
-        let ngrams = NGrams { shortest, longest: if has_subwords { longest } else { 0 }, buckets };
+        let ngrams =
+            NGrams { shortest: shortest.max(1), longest: if has_subwords { longest } else { 0 }, buckets };
         let subwords = Subwords::dense(ngrams, dim, file, input.start + words.len() * row_bytes);
         let mut vectors =
             Vectors::parse_rows(0, Shape { rows: words.len().min(limit), dim }, |row, values| {

@@ -116,6 +116,10 @@ impl Subwords {
         &self.bytes()[self.first_row + row * length..][..length]
     }
 
+    pub fn is_zero(&self, row: usize) -> bool {
+        self.row_bytes(row).iter().all(|&byte| byte == 0)
+    }
+
     /// Adds `weight` times a row to `sum`.
     pub fn add_row(&self, row: usize, weight: f32, sum: &mut [f32]) {
         for (sum, value) in sum.iter_mut().zip(self.row_bytes(row).as_chunks().0) {

@@ -12,7 +12,7 @@ use crate::io::table::{Table, is_total_name};
 const LEAST_BYTES_PER_NUMBER: usize = 2;
 
 const NOT_VECTORS: &str = "no row of a word and its numbers was found. Give word2vec text or binary, GloVe text \
-    or .npy; from fastText the .vec file, and from gensim what save_word2vec_format writes";
+    or .npy; from fastText the .vec or .bin file, and from gensim what save_word2vec_format writes";
 
 pub struct TextReader<'a> {
     file: &'a [u8],

@@ -167,3 +167,14 @@ fn word2vec_c_s_flags_choose_the_kind() {
     }
     command("-hs 1 -negative 5").exits(2).says("one objective");
 }
+
+#[test]
+fn the_batch_size_does_not_change_cbow() {
+    let sandbox = small();
+    let cbow = ["corpus.synthetic=20k words", "word2vec.architecture=cbow", "word2vec.learning_rate=0.2"];
+    let runs = sandbox.run(
+        "small",
+        &[&cbow[..], &["word2vec.sample=0", "sweep.grid.word2vec.batch_size=[1, 10]"]].concat(),
+    );
+    assert!(vectors(&sandbox, &runs[0]).matrix() == vectors(&sandbox, &runs[1]).matrix());
+}

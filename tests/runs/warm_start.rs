@@ -146,6 +146,8 @@ fn a_source_that_does_not_suit_is_refused_with_the_setting_that_would() {
     for (source, setting, cause) in [
         ("results/old", "word2vec.dim=8", "set word2vec.dim = 20"),
         ("results/old", "word2vec.subwords=[3, 6]", "word2vec.subwords = [3, 5] and word2vec.buckets = 9000"),
+        ("results/old", "seed=1", "it has subwords, so set"),
+        ("vectors.bin", "sweep.grid.word2vec.dim=[20, 8]", "set word2vec.dim = 20"),
         ("vectors.bin", "word2vec.subwords=[3, 5]", "it has no subwords"),
         ("absent.bin", "seed=1", "absent.bin"),
         ("old.txt", "seed=1", "cannot read vectors"),
@@ -153,4 +155,61 @@ fn a_source_that_does_not_suit_is_refused_with_the_setting_that_would() {
         let source = format!("word2vec.warm_start={source}");
         sandbox.vecsweep(&["run", "new.toml", "--set", &source, "--set", setting]).exits(2).says(cause);
     }
+}
+
+#[test]
+fn one_source_serves_a_sweep_over_the_objective() {
+    let sandbox = two_texts();
+    sandbox.run("old", &[]);
+    let ids = ["['negative', 'hierarchical']", "['hierarchical', 'negative']"].map(|order| {
+        let runs = sandbox.run(
+            "new",
+            &["word2vec.warm_start=results/old", &format!("sweep.grid.word2vec.objective={order}")],
+        );
+        runs.iter().map(|run| run.text("run_id").to_owned()).sorted().collect_vec()
+    });
+    assert_eq!(ids[0], ids[1]);
+}
+
+#[test]
+fn the_old_phrases_are_still_joined() {
+    let sandbox = two_texts();
+    sandbox.write("old.txt", sandbox.text("old.txt") + &"law1 hong kong law2\n".repeat(10));
+    let kind = ["word2vec.subwords=[3, 5]", "corpus.phrases=1"];
+    sandbox.run("old", &kind);
+    let source = "word2vec.warm_start=results/old";
+    sandbox
+        .vecsweep(&["run", "new.toml", "--set", source, "--set", kind[0]])
+        .exits(2)
+        .says("corpus.phrases = 1");
+    sandbox.run("new", &[&kind[..], &[source]].concat());
+    sandbox.write("query.txt", "hong kong\n");
+    let [old, new] = ["results/old", "results/new"]
+        .map(|run| sandbox.vecsweep(&["infer", run, "query.txt"]).exits(0).stdout);
+    assert!(old.starts_with("hong_kong ") && old == new, "{old}{new}");
+}
+
+#[test]
+fn buckets_that_no_word_uses_take_no_room_after_a_warm_start() {
+    let sandbox = two_texts();
+    let subwords = "word2vec.subwords=[3, 5]";
+    let old = &sandbox.run("old", &[subwords, "output.format=fasttext"])[0];
+    sandbox.shell("cp results/old/r*/fasttext.bin .");
+    let size = |name, run: &Row| sandbox.read(sandbox.file(name, run, "subwords.bin")).len();
+    for (source, most) in [("results/old", 2), ("fasttext.bin", 10)] {
+        let new = &sandbox.run("new", &[subwords, &format!("word2vec.warm_start={source}")])[0];
+        assert!(size("new", new) < most * size("old", old), "{source}");
+    }
+}
+
+#[test]
+fn a_source_that_has_lost_a_file_is_refused() {
+    let sandbox = two_texts();
+    sandbox.run("old", &[]);
+    let warm_start =
+        || sandbox.vecsweep(&["run", "new.toml", "--set=word2vec.warm_start=results/old"]).exits(2);
+    sandbox.shell("rm results/old/r*/vocab.txt");
+    warm_start().says("vocab.txt");
+    sandbox.vecsweep(&["clean", "results/old"]).exits(0);
+    warm_start().says("`vecsweep clean` has removed them");
 }

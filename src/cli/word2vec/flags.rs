@@ -16,7 +16,7 @@ const FLAGS: [(&str, &str, &str, &str); 22] = [
     ("-size", "word2vec.dim", "100", "numbers in a vector"),
     ("-window", "word2vec.window", "5", "the farthest context word"),
     ("-sample", "word2vec.sample", "1e-3", "the subsampling threshold"),
-    ("-negative", "word2vec.negative", "5", "negative samples a step"),
+    ("-negative", "word2vec.negative", "5", "negative samples a step; 0 needs -hs 1"),
     ("-cbow", "", "0", "1 trains CBOW, as in word2vec.c, and 0 skip-gram"),
     ("-hs", "", "0", "1 trains with hierarchical softmax in place of negative sampling"),
     ("-threads", "cluster.threads", "12", "threads a rank, all of which train"),
@@ -74,6 +74,11 @@ impl<'a> Flags<'a> {
         let is_hierarchical = found.is_on("-hs")?;
         if is_hierarchical && found.values.remove("-negative").is_some_and(|count| count != "0") {
             return Err(Origin::new("-hs 1").error("a run has one objective: give -negative 0, or -hs 0"));
+        }
+        if found.values.get("-negative") == Some(&"0") {
+            return Err(
+                Origin::new("-negative 0").error("nothing would be learned: give 1 or more, or -hs 1")
+            );
         }
         // pWord2Vec has neither, so its rate was not chosen for them.
         let has_own_rate = is_hierarchical || found.is_on("-cbow")?;

@@ -19,6 +19,6 @@ mod spelling;
 mod token_file;
 
 pub use joiner::Joiner;
-pub use list::{Phrases, phrases_output};
+pub use list::{PHRASES, Phrases, phrases_output};
 pub use passes::join_phrases;
 pub use score::check_settings;

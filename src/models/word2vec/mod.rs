@@ -67,11 +67,16 @@ impl Trainer for Word2Vec {
     }
 
     fn input(&self, run: &RunSpec, observer: &dyn Observer) -> anyhow::Result<Input> {
-        let own = run.model_settings();
-        let source = Source::read(&own)?;
+        let source = Source::read(run)?;
         let corpus = Corpus::for_run(run, observer)?;
-        Reach::of(&own, corpus.tokens())?;
+        Reach::of(&run.model_settings(), corpus.tokens())?;
         Ok(Input { fingerprint: Source::fingerprint(source.as_ref(), &corpus), ..Input::from(&corpus) })
+    }
+
+    fn checked_by_input(&self, run: &RunSpec) -> Vec<&'static str> {
+        let own: Word2VecSettings = run.model_settings();
+        let of_source = own.warm_start.iter().flat_map(|_| Source::KEYS_CHECKED);
+        of_source.chain((own.window == Window::All).then_some("word2vec.window")).collect()
     }
 
     fn outputs(&self, run: &RunSpec, _: &Input) -> Vec<Output> {
@@ -107,10 +112,8 @@ impl Trainer for Word2Vec {
     fn train(&self, job: &mut Job) -> anyhow::Result<Scores> {
         let corpus = job.open_corpus_unchecked()?;
         let model = WordModel::new(job, &corpus)?;
-        let scores = train::run(job, &model, |job, trained, _| {
-            job.write_phrases(&corpus)?;
-            saved::write_and_score(job, &model, trained)
-        })?;
+        let scores =
+            train::run(job, &model, |job, trained, _| saved::write_and_score(job, &corpus, &model, trained))?;
         Ok(scores.unwrap_or_default())
     }
 }

@@ -55,12 +55,17 @@ impl<'a> WordModel<'a> {
     /// It also checks that the corpus and any warm start are those that the run was planned with.
     pub fn new(job: &mut Job, corpus: &'a Corpus) -> anyhow::Result<Self> {
         let own: Word2VecSettings = job.run.model_settings();
-        let source = Source::read(&own)?;
+        let mut source = Source::read(&job.run)?;
         job.check_input(&Source::fingerprint(source.as_ref(), corpus))?;
+        if let Some(source) = source.as_mut().filter(|_| own.objective == ObjectiveKind::Hierarchical) {
+            // The output rows are then a tree's nodes.
+            source.contexts = None;
+        }
         corpus.check_learnable(&job.run.settings().corpus)?;
         let reach = Reach::of(&own, corpus.tokens())?;
-        let batch_size = own.batch_size.or_else(|| auto_batch_size(reach.most as usize));
+        let mut batch_size = auto_batch_size(reach.most as usize);
         if own.architecture == Architecture::Skipgram {
+            batch_size = own.batch_size.or_else(|| batch_size);
             job.record_resolved([("word2vec.batch_size", (batch_size as i64).into())]);
         }
 

@@ -8,7 +8,7 @@ use super::context_file::{self, WARM_START};
 use super::model::WordModel;
 use super::settings::{Architecture, ObjectiveKind, Window, Word2VecSettings};
 use super::source::Source;
-use crate::corpus::phrases_output;
+use crate::corpus::{Corpus, PHRASES, Phrases, phrases_output};
 use crate::io::{Observer, atomic};
 use crate::models::embeddings::{self, CONTEXT_VECTORS, SUBWORDS, SavedVectors, VECTORS, VOCABULARY};
 use crate::models::{SavedFiles, SavedModel, Scores, Scoring};
@@ -39,8 +39,13 @@ pub fn file_names(run: &RunSpec) -> Vec<String> {
     embeddings::file_names(output).into_iter().chain(others).collect()
 }
 
-/// Writes the files that hold the model, and scores the vectors.
-pub fn write_and_score(job: &Job, model: &WordModel, trained: &ModelReader) -> anyhow::Result<Scores> {
+/// Writes all of `file_names`, and scores the vectors.
+pub fn write_and_score(
+    job: &Job,
+    corpus: &Corpus,
+    model: &WordModel,
+    trained: &ModelReader,
+) -> anyhow::Result<Scores> {
     let folder = job.logger.folder().expect("rank 0 has the folder");
     let output = &job.run.settings().output;
     let names = file_names(&job.run);
@@ -48,6 +53,14 @@ pub fn write_and_score(job: &Job, model: &WordModel, trained: &ModelReader) -> a
     let layout = &model.layout;
     let joined = layout.warm_start.as_ref().map(|start| layout.vocabulary.with_words(start.counts()));
     job.write_output(VOCABULARY, |mut out| joined.as_ref().unwrap_or(layout.vocabulary).write(&mut out))?;
+    match layout.warm_start.as_ref().filter(|_| is_wanted(PHRASES)) {
+        // The old phrases still have vectors, so new text must still be joined into them.
+        Some(start) => {
+            let phrases = Phrases::parse(str::from_utf8(corpus.phrases())?)?.and(start.phrases());
+            job.write_output(PHRASES, |out| out.write_all(phrases.to_string().as_bytes()))?;
+        }
+        None => job.write_phrases(corpus)?,
+    }
     let columns = layout.with_vectors(trained, |vectors| {
         vectors.save(folder, VECTORS, output)?;
         if let Some(subwords) = vectors.subwords.filter(|_| is_wanted(SUBWORDS)) {
@@ -72,7 +85,7 @@ pub fn write_and_score(job: &Job, model: &WordModel, trained: &ModelReader) -> a
 fn make_fasttext(saved: &SavedFiles, run: &RunSpec, target: &RunFolder) -> anyhow::Result<()> {
     let own: Word2VecSettings = run.model_settings();
     let vectors = embeddings::read_saved(saved, VECTORS)?;
-    let Source { vectors, counts, contexts } = Source::with_run_files(vectors, |name| saved.path(name))?;
+    let Source { vectors, counts, contexts, .. } = Source::with_run_files(vectors, |name| saved.path(name))?;
     let counts = counts.with_context(|| format!("its {VOCABULARY} does not match its vectors"))?;
     let settings = FastTextSettings {
         window: match own.window {

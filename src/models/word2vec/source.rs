@@ -5,10 +5,11 @@ use std::path::Path;
 use anyhow::{Context, bail, ensure};
 
 use super::context_file::{self, WARM_START};
-use super::settings::{ObjectiveKind, Word2VecSettings};
-use crate::corpus::Corpus;
+use super::settings::Word2VecSettings;
+use crate::corpus::{Corpus, PHRASES, Phrases};
 use crate::models::embeddings::{self, VOCABULARY};
-use crate::vectors::{FastTextModel, Vectors, can_write};
+use crate::spec::RunSpec;
+use crate::vectors::{FastTextModel, NGrams, Vectors, can_write};
 
 /// A run, a vectors file or a fastText model, with as much as it has of what training needs.
 pub struct Source {
@@ -17,21 +18,20 @@ pub struct Source {
     pub counts: Option<Vec<u64>>,
     /// Each word's output row, end to end.
     pub contexts: Option<Vec<f32>>,
+    pub phrases: Phrases,
 }
 
 impl Source {
-    /// Reads `word2vec.warm_start` if it is set, and keeps what these settings can use.
-    pub fn read(own: &Word2VecSettings) -> anyhow::Result<Option<Self>> {
-        let Some(path) = &own.warm_start else { return Ok(None) };
-        let read = || {
-            let source = Self::of_file(&embeddings::vectors_file(path)?)?;
-            source.check_suits(own).map(|()| source)
-        };
-        let mut source = read().with_context(|| format!("word2vec.warm_start: {}", path.display()))?;
-        source.vectors.subwords.take_if(|_| own.ngrams().is_none());
-        source.contexts.take_if(|_| own.objective == ObjectiveKind::Hierarchical);
-        Ok(Some(source))
+    /// Reads `word2vec.warm_start` if it is set, and checks that it suits the run.
+    pub fn read(run: &RunSpec) -> anyhow::Result<Option<Self>> {
+        let Some(path) = run.model_settings::<Word2VecSettings>().warm_start else { return Ok(None) };
+        let source = Self::of_file(&embeddings::vectors_file(&path).context("word2vec.warm_start")?);
+        let checked = source.and_then(|source| source.check_suits(run).map(|()| Some(source)));
+        checked.with_context(|| format!("word2vec.warm_start: {}", path.display()))
     }
+
+    /// The settings that a source must suit.
+    pub const KEYS_CHECKED: [&str; 3] = ["word2vec.dim", "word2vec.subwords", "word2vec.buckets"];
 
     fn of_file(file: &Path) -> anyhow::Result<Self> {
         // Every rank reads it, and so does every run of a sweep.
@@ -39,7 +39,12 @@ impl Source {
         if let Some(model) = FastTextModel::open(file)? {
             let counts = Some(model.counts.clone());
             let contexts = model.contexts();
-            return Ok(Self { vectors: model.into_vectors(usize::MAX)?, counts, contexts });
+            return Ok(Self {
+                vectors: model.into_vectors(usize::MAX)?,
+                counts,
+                contexts,
+                phrases: Phrases::default(),
+            });
         }
         let vectors = embeddings::read_vectors(file, usize::MAX)?;
         Self::with_run_files(vectors, |name| embeddings::sibling_in_run(file, name))
@@ -53,35 +58,42 @@ impl Source {
         let counts =
             path_of(VOCABULARY).map(|path| read_counts(&path, vectors.words())).transpose()?.flatten();
         let contexts = path_of(WARM_START).map(|path| context_file::read(&path, &vectors)).transpose()?;
-        Ok(Self { vectors, counts, contexts })
+        let phrases = path_of(PHRASES).map_or(Ok(Phrases::default()), |path| Phrases::read(&path))?;
+        Ok(Self { vectors, counts, contexts, phrases })
     }
 
-    fn check_suits(&self, own: &Word2VecSettings) -> anyhow::Result<()> {
+    fn check_suits(&self, run: &RunSpec) -> anyhow::Result<()> {
+        let own: Word2VecSettings = run.model_settings();
         let dim = self.vectors.dim();
         ensure!(dim == own.dim, "its vectors have {dim} numbers, so set word2vec.dim = {dim}");
-        if let Some(word) = self.vectors.words().iter().find(|word| !can_write(word)) {
-            bail!("its word {word:?} is empty or holds white space, so it could not be saved again");
+        let passes = self.phrases.passes();
+        ensure!(passes <= run.settings().corpus.phrases, "it has phrases, so set corpus.phrases = {passes}");
+        if let Some(word) = self.vectors.words().iter().find(|word| !can_write(word) || word.contains('\0')) {
+            bail!("its word {word:?} is empty or holds white space or a NUL, so it could not be saved again");
         }
-        match (own.ngrams(), &self.vectors.subwords) {
-            (Some(_), None) => bail!("it has no subwords, so remove word2vec.subwords"),
-            (Some(wanted), Some(subwords)) if wanted != subwords.ngrams => {
-                let ngrams = subwords.ngrams;
-                bail!(
-                    "its n-grams differ, so set word2vec.subwords = [{}, {}] and word2vec.buckets = {}",
-                    ngrams.shortest,
-                    ngrams.longest,
-                    ngrams.buckets
-                )
-            }
-            _ => Ok(()),
+        ensure!(
+            self.contexts.iter().flatten().all(|value| value.is_finite()),
+            "its output matrix is not finite"
+        );
+        match self.vectors.subwords.as_ref().map(|subwords| subwords.ngrams) {
+            ngrams if ngrams == own.ngrams() => Ok(()),
+            None => bail!("it has no subwords, so remove word2vec.subwords"),
+            Some(NGrams { shortest, longest, buckets }) => bail!(
+                "it has subwords, so set word2vec.subwords = [{shortest}, {longest}] and word2vec.buckets = {buckets}; \
+                 to go on without them, name a .vec file or a copy of the run's vectors"
+            ),
         }
     }
 
-    /// Identifies all that a run's training sees. It does not depend on the format that the source is saved in.
+    /// Identifies all that a run's training sees. It does not depend on the `output.format` of a source that is a run.
     pub fn fingerprint(source: Option<&Self>, corpus: &Corpus) -> String {
-        let Some(Self { vectors, counts, contexts }) = source else { return corpus.fingerprint().into() };
+        let Some(Self { vectors, counts, contexts, phrases }) = source else {
+            return corpus.fingerprint().into();
+        };
         let words = vectors.words().join("\n");
+        let phrases = phrases.to_string();
         let parts = [
+            phrases.as_bytes(),
             words.as_bytes(),
             bytemuck::cast_slice(vectors.matrix()),
             bytemuck::cast_slice(counts.as_deref().unwrap_or_default()),

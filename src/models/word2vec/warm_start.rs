@@ -12,7 +12,7 @@ use itertools::{Itertools, izip};
 
 use super::source::Source;
 use super::subword_rows::SubwordRows;
-use crate::corpus::Vocabulary;
+use crate::corpus::{Phrases, Vocabulary};
 use crate::vectors::{NGrams, Subwords, Vectors};
 
 /// A source without counts is taken to have seen at least this many times the new text, and each word this often.
@@ -112,6 +112,10 @@ impl WarmStart {
         vectors.rows() + numbers / vectors.dim() + self.joined.len() + buckets
     }
 
+    pub fn phrases(&self) -> &Phrases {
+        &self.source.phrases
+    }
+
     /// Every word with its count in both texts.
     pub fn counts(&self) -> impl Iterator<Item = (&str, u64)> {
         self.joined.iter().map(|joined| (joined.word.as_str(), joined.counts.total()))
@@ -149,15 +153,30 @@ impl WarmStart {
         let old = self.source.vectors.subwords.as_ref().expect("the source was checked");
         let dim = self.source.vectors.dim();
         let counts = self.bucket_counts(trained.ngrams, trained.buckets());
-        let buckets = old.buckets().merge(trained.buckets()).dedup();
-        let row_of_bucket = buckets.zip(0..).map(<[u32; 2]>::from).collect_vec();
-        Subwords::new(trained.ngrams, dim, &row_of_bucket, row_of_bucket.len(), |push| {
+        // Buckets that are made of the same things go on sharing a row, and those that stay zero get none.
+        let mut recipes = Vec::new();
+        let mut row_of_recipe = HashMap::default();
+        let mut row_of_bucket = Vec::new();
+        for bucket in old.buckets().merge(trained.buckets()).dedup() {
+            let old_row = old.row_of(bucket).filter(|&row| !old.is_zero(row));
+            let change = trained.row_of(bucket).map(|row| (row, counts[&bucket].new_share().to_bits()));
+            if old_row.is_some() || change.is_some() {
+                let row = *row_of_recipe.entry((old_row, change)).or_insert_with(|| {
+                    recipes.push((old_row, change));
+                    recipes.len() as u32 - 1
+                });
+                row_of_bucket.push([bucket, row]);
+            }
+        }
+        Subwords::new(trained.ngrams, dim, &row_of_bucket, recipes.len(), |push| {
             let mut values = vec![0.0; dim];
-            for &[bucket, _] in &row_of_bucket {
+            for (old_row, change) in recipes {
                 values.fill(0.0);
-                old.add_bucket(bucket, 1.0, &mut values);
-                if let Some(row) = trained.row_of(bucket) {
-                    let share = counts[&bucket].new_share();
+                if let Some(row) = old_row {
+                    old.add_row(row, 1.0, &mut values);
+                }
+                if let Some((row, share)) = change {
+                    let share = f32::from_bits(share);
                     trained.add_row(row, share, &mut values);
                     let start = self.row(0, row).expect("every subword row has a start");
                     izip!(&mut values, start).for_each(|(value, start)| *value -= share * start);
