@@ -78,7 +78,7 @@ def warm(bench: Bench, lines: list[list[str]], options: argparse.Namespace) -> N
     run = bench.train("without", bench.without_hidden(lines[:cut]), *options.settings)
     sources = {"run": run}
     if not any("subwords" in setting for setting in options.settings):
-        sources["vectors"] = shutil.copy(run, bench.folder / "alone.bin")
+        sources["vectors"] = Path(shutil.copy(run, bench.folder / "alone.bin"))
     for name, source in sources.items():
         updated = bench.train(name, new_text, f"word2vec.warm_start={source}", *options.settings)
         print(f"hidden words, after a warm start from the {name}:", bench.score(updated, hidden_set))

@@ -38,7 +38,7 @@ pub struct Run {
     /// How jobs start here: launcher, hosts, Slurm
     #[arg(long, value_name = "FILE", env = "VECSWEEP_SITE")]
     site: Option<PathBuf>,
-    /// Train up to N runs at once, each on its own cores; `auto` is as many as fit [default: 1, or auto for a search]
+    /// Train up to N runs at once, each on its own cores; `auto` is as many as fit [default: 1, or auto for a search that times nothing]
     #[arg(long, short, value_name = "N", value_parser = parse_jobs)]
     jobs: Option<Auto<usize>>,
     /// List the runs and their launch lines, and start nothing

@@ -32,6 +32,30 @@ pub fn level() -> Level {
     CHOSEN.1
 }
 
+/// Does what `dispatch!(level(), simd => ...)` does, for a large kernel. It compiles no copy for SSE4.2, which is
+/// never chosen.
+macro_rules! dispatch_large {
+    ($simd:ident => $work:expr) => {{
+        #[cfg(target_arch = "x86_64")]
+        use fearless_simd::{Level, Simd};
+        match $crate::math::simd::level() {
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512($simd) => $simd.vectorize(#[inline(always)] || $work),
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2($simd) => $simd.vectorize(#[inline(always)] || $work),
+            #[cfg(target_arch = "x86_64")]
+            level => {
+                let $simd = level.as_sse2().expect("every x86-64 CPU has it");
+                $simd.vectorize(#[inline(always)] || $work)
+            }
+            #[cfg(not(target_arch = "x86_64"))]
+            level => fearless_simd::dispatch!(level, $simd => $work),
+        }
+    }};
+}
+
+pub(crate) use dispatch_large;
+
 pub fn level_name() -> &'static str {
     CHOSEN.0
 }

@@ -147,7 +147,7 @@ fn faults_are_named_with_their_place() {
         (b"new york 1 2\nlos angeles 3 4\nsan jose 5 6\n", "line 1: column 2 is \"york\""),
         (b"PK\x03\x04\x14\0\0\0a 1 2\n", "a zip file; unpack it"),
         (b"", "no row of a word"),
-        (b"\xba\x16\x4f\x2f\x0c\0\0\0", "from fastText the .vec file"),
+        (b"\xba\x16\x4f\x2f\x0c\0\0\0", "the fastText model is cut short"),
         (b"2 3\na 1 2 3\nb 1\n", "line 3: the row has 1 numbers where 3"),
         (b"a 1 2\n\nb 1 2 3\nc 1 2\n", "line 3: the row has 3 numbers where 2"),
         (b"a 1.5 2.5 x\nb 1 2 3\n", "line 1: column 4 is \"x\""),

@@ -125,7 +125,7 @@ fn a_rank_notices_damage_that_came_after_planning() {
 fn the_key_of_an_entry_stays_the_same_from_release_to_release() {
     let sandbox = Sandbox::new();
     sandbox.prepare(&[], &[("corpus.synthetic", "100 words")]).unwrap();
-    let key = r#"{"revision":3,"documents":false,"path":[],"synthetic":[100,2000],"min_count":1,"encoding":"utf-8"}"#;
+    let key = r#"{"revision":4,"documents":false,"path":[],"synthetic":[100,2000],"min_count":1,"encoding":"utf-8"}"#;
     let stem = format!("/corpus-{:.24}.", blake3::hash(key.as_bytes()).to_hex());
     assert!(sandbox.cache().list().unwrap()[0].path.to_string_lossy().contains(&stem));
 }

@@ -91,13 +91,13 @@ fn clean_keeps_the_best_and_every_run_stays_done() {
     clean(&["--keep-best", "1", "--by", "eval.pears"]).exits(2).says("no finished run has a number");
     clean(&["--keep-best", "1", "--by", "syncs"]).exits(2).says("not a measure");
     let by_loss =
-        clean(&["--keep-best", "1", "--by", "loss", "--dry-run"]).exits(0).says("would remove 2 files");
+        clean(&["--keep-best", "1", "--by", "loss", "--dry-run"]).exits(0).says("would remove 3 files");
     assert_eq!(dims_with_vectors(&sandbox), ["2", "8"]);
     assert_eq!(clean(&["--keep-best", "1", "--by", "eval.pairs"]).exits(0).stdout, by_loss.stdout);
     assert_eq!(dims_with_vectors(&sandbox), ["8"]);
 
     sandbox.write(sandbox.file("e", &runs[1], "vocab.txt").to_str().unwrap(), "mine");
-    clean(&[]).exits(0).says("vocab.txt has been changed").says("removed 1 files");
+    clean(&[]).exits(0).says("vocab.txt has been changed").says("removed 2 files");
     std::fs::remove_file(sandbox.file("e", &runs[1], "vocab.txt")).unwrap();
     sandbox.run("e", &sweep);
     assert!(dims_with_vectors(&sandbox).is_empty() && sandbox.text("results/e/runs.csv") == table);
@@ -120,7 +120,7 @@ fn a_copy_of_a_run_under_another_name_is_the_user_s() {
     let sandbox = project();
     sandbox.run("e", &[]);
     sandbox.shell(&format!("cp -r {} results/e/best", sandbox.first_folder()));
-    sandbox.vecsweep(&["clean", "results"]).exits(0).says("removed 2 files");
+    sandbox.vecsweep(&["clean", "results"]).exits(0).says("removed 3 files");
     sandbox.vecsweep(&["status"]).exits(0);
     sandbox.shell("test -s results/e/best/vectors.bin -a ! -e results/e/superseded.csv");
 }

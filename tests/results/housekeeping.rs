@@ -210,6 +210,6 @@ fn clean_keeps_an_output_that_its_run_reads() {
     sandbox.run("e", &[]);
     let own_output = format!("corpus.vocabulary={}/vocab.txt", sandbox.first_folder());
     sandbox.run("e", &[&own_output]);
-    sandbox.vecsweep(&["clean", "results"]).exits(0).says("removed 1 files");
+    sandbox.vecsweep(&["clean", "results"]).exits(0).says("removed 2 files");
     sandbox.vecsweep(&["verify", "results", "--retrain"]).exits(0);
 }

@@ -59,7 +59,7 @@ fn inference_gives_a_held_out_document_its_row_again() {
     rows[0].0.insert("line".into(), "10".into());
     assert_eq!(rows[0].0, table(&sandbox, run, "document-topics.csv")[9].0);
 
-    sandbox.vecsweep(&["infer", "results", "new.txt"]).exits(2).says("not a [topics] run");
+    sandbox.vecsweep(&["infer", "results", "new.txt"]).exits(2).says("not a [topics] or [word2vec] run");
 }
 
 #[test]

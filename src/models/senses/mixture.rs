@@ -3,8 +3,6 @@
 
 use std::ops::Range;
 
-use fearless_simd::dispatch;
-
 use super::export::TrainedSenses;
 use super::inventory::Inventory;
 use super::kernel::{HsKernel, HsScratch};
@@ -100,7 +98,7 @@ impl RowModel for Mixture<'_> {
         let lr = self.workload.learning_rate_at(span.progress) as f32;
         let mut rng = self.text.step_rng(span);
         let mut loss = Loss::default();
-        dispatch!(simd::level(), simd => {
+        simd::dispatch_large!(simd => {
             self.text.read(span.epoch, span.tokens.clone(), windows);
             let mut kernel = HsKernel::new(kernel, rows, &self.tree, &windows.words);
             for centre in windows.centres.clone() {

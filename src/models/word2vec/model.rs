@@ -146,7 +146,7 @@ impl RowModel for WordModel<'_> {
         let subwords = self.layout.subwords.as_ref();
         let mut loss = Loss::default();
         scratch.kernel.measure_next();
-        dispatch!(simd::level(), simd => self.draw_batches(scratch, span, #[inline(always)] |scratch| {
+        simd::dispatch_large!(simd => self.draw_batches(scratch, span, #[inline(always)] |scratch| {
             let Scratch { windows, drawn, kernel } = scratch;
             kernel.train(simd, Task { text: windows, drawn, rows, sampler: &self.sampler, subwords, lr }, &mut loss);
         }));
