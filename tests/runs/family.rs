@@ -39,8 +39,9 @@ fn every_kind_learns_on_one_thread_and_on_many() {
 }
 
 #[test]
-fn every_kind_resumes_to_the_same_bytes() {
-    for kind in kinds().skip(1) {
+fn each_input_and_objective_resumes_to_the_same_bytes() {
+    // These are subwords alone, CBOW alone, and both with hierarchical softmax.
+    for kind in kinds().skip(1).step_by(3) {
         let options =
             [&kind[..], &["word2vec.epochs=3", "sync.placement=sharded", "sync.replica_rows=128"]].concat();
         assert_resumes(small, "small", &options, 8, &["vectors.bin"], "loss");

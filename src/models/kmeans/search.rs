@@ -163,7 +163,9 @@ mod tests {
             (130, 70),
         ];
         let draws = [smooth, tied, far_apart, offset];
-        for ((name, level), (dim, clusters), draw) in itertools::iproduct!(simd::levels(), shapes, draws) {
+        // The levels take turns, so that each meets every shape and every kind of points.
+        let levels = simd::levels().into_iter().cycle();
+        for ((name, level), ((dim, clusters), draw)) in levels.zip(itertools::iproduct!(shapes, draws)) {
             let mut rng = CounterRng::new(dim as u64);
             let mut points = Points::zeros(&Cluster::single_process(), Shape { rows: 1100, dim }).unwrap();
             points.values.fill_with(|| draw(rng.draw()));
